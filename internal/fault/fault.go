@@ -1,0 +1,86 @@
+// Package fault defines Stemma's error classes, and what each one means to an
+// HTTP client and to a shell.
+package fault
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+)
+
+// The classes. Package store documents and re-exports them.
+var (
+	ErrInvalid   = errors.New("invalid input")
+	ErrTooLarge  = fmt.Errorf("%w: past a limit", ErrInvalid)
+	ErrNotFound  = errors.New("not found")
+	ErrConflict  = errors.New("conflict")
+	ErrLeaseLost = errors.New("lease lost")
+	ErrBusy      = errors.New("busy")
+	ErrClosed    = errors.New("store is closed")
+	ErrVersion   = errors.New("database is from a newer version")
+	ErrFull      = errors.New("disk is full")
+	ErrCorrupt   = errors.New("database is damaged")
+)
+
+// Outcome is how an error leaves the process.
+type Outcome struct {
+	Code   string // stable name in JSON errors
+	Status int    // HTTP status
+	Exit   int    // exit code
+}
+
+// outcomes lists a class before any class that it wraps.
+var outcomes = []struct {
+	class error
+	Outcome
+}{
+	{ErrTooLarge, Outcome{"too_large", http.StatusRequestEntityTooLarge, 2}},
+	{ErrInvalid, Outcome{"invalid", http.StatusBadRequest, 2}},
+	{ErrNotFound, Outcome{"not_found", http.StatusNotFound, 3}},
+	{ErrConflict, Outcome{"conflict", http.StatusConflict, 4}},
+	{ErrLeaseLost, Outcome{"lease_lost", http.StatusConflict, 4}},
+	{ErrBusy, Outcome{"busy", http.StatusTooManyRequests, 5}},
+	{ErrClosed, Outcome{"closed", http.StatusServiceUnavailable, 1}},
+	{ErrVersion, Outcome{"newer_version", http.StatusServiceUnavailable, 1}},
+	{ErrFull, Outcome{"disk_full", http.StatusInsufficientStorage, 1}},
+	{ErrCorrupt, Outcome{"corrupt", http.StatusInternalServerError, 1}},
+	{context.Canceled, Outcome{"canceled", http.StatusRequestTimeout, 1}},
+	{context.DeadlineExceeded, Outcome{"timeout", http.StatusRequestTimeout, 1}},
+}
+
+// Of returns the outcome of err's class.
+func Of(err error) Outcome {
+	for _, o := range outcomes {
+		if errors.Is(err, o.class) {
+			return o.Outcome
+		}
+	}
+	return Outcome{"internal", http.StatusInternalServerError, 1}
+}
+
+// classified gives an error a class without putting the class in its text.
+type classified struct{ class, err error }
+
+func (c classified) Error() string   { return c.err.Error() }
+func (c classified) Unwrap() []error { return []error{c.class, c.err} }
+
+// Errorf is fmt.Errorf for an error of the given class.
+func Errorf(class error, format string, args ...any) error {
+	return classified{class, fmt.Errorf(format, args...)}
+}
+
+// Invalidf returns an ErrInvalid.
+func Invalidf(format string, args ...any) error { return Errorf(ErrInvalid, format, args...) }
+
+// TooLargef returns an ErrTooLarge.
+func TooLargef(format string, args ...any) error { return Errorf(ErrTooLarge, format, args...) }
+
+// NotFoundf returns an ErrNotFound.
+func NotFoundf(format string, args ...any) error { return Errorf(ErrNotFound, format, args...) }
+
+// Conflictf returns an ErrConflict.
+func Conflictf(format string, args ...any) error { return Errorf(ErrConflict, format, args...) }
+
+// Busyf returns an ErrBusy.
+func Busyf(format string, args ...any) error { return Errorf(ErrBusy, format, args...) }
