@@ -2,25 +2,179 @@
 // keeps its state and its login. It is data only.
 package agent
 
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/fault"
+)
+
 // Driver names the protocol that an agent's program speaks.
 type Driver string
 
 // The drivers.
 const (
-	DriverClaude  Driver = "claude"
-	DriverCodex   Driver = "codex"
-	DriverACP     Driver = "acp"
-	DriverCommand Driver = "command"
+	DriverClaude  Driver = "claude"  // Claude Code's stream-json
+	DriverCodex   Driver = "codex"   // codex exec --json
+	DriverACP     Driver = "acp"     // the Agent Client Protocol
+	DriverCommand Driver = "command" // a prompt in, a reply out
+	DriverEcho    Driver = "echo"    // no program: the reply repeats the prompt
 )
 
+// Home says which home directory an agent runs in.
+type Home string
+
+// The homes.
+const (
+	HomeSession Home = "session" // an instance for each session
+	HomeShared  Home = "shared"  // one instance for all the agent's sessions
+	HomeHost    Home = "host"    // the user's own
+)
+
+// Policy answers an agent that asks permission to use a tool.
+type Policy string
+
+// The policies.
+const (
+	PolicyDeny  Policy = "deny"
+	PolicyAllow Policy = "allow"
+)
+
+// DefaultIdleTTL is how long an idle ACP session stays loaded.
+const DefaultIdleTTL = 48 * time.Hour
+
 // Spec describes one agent. Its TOML form is an [agents.NAME] table of config.toml.
+//
+// A command line is always the base command, ModelFlag, the flags of the
+// permission policy, then ExtraFlags. It never goes through a shell.
 type Spec struct {
 	Name   string `toml:"-"`
 	Driver Driver `toml:"driver"`
-	// Command is the program and its first arguments. It never goes through a shell.
+	// Command is the program and its first arguments. The claude and codex
+	// drivers add those of their protocol. The command driver puts the prompt in
+	// place of "{prompt}", or else on stdin.
 	Command []string `toml:"command"`
+	// ContinueCommand is the command driver's base command for a conversation
+	// that the program has seen. "{session}" in either command stands for its id.
+	ContinueCommand []string `toml:"continue_command"`
+
+	// Model is used unless a turn names another. Empty leaves it to the agent.
+	Model string `toml:"model"`
+	// Provider is recorded on a session whose agent does not report its own.
+	Provider string `toml:"provider"`
+	// ModelFlag selects a model, which takes the place of "{model}" or else follows it.
+	ModelFlag []string `toml:"model_flag"`
+
+	// Permissions defaults to PolicyDeny.
+	Permissions Policy `toml:"permissions"`
+	// AllowKinds are the ACP tool kinds, such as "read", that PolicyDeny lets through.
+	AllowKinds []string `toml:"allow_kinds"`
+	// AllowFlags and DenyFlags tell the program of the policy.
+	AllowFlags []string `toml:"allow_flags"`
+	DenyFlags  []string `toml:"deny_flags"`
+	// Mode is the ACP session mode to select, if the agent offers it.
+	Mode string `toml:"mode"`
+	// AllowRepeats turns off tool-call dedupe.
+	AllowRepeats bool `toml:"allow_repeats"`
+
+	ExtraFlags []string `toml:"extra_flags"`
 	// Env is added to the program's environment.
 	Env map[string]string `toml:"env"`
 
+	// Home has the default that [Spec.HomeOrDefault] describes.
+	Home Home `toml:"home"`
+	// Timeout bounds the agent's work on one turn. Zero means no limit.
+	Timeout Duration `toml:"timeout"`
+	// IdleTTL defaults to DefaultIdleTTL.
+	IdleTTL Duration `toml:"idle_ttl"`
+
 	Layout
+}
+
+// HomeOrDefault returns Home if it is set. Otherwise an agent with no state
+// directory runs in the host's home, an ACP agent (whose one process serves
+// every session) in a shared one, and any other in its session's.
+func (s Spec) HomeOrDefault() Home {
+	switch {
+	case s.Home != "":
+		return s.Home
+	case s.SessionDir == "":
+		return HomeHost
+	case s.Driver == DriverACP:
+		return HomeShared
+	default:
+		return HomeSession
+	}
+}
+
+// Flags returns what follows the base command: the model flag, the permission
+// settings, then the user's extra flags.
+func (s Spec) Flags(model string) []string {
+	var flags []string
+	if model != "" && len(s.ModelFlag) > 0 {
+		for _, arg := range s.ModelFlag {
+			flags = append(flags, strings.ReplaceAll(arg, "{model}", model))
+		}
+		if slices.Equal(flags, s.ModelFlag) {
+			flags = append(flags, model)
+		}
+	}
+	if s.Permissions == PolicyAllow {
+		return slices.Concat(flags, s.AllowFlags, s.ExtraFlags)
+	}
+	return slices.Concat(flags, s.DenyFlags, s.ExtraFlags)
+}
+
+// CheckRunnable reports why a turn cannot be run with s. A spec that only has
+// a Layout is still good for preparing instances.
+func (s Spec) CheckRunnable() error {
+	err := cmp.Or(
+		s.Driver.UnmarshalText([]byte(cmp.Or(s.Driver, DriverCommand))),
+		s.Home.UnmarshalText([]byte(s.HomeOrDefault())),
+		s.Permissions.UnmarshalText([]byte(cmp.Or(s.Permissions, PolicyDeny))),
+	)
+	switch {
+	case err != nil:
+		return fault.Invalidf("agent %q: %w", s.Name, err)
+	case s.Driver != DriverEcho && (len(s.Command) == 0 || s.Command[0] == ""):
+		return fault.Invalidf("agent %q has no command (set command = [\"program\", ...] under [agents.%s] in config.toml)", s.Name, s.Name)
+	case len(s.ContinueCommand) > 0 && s.Driver != DriverCommand:
+		return fault.Invalidf("agent %q: continue_command is only for the command driver", s.Name)
+	}
+	return nil
+}
+
+// UnmarshalText accepts a driver's name.
+func (d *Driver) UnmarshalText(text []byte) error {
+	return oneOf(d, text, DriverClaude, DriverCodex, DriverACP, DriverCommand, DriverEcho)
+}
+
+// UnmarshalText accepts a home's name.
+func (h *Home) UnmarshalText(text []byte) error {
+	return oneOf(h, text, HomeSession, HomeShared, HomeHost)
+}
+
+// UnmarshalText accepts a policy's name.
+func (p *Policy) UnmarshalText(text []byte) error { return oneOf(p, text, PolicyDeny, PolicyAllow) }
+
+func oneOf[T ~string](to *T, text []byte, choices ...T) error {
+	if !slices.Contains(choices, T(text)) {
+		return fmt.Errorf("%.64q is not one of %q", text, choices)
+	}
+	*to = T(text)
+	return nil
+}
+
+// Duration is a length of time, written like "90s" or "48h".
+type Duration struct{ time.Duration }
+
+// UnmarshalText accepts a duration that is not negative.
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	if d.Duration, err = time.ParseDuration(string(text)); err != nil || d.Duration < 0 {
+		return fmt.Errorf(`%.64q is not a duration such as "90s", "10m" or "48h"`, text)
+	}
+	return nil
 }

@@ -1,0 +1,74 @@
+package agent
+
+import (
+	"maps"
+	"slices"
+)
+
+// launches says how the built-in agents start. It builds a new map for each
+// call, so that a caller may change what it gets.
+func launches() map[string]Spec {
+	model := func() []string { return []string{"--model", "{model}"} }
+	return map[string]Spec{
+		"echo": {Driver: DriverEcho},
+		"claude": {
+			Driver: DriverClaude, Command: []string{"claude"}, Provider: "anthropic", ModelFlag: model(),
+			// Without a terminal, this mode refuses whatever would need approval.
+			DenyFlags:  []string{"--permission-mode", "default"},
+			AllowFlags: []string{"--permission-mode", "bypassPermissions"},
+		},
+		"codex": {
+			Driver: DriverCodex, Command: []string{"codex"}, Provider: "openai", ModelFlag: model(),
+			// A setting, unlike --sandbox, can be overridden by an extra flag.
+			DenyFlags:  []string{"-c", `sandbox_mode="read-only"`},
+			AllowFlags: []string{"-c", `sandbox_mode="danger-full-access"`},
+		},
+		"copilot":  {Driver: DriverACP, Command: []string{"copilot", "--acp"}, ModelFlag: model()},
+		"opencode": {Driver: DriverACP, Command: []string{"opencode", "acp"}},
+		// Its own default mode decides for itself and never asks.
+		"claude-acp": {Driver: DriverACP, Command: []string{"claude-agent-acp"}, Provider: "anthropic", Mode: "default"},
+		"pi":         {Driver: DriverCommand, Command: []string{"pi", "-p"}, ModelFlag: model()},
+	}
+}
+
+// layoutOwners names the agents that keep their state where another does.
+var layoutOwners = map[string]string{"claude-acp": "claude"}
+
+// Preset returns the built-in agent of that name. Some have only a Layout:
+// instances can be prepared for them, and they run over ACP once given a Command.
+func Preset(name string) (Spec, bool) {
+	spec, launchable := launches()[name]
+	layout, known := layouts[name]
+	if owner, ok := layoutOwners[name]; ok && !known {
+		layout = layouts[owner]
+	}
+	if !launchable && !known {
+		return Spec{}, false
+	}
+	if !launchable {
+		spec.Driver = DriverACP
+	}
+	spec.Name, spec.Layout = name, cloneLayout(layout)
+	return spec, true
+}
+
+// Presets returns every built-in agent, in order of name.
+func Presets() []Spec {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(layouts)), maps.Keys(launches()))
+	slices.Sort(names)
+	var specs []Spec
+	for _, name := range slices.Compact(names) {
+		spec, _ := Preset(name)
+		specs = append(specs, spec)
+	}
+	return specs
+}
+
+func cloneLayout(l Layout) Layout {
+	l.AuthFiles, l.ConfigFiles = slices.Clone(l.AuthFiles), slices.Clone(l.ConfigFiles)
+	l.HomeEnv, l.Settings, l.AuthFilesByOS = maps.Clone(l.HomeEnv), maps.Clone(l.Settings), maps.Clone(l.AuthFilesByOS)
+	for goos, files := range l.AuthFilesByOS {
+		l.AuthFilesByOS[goos] = slices.Clone(files)
+	}
+	return l
+}

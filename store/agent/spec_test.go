@@ -1,0 +1,39 @@
+package agent_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/store/agent"
+)
+
+func TestFlagsKeepTheirOrder(t *testing.T) {
+	spec := agent.Spec{
+		ModelFlag: []string{"--model={model}"}, AllowFlags: []string{"--yes"}, DenyFlags: []string{"--no"}, ExtraFlags: []string{"--mine"},
+	}
+	assert.Equal(t, []string{"--no", "--mine"}, spec.Flags(""))
+	assert.Equal(t, []string{"--model=a b; c", "--no", "--mine"}, spec.Flags("a b; c"))
+	spec.Permissions, spec.ModelFlag = agent.PolicyAllow, []string{"-m"}
+	assert.Equal(t, []string{"-m", "big", "--yes", "--mine"}, spec.Flags("big"))
+}
+
+func TestPresetsJoinCommandsWithLayouts(t *testing.T) {
+	for name, home := range map[string]agent.Home{
+		"claude": agent.HomeSession, "codex": agent.HomeSession, "claude-acp": agent.HomeShared,
+		"copilot": agent.HomeShared, "opencode": agent.HomeShared, "echo": agent.HomeHost,
+	} {
+		spec, ok := agent.Preset(name)
+		require.True(t, ok, name)
+		assert.NoError(t, spec.CheckRunnable())
+		assert.Equal(t, home, spec.HomeOrDefault(), name)
+		assert.Contains(t, agent.Presets(), spec)
+	}
+
+	layoutOnly, ok := agent.Preset("kiro")
+	require.True(t, ok)
+	assert.ErrorContains(t, layoutOnly.CheckRunnable(), "[agents.kiro]")
+	_, ok = agent.Preset("Claude")
+	assert.False(t, ok)
+}
