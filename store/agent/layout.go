@@ -41,8 +41,8 @@ type Layout struct {
 	// ConfigFiles are the user's own settings, copied only with CopyConfig.
 	ConfigFiles []string `toml:"config_files" json:"config_files,omitempty"`
 	CopyConfig  bool     `toml:"copy_config" json:"copy_config,omitempty"`
-	// Settings maps a JSON file to an object whose keys are added to it, where
-	// the file does not have them already.
+	// Settings maps a JSON file to an object whose keys are set in it. The
+	// file's other keys stay.
 	Settings map[string]string `toml:"settings" json:"settings,omitempty"`
 }
 
