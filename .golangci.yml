@@ -35,11 +35,12 @@ linters:
         leaves:
           list-mode: lax
           files:
-            - "**/internal/{sqlite,authfiles,schedule,fault,jsonio,textio}/**"
+            - "**/internal/{sqlite,authfiles,schedule,failpoint,fault,jsonio,textio}/**"
             - "**/migrations/**"
             - "**/store/agent/**"
             - "!$test"
           allow:
+            - github.com/stemma-store/stemma/internal/failpoint
             - github.com/stemma-store/stemma/internal/fault
             - github.com/stemma-store/stemma/internal/jsonio
             - github.com/stemma-store/stemma/internal/textio
@@ -51,10 +52,12 @@ linters:
           files: ["${base-path}/store/*.go", "!$test"]
           allow:
             - github.com/stemma-store/stemma/internal/authfiles
+            - github.com/stemma-store/stemma/internal/failpoint
             - github.com/stemma-store/stemma/internal/fault
             - github.com/stemma-store/stemma/internal/jsonio
             - github.com/stemma-store/stemma/internal/schedule
             - github.com/stemma-store/stemma/internal/sqlite
+            - github.com/stemma-store/stemma/internal/textio
             - github.com/stemma-store/stemma/migrations
             - github.com/stemma-store/stemma/store/agent
           deny:

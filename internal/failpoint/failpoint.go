@@ -1,0 +1,25 @@
+// Package failpoint lets a test fail, pause or kill the process at any step of
+// a write. Nothing outside tests sets a hook.
+package failpoint
+
+import "sync/atomic"
+
+// Committed is the step just after a commit, before its callers are told. A
+// hook's error is ignored there. Each statement of a write is a step too, named by its SQL.
+const Committed = "committed"
+
+var hook atomic.Pointer[func(step string) error]
+
+// Hit marks a step, and returns the error that it should fail with.
+func Hit(step string) error {
+	if fn := hook.Load(); fn != nil {
+		return (*fn)(step)
+	}
+	return nil
+}
+
+// Set calls fn at every step in this process until unset is called.
+func Set(fn func(step string) error) (unset func()) {
+	hook.Store(&fn)
+	return func() { hook.Store(nil) }
+}

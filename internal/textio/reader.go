@@ -1,0 +1,69 @@
+// Package textio reads text as people save it, and writes it so that a
+// terminal or a spreadsheet takes it as text.
+package textio
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"iter"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/stemma-store/stemma/internal/fault"
+)
+
+// NewReader returns r's text as UTF-8 with no byte order mark. UTF-16 is
+// recognised by its mark, or by a first character in ASCII. Other bytes pass unchanged.
+func NewReader(r io.Reader) io.Reader {
+	buffered := bufio.NewReader(r)
+	// An error from Peek comes back from the first Read.
+	head, _ := buffered.Peek(3)
+	switch {
+	case bytes.Equal(head, []byte("\ufeff")):
+		_, _ = buffered.Discard(len(head))
+	case len(head) < 2:
+	case head[0] == 0xff && head[1] == 0xfe, head[0] != 0 && head[1] == 0:
+		return transform.NewReader(buffered, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder())
+	case head[0] == 0xfe && head[1] == 0xff, head[0] == 0 && head[1] != 0:
+		return transform.NewReader(buffered, unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder())
+	}
+	return buffered
+}
+
+// Line is a line of text without its ending or surrounding white space.
+type Line struct {
+	Number int // from 1, counting blank lines
+	Text   []byte
+}
+
+// Lines yields the lines of r that are not blank. A line's Text is valid until
+// the next is read. A line longer than limit ends the sequence with an error.
+func Lines(r io.Reader, limit int) iter.Seq2[Line, error] {
+	return func(yield func(Line, error) bool) {
+		buffered := bufio.NewReaderSize(r, 64<<10)
+		var text []byte
+		for number := 1; ; {
+			part, err := buffered.ReadSlice('\n')
+			if text = append(text, part...); len(text) > limit {
+				yield(Line{Number: number}, fault.TooLargef("line %d is longer than %d bytes", number, limit))
+				return
+			}
+			if errors.Is(err, bufio.ErrBufferFull) {
+				continue
+			}
+			if err != nil && !errors.Is(err, io.EOF) {
+				yield(Line{Number: number}, err)
+				return
+			}
+			// Files joined with cat have a mark at the start of each.
+			trimmed := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+			if len(trimmed) > 0 && !yield(Line{number, trimmed}, nil) || err != nil {
+				return
+			}
+			number, text = number+1, text[:0]
+		}
+	}
+}
