@@ -1,0 +1,116 @@
+package format
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+type claudeEncoder struct{ *output }
+
+type claudeLine struct {
+	Parent        *string      `json:"parentUuid"`
+	LogicalParent *string      `json:"logicalParentUuid,omitempty"`
+	IsSidechain   bool         `json:"isSidechain"`
+	Type          string       `json:"type"`
+	Subtype       string       `json:"subtype,omitempty"`
+	Content       string       `json:"content,omitempty"`
+	Compact       *claudeCause `json:"compactMetadata,omitempty"`
+	Message       *claudeBody  `json:"message,omitempty"`
+	IsSummary     bool         `json:"isCompactSummary,omitempty"`
+	PromptSource  string       `json:"promptSource,omitempty"`
+	UUID          string       `json:"uuid"`
+	Timestamp     string       `json:"timestamp"`
+	Cwd           string       `json:"cwd,omitempty"`
+	SessionID     string       `json:"sessionId"`
+}
+
+type claudeCause struct {
+	Trigger   string `json:"trigger"`
+	PreTokens int    `json:"preTokens"`
+}
+
+type claudeBody struct {
+	ID         string       `json:"id,omitempty"`
+	Type       string       `json:"type,omitempty"`
+	Role       string       `json:"role"`
+	Model      string       `json:"model,omitempty"`
+	Content    any          `json:"content"` // a string, or blocks
+	StopReason string       `json:"stop_reason,omitempty"`
+	Usage      *claudeUsage `json:"usage,omitempty"`
+}
+
+type claudeUsage struct {
+	Input      int64 `json:"input_tokens"`
+	Output     int64 `json:"output_tokens"`
+	CacheRead  int64 `json:"cache_read_input_tokens"`
+	CacheWrite int64 `json:"cache_creation_input_tokens"`
+}
+
+type claudeBlock struct {
+	Type      string          `json:"type"`
+	Text      string          `json:"text,omitempty"`
+	ID        string          `json:"id,omitempty"`
+	Name      string          `json:"name,omitempty"`
+	Input     json.RawMessage `json:"input,omitempty"`
+	ToolUseID string          `json:"tool_use_id,omitempty"`
+	Content   string          `json:"content,omitempty"`
+	IsError   bool            `json:"is_error,omitempty"`
+}
+
+func (c claudeEncoder) begin() {
+	if c.Title != "" {
+		c.record(map[string]string{"type": "custom-title", "customTitle": c.Title, "sessionId": c.ID})
+	}
+}
+
+func (c claudeEncoder) message(m *message) {
+	switch m.kind {
+	case store.EntryUserMessage:
+		c.line(m.time, claudeLine{Type: "user", PromptSource: "sdk", Message: &claudeBody{Role: "user", Content: m.text}})
+	case store.EntryCompaction:
+		if before := c.last; before != "" {
+			c.last = ""
+			c.line(m.time, claudeLine{
+				Type: "system", Subtype: "compact_boundary", Content: "Conversation compacted",
+				LogicalParent: &before, Compact: &claudeCause{Trigger: "manual"},
+			})
+		}
+		c.line(m.time, claudeLine{Type: "user", IsSummary: true, Message: &claudeBody{Role: "user", Content: m.text}})
+	default:
+		c.reply(m)
+	}
+}
+
+// reply writes all blocks in one record and all results in the next, which
+// keeps parallel calls on one chain.
+func (c claudeEncoder) reply(m *message) {
+	var blocks, results []claudeBlock
+	stop, answered := "end_turn", m.time
+	for _, p := range m.parts {
+		if p.call == nil {
+			blocks = append(blocks, claudeBlock{Type: "text", Text: p.text})
+			continue
+		}
+		blocks = append(blocks, claudeBlock{Type: "tool_use", ID: p.call.id, Name: p.call.name, Input: p.call.arguments})
+		results = append(results, claudeBlock{Type: "tool_result", ToolUseID: p.call.id, Content: p.call.output, IsError: p.call.failed})
+		stop, answered = "tool_use", p.call.time
+	}
+	c.line(m.time, claudeLine{Type: "assistant", Message: &claudeBody{
+		ID: "msg_" + strings.ReplaceAll(c.nextUUID(), "-", ""), Type: "message", Role: "assistant",
+		Model: cmp.Or(c.Model, "unknown"), Content: blocks, StopReason: stop,
+		Usage: &claudeUsage{m.usage.InputTokens, m.usage.OutputTokens, m.usage.CacheReadTokens, m.usage.CacheWriteTokens},
+	}})
+	if results != nil {
+		c.line(answered, claudeLine{Type: "user", Message: &claudeBody{Role: "user", Content: results}})
+	}
+}
+
+func (c claudeEncoder) line(t time.Time, l claudeLine) {
+	l.UUID, l.Parent = c.link(c.nextUUID())
+	l.Timestamp, l.Cwd, l.SessionID = millis(t), c.Cwd, c.ID
+	c.record(l)
+}

@@ -1,0 +1,150 @@
+package format
+
+import (
+	"bufio"
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"iter"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/jsonio"
+	"github.com/stemma-store/stemma/store"
+)
+
+// Header is what a transcript says about its session.
+type Header struct {
+	// ID is the agent's id for the session. Claude Code and Codex need a UUID.
+	ID  string
+	Cwd string
+
+	// The rest is optional. Created defaults to now.
+	Title, Model, Provider, SystemPrompt string
+	ForkedFrom                           string
+	Created, Updated                     time.Time
+}
+
+// Write writes a history as a transcript that the agent of the given format
+// resumes: Claude, Codex, Pi, Pigo or Kandev.
+//
+// Each tool call is followed by its result: an unanswered call is closed with
+// an error, and a result without a call is dropped. Thinking, entries of type
+// other and blank messages are left out, and text, names and ids that a model
+// API would refuse are cleaned. A compaction replaces all that precedes it, so
+// pass the effective history, where the kept entries follow their summary.
+func Write(w io.Writer, name Name, h Header, history iter.Seq2[store.Entry, error]) error {
+	out := newOutput(w, h)
+	enc, err := out.encoder(name)
+	if err != nil {
+		return err
+	}
+	enc.begin()
+	return out.convert(enc, history, false)
+}
+
+// encoder writes one format's records to an output.
+type encoder interface {
+	begin()
+	message(*message)
+}
+
+// output is a transcript being written. Its first error sticks.
+type output struct {
+	Header
+	w     *bufio.Writer
+	err   error
+	count int64  // records so far
+	last  string // id of the record that the next one follows
+	bare  bool   // pigo before version 3: messages have no wrapper
+}
+
+func newOutput(w io.Writer, h Header) *output {
+	if h.Created.IsZero() {
+		h.Created = time.Now()
+	}
+	h.Updated = cmp.Or(h.Updated, h.Created)
+	return &output{Header: h, w: bufio.NewWriterSize(w, 64<<10)}
+}
+
+func (o *output) encoder(name Name) (encoder, error) {
+	switch name {
+	case Claude:
+		return claudeEncoder{o}, nil
+	case Codex:
+		return codexEncoder{o}, nil
+	case Pi:
+		return piEncoder{o}, nil
+	case Pigo:
+		return pigoEncoder{o}, nil
+	case Kandev:
+		return kandevEncoder{o}, nil
+	}
+	return nil, fault.Invalidf("a history cannot be converted to %.64q (use claude, codex, pi, pigo or kandev)", name)
+}
+
+// convert writes history, which may continue a conversation already written.
+func (o *output) convert(enc encoder, history iter.Seq2[store.Entry, error], continues bool) error {
+	p := newPairer(func(m *message) error {
+		enc.message(m)
+		return o.err
+	})
+	p.started = continues
+	for e, err := range history {
+		if err != nil {
+			return err
+		}
+		e.Time = cmp.Or(e.Time, o.Created)
+		if err := p.add(e); err != nil {
+			return err
+		}
+	}
+	if err := p.close(); err != nil {
+		return err
+	}
+	return cmp.Or(o.err, o.w.Flush())
+}
+
+func (o *output) record(v any) {
+	o.count++
+	if o.err == nil {
+		o.err = jsonio.Encode(o.w, v)
+	}
+}
+
+// link gives the next record an id, and returns it with its parent's: nil at a root.
+func (o *output) link(id string) (string, *string) {
+	parent := o.last
+	if o.last = id; parent == "" {
+		return id, nil
+	}
+	return id, &parent
+}
+
+// nextUUID and nextShortID are the same on every export of a session, so that
+// importing a later export adds only its tail.
+func (o *output) nextUUID() string { return UUID(fmt.Sprint(o.ID, " ", o.count)) }
+
+func (o *output) nextShortID() string {
+	const odd = 0x9e3779b1 // multiplying by it permutes 32-bit numbers: no two ids are equal
+	return fmt.Sprintf("%08x", uint32(o.count+1)*odd)
+}
+
+// UUID returns a UUID that depends only on seed.
+func UUID(seed string) string {
+	b := sha256.Sum256([]byte(seed))
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:16])
+}
+
+// millis spells a time as JavaScript and Codex do.
+func millis(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+
+// textBlock is a block of text in the content of a message.
+type textBlock struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+}
+
+func textBlocks(kind, text string) []textBlock { return []textBlock{{kind, text}} }
