@@ -16,10 +16,9 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store/agent"
 )
 
@@ -141,7 +140,7 @@ func read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), maxBytes+1))
+	data, err := io.ReadAll(io.LimitReader(textio.NewReader(f), maxBytes+1))
 	if len(data) > maxBytes {
 		return nil, fault.TooLargef("%s is larger than the limit of %d bytes", path, maxBytes)
 	}

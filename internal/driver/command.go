@@ -1,0 +1,101 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+// runEcho replies with exactly what an agent would have been given.
+func runEcho(req Request, sink Sink) {
+	if req.Resume == "" {
+		sink.Bound(NewNativeID())
+	}
+	sink.Accepted()
+	sink.Text(req.Prompt)
+	sink.Entry(store.AgentMessage(req.Prompt))
+}
+
+// runCommand runs a program that takes a prompt and prints a reply.
+func runCommand(ctx context.Context, req Request, sink Sink) (Result, error) {
+	base, id := req.Spec.Command, cmp.Or(req.Resume, NewNativeID())
+	switch resumable := len(req.Spec.ContinueCommand) > 0; {
+	case req.Resume != "" && !resumable:
+		return Result{}, stale("the agent has no continue_command")
+	case req.Resume != "":
+		base = req.Spec.ContinueCommand
+	case resumable:
+		sink.Bound(id)
+	}
+	argv, input := fillCommand(slices.Concat(base, req.Spec.Flags(req.Model)), id, req.message())
+
+	reply := trimmedText{sink: sink}
+	err := runOnce(ctx, req, argv, input, func(r io.Reader) error {
+		// The transformer also keeps each piece to whole characters.
+		_, err := io.Copy(&reply, transform.NewReader(r, runes.ReplaceIllFormed()))
+		return err
+	})
+	if errors.Is(err, syscall.E2BIG) {
+		err = errors.New(`the prompt is too long for an argument (leave "{prompt}" out of the command to send it on stdin)`)
+	}
+	if err != nil && req.Resume != "" && reply.text.Len() == 0 && staleText.MatchString(err.Error()) {
+		return Result{}, stale("%w", err)
+	}
+	if err == nil || reply.text.Len() > 0 {
+		sink.Accepted()
+	}
+	if reply.text.Len() > 0 {
+		sink.Entry(store.AgentMessage(reply.text.String()))
+	}
+	return Result{}, err
+}
+
+// fillCommand puts the session id and the prompt in their places, and returns
+// the prompt as input if it has none.
+func fillCommand(argv []string, id, prompt string) (filled []string, input string) {
+	input = prompt
+	for i, arg := range argv {
+		text := prompt
+		if strings.Contains(arg, "{prompt}") {
+			input = ""
+		}
+		if strings.HasPrefix(arg, "{prompt}") && strings.HasPrefix(prompt, "-") && !slices.Contains(argv[:i], "--") {
+			text = " " + prompt // or the program would read it as a flag
+		}
+		filled = append(filled, strings.NewReplacer("{prompt}", text, "{session}", id).Replace(arg))
+	}
+	return filled, input
+}
+
+// trimmedText passes a reply on as it arrives, without the white space that ends it.
+type trimmedText struct {
+	sink  Sink
+	text  strings.Builder
+	space []byte
+}
+
+func (t *trimmedText) Write(b []byte) (int, error) {
+	if t.text.Len()+len(t.space)+len(b) > store.MaxEntryBytes {
+		return 0, fmt.Errorf("its reply is longer than the limit of %d bytes", store.MaxEntryBytes)
+	}
+	words := strings.TrimRightFunc(string(b), unicode.IsSpace)
+	if words != "" {
+		delta := string(t.space) + words
+		t.text.WriteString(delta)
+		t.sink.Text(delta)
+		t.space = nil
+	}
+	t.space = append(t.space, b[len(words):]...)
+	return len(b), nil
+}

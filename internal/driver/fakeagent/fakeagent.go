@@ -1,0 +1,175 @@
+// Package fakeagent lets a test binary stand in for agent programs, speaking
+// their protocols and failing in their ways.
+//
+// A fake keeps each session's prompts in a file, and replies with every marker
+// (a word such as #a1) that it holds: "saw=[a1 a2]". The last word of the
+// prompt can ask for more:
+//
+//	TOOL   call a tool first
+//	TWICE  make the same call twice in one step
+//	LOOP   make the same call in step after step
+//	FAIL   fail as a model's API does
+//	HANG   start a child process, say "pids=AGENT,CHILD", and never finish
+//	CRASH  exit in mid-reply
+package fakeagent
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stemma-store/stemma/store/agent"
+)
+
+const (
+	marker = "fake-agent"
+	// Arguments is what every fake's tool is called with.
+	Arguments = `{"command":"echo hi"}`
+)
+
+// Main runs a fake and exits, if that is why the binary was started. Call it first in TestMain.
+func Main() {
+	if len(os.Args) < 3 || os.Args[1] != marker {
+		return
+	}
+	kind, args := os.Args[2], os.Args[3:]
+	if kind == "child" {
+		time.Sleep(time.Hour)
+	}
+	logf("start %s", strings.Join(args, " "))
+	switch kind {
+	case "claude":
+		claude(args)
+	case "codex":
+		codex(args)
+	case "command":
+		command(args)
+	default:
+		serveACP(kind)
+	}
+	os.Exit(0)
+}
+
+// Fake is one fake agent, with a state directory of its own.
+type Fake struct {
+	agent.Spec
+	dir string
+}
+
+// New returns a fake of a kind: "claude", "codex", "command", or an ACP agent.
+// Of those, "opencode" resumes, "copilot" only loads, and "forgetful" does neither.
+func New(t testing.TB, kind string) *Fake {
+	f := &Fake{dir: t.TempDir()}
+	program, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.Spec = agent.Spec{
+		Name: kind, Driver: agent.Driver(kind), Command: []string{program, marker, kind},
+		// A binary built with -race would otherwise linger for a second.
+		Env: map[string]string{"FAKE_DIR": f.dir, "GORACE": "atexit_sleep_ms=0"},
+	}
+	if f.Driver.UnmarshalText([]byte(kind)) != nil {
+		f.Driver = agent.DriverACP
+	}
+	return f
+}
+
+// Log returns, in order, each start with its arguments and each ACP message received.
+func (f *Fake) Log() []string {
+	data, _ := os.ReadFile(filepath.Join(f.dir, "log"))
+	return strings.Split(strings.TrimSpace(string(data)), "\n")
+}
+
+// Prompts returns all that a native session was sent.
+func (f *Fake) Prompts(nativeID string) string {
+	data, _ := os.ReadFile(filepath.Join(f.dir, "session-"+nativeID))
+	return string(data)
+}
+
+// Forget deletes a native session.
+func (f *Fake) Forget(nativeID string) error {
+	return os.Remove(filepath.Join(f.dir, "session-"+nativeID))
+}
+
+func appendTo(name, text string) {
+	f, err := os.OpenFile(filepath.Join(os.Getenv("FAKE_DIR"), name), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		exit(err.Error())
+	}
+	defer f.Close()
+	fmt.Fprintln(f, text)
+}
+
+func logf(format string, args ...any) { appendTo("log", fmt.Sprintf(format, args...)) }
+
+func recall(id string) string { return (&Fake{dir: os.Getenv("FAKE_DIR")}).Prompts(id) }
+
+// remember adds a prompt to a session, and returns its last word and the session's count of turns.
+func remember(id, prompt string) (word string, turns int) {
+	appendTo("session-"+id, prompt+"\x1e")
+	words := strings.Fields(prompt)
+	return words[len(words)-1], strings.Count(recall(id), "\x1e")
+}
+
+var markers = regexp.MustCompile(`#(\w+)`)
+
+func saw(prompts string) string {
+	var names []string
+	for _, m := range markers.FindAllStringSubmatch(prompts, -1) {
+		names = append(names, m[1])
+	}
+	return "saw=[" + strings.Join(names, " ") + "]"
+}
+
+// toolSteps returns how many calls each step makes.
+func toolSteps(word string) []int {
+	switch word {
+	case "TOOL":
+		return []int{1}
+	case "TWICE":
+		return []int{2}
+	case "LOOP":
+		return slices.Repeat([]int{1}, 20)
+	}
+	return nil
+}
+
+// startChild returns what a fake says before it hangs.
+func startChild() string {
+	child := exec.Command(os.Args[0], marker, "child")
+	child.Stdout = os.Stdout
+	if err := child.Start(); err != nil {
+		exit(err.Error())
+	}
+	return fmt.Sprintf("pids=%d,%d", os.Getpid(), child.Process.Pid)
+}
+
+// emit prints a line of JSON. Every string among args is quoted.
+func emit(format string, args ...any) {
+	for i, arg := range args {
+		if text, ok := arg.(string); ok {
+			args[i], _ = json.Marshal(text)
+		}
+	}
+	fmt.Printf(format+"\n", args...)
+}
+
+func exit(message string) {
+	fmt.Fprintln(os.Stderr, message)
+	os.Exit(1)
+}
+
+func after(args []string, flag string) string {
+	if i := slices.Index(args, flag); i >= 0 {
+		return args[i+1]
+	}
+	return ""
+}

@@ -1,0 +1,141 @@
+package fakeagent
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+)
+
+// claude reports an unknown session in the words of $FAKE_STALE, if that is set.
+func claude(args []string) {
+	var in struct {
+		Composed bool `json:"client_composed"`
+		Message  struct{ Content string }
+	}
+	if err := json.NewDecoder(os.Stdin).Decode(&in); err != nil {
+		exit(err.Error())
+	}
+	id, prompt := cmp.Or(after(args, "--resume"), after(args, "--session-id")), in.Message.Content
+	switch known := recall(id) != ""; {
+	case known && after(args, "--session-id") != "":
+		exit("Error: Session ID " + id + " is already in use.")
+	case !known && after(args, "--resume") != "" && os.Getenv("FAKE_STALE") != "":
+		exit(os.Getenv("FAKE_STALE"))
+	case !known && after(args, "--resume") != "":
+		text := "No conversation found with session ID: " + id
+		emit(`{"type":"result","subtype":"error_during_execution","is_error":true,"session_id":%s,"errors":[%s],"startup_failure_reason":"resume_target_not_found"}`, id, text)
+		exit(text)
+	case prompt == "/clear" && !in.Composed:
+		id = rand.Text()
+	}
+	word, turns := remember(id, prompt)
+	model := cmp.Or(after(args, "--model"), "fake-opus")
+	block := func(message, model string, block []byte) {
+		emit(`{"type":"assistant","session_id":%s,"parent_tool_use_id":null,"message":{"id":%s,"model":%s,"content":[%s]}}`, id, message, model, block)
+	}
+	delta := func(text string) {
+		emit(`{"type":"stream_event","session_id":%s,"event":{"type":"content_block_delta","delta":{"type":"text_delta","text":%s}}}`, id, text)
+	}
+	say := func(message, text string) {
+		delta(text[:2])
+		delta(text[2:])
+		block(message, model, fmt.Appendf(nil, `{"type":"text","text":%q}`, text))
+	}
+
+	fmt.Println("a warning that is not JSON")
+	emit(`{"type":"system","subtype":"init","session_id":%s,"model":%s}`, id, model)
+	switch word {
+	case "FAIL", "LOGIN":
+		text := "API Error: 400 session not found upstream for " + os.Getenv("FAKE_API_KEY")
+		if word == "LOGIN" {
+			text = "Not logged in · Please run /login"
+		}
+		block("m", "<synthetic>", fmt.Appendf(nil, `{"type":"text","text":%q}`, text))
+		emit(`{"type":"result","subtype":"success","is_error":true,"session_id":%s,"result":%s}`, id, text)
+		os.Exit(1)
+	case "HANG":
+		say("m", startChild())
+		time.Sleep(time.Hour)
+	case "CRASH":
+		delta("half a")
+		exit("out of memory")
+	}
+	for step, calls := range toolSteps(word) {
+		message := fmt.Sprint("m", step)
+		if step == 0 {
+			block(message, model, []byte(`{"type":"thinking","thinking":"Hm.","signature":"sig"}`))
+			say(message, "Running a tool.")
+		}
+		for i := range calls {
+			block(message, model, fmt.Appendf(nil, `{"type":"tool_use","id":"t%d-%d","name":"shell","input":%s}`, step, i, Arguments))
+		}
+		emit(`{"type":"assistant","parent_tool_use_id":"t0-0","message":{"content":[{"type":"text","text":"a sub-agent's words"}]}}`)
+		for i := range calls {
+			emit(`{"type":"user","session_id":%s,"message":{"content":[{"type":"tool_result","tool_use_id":"t%d-%d","content":[{"type":"text","text":"hi"}]}]}}`, id, step, i)
+		}
+	}
+	say("last", saw(recall(id)))
+	emit(`{"type":"result","subtype":"success","is_error":false,"session_id":%s,"result":%s,"total_cost_usd":%g,"usage":{"input_tokens":100,"output_tokens":20}}`,
+		id, saw(recall(id)), 0.25*float64(turns))
+}
+
+func codex(args []string) {
+	prompt, _ := io.ReadAll(os.Stdin)
+	id := after(args, "resume")
+	if known := recall(id) != ""; !known && strings.HasPrefix(id, "thread-") {
+		exit("Error: thread/resume: thread/resume failed: no rollout found for thread id " + id + " (code -32600)")
+	} else if !known { // a name that it does not know starts a thread, without a word
+		id = "thread-" + rand.Text()
+	}
+	word, turns := remember(id, string(prompt))
+	if word == "BUSY" {
+		exit("Error: thread/resume: thread " + id + " already has an active writer (code -32600)")
+	}
+	say := func(text string) {
+		emit(`{"type":"item.completed","item":{"id":"m","type":"agent_message","text":%s}}`, text)
+	}
+
+	emit(`{"type":"thread.started","thread_id":%s}`, id)
+	emit(`{"type":"item.completed","item":{"id":"e","type":"error","message":"Model metadata not found."}}`)
+	emit(`{"type":"turn.started"}`)
+	switch word {
+	case "FAIL":
+		emit(`{"type":"turn.failed","error":{"message":"400 bad request"}}`)
+		os.Exit(1)
+	case "HANG":
+		say(startChild())
+		time.Sleep(time.Hour)
+	}
+	for step := range toolSteps(word) {
+		if step == 0 {
+			emit(`{"type":"item.completed","item":{"id":"r","type":"reasoning","text":"Hm."}}`)
+			say("Running a tool.")
+		}
+		emit(`{"type":"item.started","item":{"id":"item_%d","type":"command_execution","command":"echo hi","exit_code":null,"status":"in_progress"}}`, step)
+		emit(`{"type":"item.completed","item":{"id":"item_%d","type":"command_execution","command":"echo hi","aggregated_output":"hi","status":"completed"}}`, step)
+	}
+	say(saw(recall(id)))
+	emit(`{"type":"turn.completed","usage":{"input_tokens":%d,"cached_input_tokens":0,"output_tokens":%d}}`, 100*turns, 20*turns)
+}
+
+// command takes "--new ID" or "--continue ID", and the prompt after "--prompt" or on stdin.
+func command(args []string) {
+	input, _ := io.ReadAll(os.Stdin)
+	id := cmp.Or(after(args, "--continue"), after(args, "--new"), rand.Text())
+	if after(args, "--continue") != "" && recall(id) == "" {
+		exit("Session not found")
+	}
+	switch word, _ := remember(id, cmp.Or(after(args, "--prompt"), string(input))); word {
+	case "FAIL":
+		exit("400 bad request")
+	case "HANG":
+		fmt.Println(startChild())
+		time.Sleep(time.Hour)
+	}
+	fmt.Println(saw(recall(id)))
+}

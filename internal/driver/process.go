@@ -1,0 +1,194 @@
+package driver
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+const (
+	// grace is how long an agent has to stop once asked, before it is killed.
+	grace = 2 * time.Second
+	// maxLineBytes leaves room for the largest entry, which agents often print twice.
+	maxLineBytes  = 3 * store.MaxEntryBytes
+	maxErrorBytes = 4096
+)
+
+// process is a running program. Whatever it starts in its process group ends with it.
+type process struct {
+	stdin  *os.File
+	stdout output
+	group  *group
+
+	exited chan struct{}
+	err    error // how it exited; set before exited is closed
+
+	stderr     []byte // the end of what it wrote there; set before stderrDone is closed
+	stderrDone chan struct{}
+	stopOnce   sync.Once
+}
+
+func start(req Request, argv []string, dir string) (*process, error) {
+	path, err := findProgram(req.Spec, argv[0])
+	if err != nil {
+		return nil, err
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(path, argv[1:]...)
+	cmd.Dir, cmd.Env = dir, req.Environ()
+	if dir != "" {
+		cmd.Env = append(cmd.Env, "PWD="+dir)
+	}
+
+	// With pipes of our own, Wait returns when the program exits, and not when
+	// the last of its children lets go of them.
+	inR, inW, errIn := os.Pipe()
+	outR, outW, errOut := os.Pipe()
+	errR, errW, errErr := os.Pipe()
+	defer closeAll(inR, outW, errW)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = inR, outW, errW
+	p := &process{stdin: inW, exited: make(chan struct{}), stderrDone: make(chan struct{})}
+	if err = errors.Join(errIn, errOut, errErr); err == nil {
+		p.group, err = startInGroup(cmd)
+	}
+	if err != nil {
+		closeAll(inW, outR, errR)
+		return nil, err
+	}
+	p.stdout = output{outR, p.exited}
+	go p.keepStderr(output{errR, p.exited})
+	go func() {
+		p.err = cmd.Wait()
+		p.group.close()
+		close(p.exited)
+		_ = outR.SetReadDeadline(time.Now().Add(grace))
+		_ = errR.SetReadDeadline(time.Now().Add(grace))
+	}()
+	return p, nil
+}
+
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		f.Close()
+	}
+}
+
+// output is a pipe from a program. Once that has exited, the pipe ends when it
+// falls silent: a daemon that left the process group may hold it open for ever.
+type output struct {
+	file   *os.File
+	exited <-chan struct{}
+}
+
+func (o output) Read(b []byte) (int, error) {
+	select {
+	case <-o.exited:
+		_ = o.file.SetReadDeadline(time.Now().Add(grace))
+	default:
+	}
+	n, err := o.file.Read(b)
+	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, os.ErrClosed) {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (p *process) keepStderr(from output) {
+	defer close(p.stderrDone)
+	defer from.file.Close()
+	buf := make([]byte, 4096)
+	for {
+		n, err := from.Read(buf)
+		p.stderr = append(p.stderr, buf[:n]...)
+		if extra := len(p.stderr) - maxErrorBytes/2; extra > 0 {
+			// Cut between words, so that no credential is left in part.
+			p.stderr = p.stderr[extra+bytes.IndexAny(p.stderr[extra:], " \n")+1:]
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// stop ends the process group, gently at first, and returns once it has gone.
+func (p *process) stop() {
+	p.stopOnce.Do(func() {
+		p.group.terminate()
+		select {
+		case <-p.exited:
+		case <-time.After(grace):
+			p.group.close()
+			<-p.exited
+		}
+		closeAll(p.stdin, p.stdout.file)
+	})
+}
+
+// failure waits for the program to exit, and describes a status other than 0.
+func (p *process) failure() error {
+	if <-p.exited; p.err == nil {
+		return nil
+	}
+	select {
+	case <-p.stderrDone:
+		if text := strings.TrimSpace(string(p.stderr)); text != "" {
+			return fmt.Errorf("%s (%w)", text, p.err)
+		}
+	case <-time.After(2 * grace):
+	}
+	return p.err
+}
+
+// runOnce runs a program for one turn. It fails if read does, or else if the program does.
+func runOnce(ctx context.Context, req Request, argv []string, input string, read func(io.Reader) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	p, err := start(req, argv, req.Dir)
+	if err != nil {
+		return err
+	}
+	defer p.stop()
+	defer context.AfterFunc(ctx, p.stop)()
+	go func() {
+		_, _ = p.stdin.WriteString(input) // a program need not read its input
+		p.stdin.Close()
+	}()
+	if err := read(p.stdout); err != nil {
+		return err
+	}
+	if err := p.failure(); err != nil {
+		return err
+	}
+	return ctx.Err() // a program may exit with 0 when it is stopped
+}
+
+// eachLine returns a reader of output that gives handle one line at a time.
+func eachLine(handle func(line []byte) error) func(io.Reader) error {
+	return func(r io.Reader) error {
+		lines := bufio.NewScanner(r)
+		lines.Buffer(nil, maxLineBytes)
+		for lines.Scan() {
+			if err := handle(lines.Bytes()); err != nil {
+				return err
+			}
+		}
+		if errors.Is(lines.Err(), bufio.ErrTooLong) {
+			return fmt.Errorf("it printed a line of more than %d bytes", maxLineBytes)
+		}
+		return lines.Err()
+	}
+}
