@@ -40,7 +40,8 @@ type Line struct {
 }
 
 // Lines yields the lines of r that are not blank. A line's Text is valid until
-// the next is read. A line longer than limit ends the sequence with an error.
+// the next is read. A line longer than limit is an ErrTooLarge; a caller that
+// goes on gets the line after it.
 func Lines(r io.Reader, limit int) iter.Seq2[Line, error] {
 	return func(yield func(Line, error) bool) {
 		buffered := bufio.NewReaderSize(r, 64<<10)
@@ -48,8 +49,12 @@ func Lines(r io.Reader, limit int) iter.Seq2[Line, error] {
 		for number := 1; ; {
 			part, err := buffered.ReadSlice('\n')
 			if text = append(text, part...); len(text) > limit {
-				yield(Line{Number: number}, fault.TooLargef("line %d is longer than %d bytes", number, limit))
-				return
+				if !yield(Line{Number: number}, fault.TooLargef("line %d is longer than %d bytes", number, limit)) {
+					return
+				}
+				for text = nil; errors.Is(err, bufio.ErrBufferFull); {
+					_, err = buffered.ReadSlice('\n')
+				}
 			}
 			if errors.Is(err, bufio.ErrBufferFull) {
 				continue

@@ -1,0 +1,4 @@
+package format
+
+// BundleExtension ends the name of a bundle.
+const BundleExtension = ".stemma"

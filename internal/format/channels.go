@@ -1,0 +1,44 @@
+package format
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/jsonio"
+)
+
+// Mapping is a line of a channel map: a channel, and an agent's own id for its session.
+type Mapping struct{ Channel, NativeID string }
+
+// ChannelMap reads a flat JSON object from channel to native session id, in
+// order and with any repeats.
+func (in *Input) ChannelMap(name string) ([]Mapping, error) {
+	data, err := in.readSmall(name)
+	if err != nil {
+		return nil, err
+	}
+	if err := jsonio.Check(data); err != nil {
+		return nil, err
+	}
+	dec := json.NewDecoder(bytes.NewReader(data))
+	if open, _ := dec.Token(); open != json.Delim('{') {
+		return nil, fault.Invalidf("a channel map is a JSON object from channel to native session id")
+	}
+	var mappings []Mapping
+	for dec.More() {
+		key, _ := dec.Token() // the text is valid, so this is a string
+		m := Mapping{}
+		m.Channel, _ = key.(string)
+		if dec.Decode(&m.NativeID) != nil {
+			return nil, fault.Invalidf("channel %.64q: the native session id must be a string", m.Channel)
+		}
+		mappings = append(mappings, m)
+	}
+	return mappings, nil
+}
+
+func (in *Input) isChannelMap(name string) bool {
+	_, err := in.ChannelMap(name)
+	return err == nil
+}

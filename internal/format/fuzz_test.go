@@ -1,0 +1,81 @@
+package format
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/internal/jsonio"
+	"github.com/stemma-store/stemma/store"
+)
+
+// fuzzReader checks that whatever is read is a tree of entries that the store
+// accepts, and converts to valid JSON Lines.
+func fuzzReader(f *testing.F, name Name, seed string) {
+	f.Add(seed)
+	f.Add(seed[:len(seed)/2] + seed)
+	f.Add(strings.ReplaceAll(seed, `"content":`, `"content":null,"x":`))
+	f.Fuzz(func(t *testing.T, text string) {
+		in := Input{FS: fstest.MapFS{"s.jsonl": {Data: []byte(text)}}, Format: name}
+		defer in.Close()
+		require.NoError(t, in.Find("s.jsonl"))
+		for _, tr := range in.Transcripts {
+			seen := map[string]bool{"": true, tr.ForkedAt: true}
+			var entries []store.Entry
+			for e, err := range tr.Entries() {
+				require.NoError(t, err)
+				require.True(t, seen[e.ParentID], "entry %q precedes its parent %q", e.ID, e.ParentID)
+				require.True(t, utf8.ValidString(e.Content))
+				if e.Payload != nil {
+					require.NoError(t, jsonio.Check(e.Payload))
+				}
+				seen[e.ID], entries = true, append(entries, e)
+			}
+			require.True(t, seen[tr.Head])
+
+			var out bytes.Buffer
+			require.NoError(t, Write(&out, Claude, tr.Header, history(entries...)))
+			for line := range bytes.Lines(out.Bytes()) {
+				require.True(t, json.Valid(line))
+			}
+		}
+	})
+}
+
+func FuzzClaude(f *testing.F) { fuzzReader(f, Claude, written(f, Claude)) }
+func FuzzCodex(f *testing.F)  { fuzzReader(f, Codex, written(f, Codex)) }
+func FuzzKandev(f *testing.F) { fuzzReader(f, Kandev, written(f, Kandev)) }
+func FuzzPi(f *testing.F)     { fuzzReader(f, Pi, written(f, Pi)) }
+func FuzzPigo(f *testing.F)   { fuzzReader(f, Pigo, written(f, Pigo)) }
+
+func FuzzKimi(f *testing.F) {
+	fuzzReader(f, Kimi, lines(
+		`{"type":"context.append_message","time":1,"message":{"role":"user","content":[{"type":"text","text":"go"}]}}`,
+		`{"type":"context.append_loop_event","time":1,"event":{"type":"tool.call","toolCallId":"1","name":"ls","args":{}}}`,
+		`{"type":"context.undo","count":1}`, `{"type":"context.apply_compaction","count":1,"summary":"s"}`,
+		`{"type":"cron.add","task":{"id":"t"}}`, `{"type":"context.clear"}`,
+	))
+}
+
+func FuzzChannelMap(f *testing.F) {
+	f.Add(`{"general":"a","dm/b":"c"}`)
+	f.Add(`{"general":{"id":1}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		in := Input{FS: fstest.MapFS{"m": {Data: []byte(text)}}}
+		mappings, err := in.ChannelMap("m")
+		var want map[string]string
+		if json.Unmarshal([]byte(text), &want) != nil || err != nil {
+			return
+		}
+		got := map[string]string{}
+		for _, m := range mappings {
+			got[m.Channel] = m.NativeID
+		}
+		require.Len(t, got, len(want))
+	})
+}

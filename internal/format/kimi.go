@@ -1,0 +1,160 @@
+package format
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+type kimiRecord struct {
+	Type    string      `json:"type"`
+	Time    stamp       `json:"time"`
+	Message kimiMessage `json:"message"`
+	Event   struct {
+		Type       string          `json:"type"`
+		Part       block           `json:"part"`
+		ToolCallID string          `json:"toolCallId"`
+		Name       string          `json:"name"`
+		Args       json.RawMessage `json:"args"`
+		Result     struct {
+			Output  blocks `json:"output"`
+			IsError bool   `json:"isError"`
+		} `json:"result"`
+		Usage struct {
+			Input      int64 `json:"inputOther"`
+			Output     int64 `json:"output"`
+			CacheRead  int64 `json:"inputCacheRead"`
+			CacheWrite int64 `json:"inputCacheCreation"`
+		} `json:"usage"`
+	} `json:"event"`
+
+	Count          int    `json:"count"`
+	CompactedCount int    `json:"compactedCount"`
+	KeptPrompts    *int   `json:"keptUserMessageCount"`
+	Summary        blocks `json:"summary"` // text, or in old records a message
+	Model          string `json:"model"`
+	Provider       string `json:"provider"`
+
+	Task      Task     `json:"task"`
+	ID        string   `json:"id"`
+	IDs       []string `json:"ids"`
+	LastFired stamp    `json:"lastFiredAt"`
+}
+
+type kimiMessage struct {
+	Role       string     `json:"role"`
+	Content    blocks     `json:"content"`
+	ToolCalls  []kimiCall `json:"toolCalls"`
+	ToolCallID string     `json:"toolCallId"`
+	IsError    bool       `json:"isError"`
+	Origin     struct {
+		Kind string `json:"kind"`
+		Name string `json:"name"`
+	} `json:"origin"`
+}
+
+type kimiCall struct {
+	block
+	Function block `json:"function"` // in version 1.0
+}
+
+// kimiReader replays a wire log.
+type kimiReader struct {
+	*reader
+	// context has the first record of each message that the model would be sent.
+	context []int
+	prompts prompts
+	sizes   []int // of the context before each prompt
+}
+
+func kimiDecoder(r *reader) func(record) { return (&kimiReader{reader: r}).decode }
+
+func (k *kimiReader) decode(rec record) {
+	var l kimiRecord
+	d := decoded{badField: unmarshal(rec.raw, &l), time: l.Time, parent: k.tip}
+	switch l.Type {
+	case "context.append_message":
+		d.entries = l.Message.entries()
+		if len(d.entries) > 0 && d.entries[0].Type == store.EntryUserMessage {
+			k.prompts, k.sizes = append(k.prompts, k.tip), append(k.sizes, len(k.context))
+		}
+		k.context = append(k.context, k.emitted)
+	case "context.append_loop_event":
+		k.event(&l, &d)
+	case "context.undo":
+		d.parent = k.prompts.undo(l.Count, k.tip)
+		if n := len(k.prompts); n < len(k.sizes) {
+			k.context, k.sizes = k.context[:k.sizes[n]], k.sizes[:n]
+		}
+	case "context.clear":
+		d.parent, k.context, k.prompts, k.sizes = "", nil, nil, nil
+	case "context.apply_compaction":
+		d.entries = []store.Entry{k.compact(&l)}
+	case "llm.request":
+		k.Model, k.Provider = cmp.Or(l.Model, k.Model), cmp.Or(l.Provider, k.Provider)
+	case "forked":
+		k.ForkedAt = k.tip
+	case "cron.add":
+		k.removeTasks(l.Task.ID)
+		k.Tasks = append(k.Tasks, l.Task)
+	case "cron.delete":
+		k.removeTasks(l.IDs...)
+	case "cron.cursor":
+		if i := slices.IndexFunc(k.Tasks, func(t Task) bool { return t.ID == l.ID }); i >= 0 {
+			k.Tasks[i].LastFired = l.LastFired
+		}
+	}
+	k.emit(rec, d)
+}
+
+func (k *kimiReader) removeTasks(ids ...string) {
+	k.Tasks = slices.DeleteFunc(k.Tasks, func(t Task) bool { return slices.Contains(ids, t.ID) })
+}
+
+func (k *kimiReader) event(l *kimiRecord, d *decoded) {
+	switch e := &l.Event; e.Type {
+	case "step.begin":
+		k.context = append(k.context, k.emitted)
+	case "content.part":
+		d.entries = blocks{e.Part}.reply()
+	case "tool.call":
+		d.entries = []store.Entry{store.ToolCall(e.ToolCallID, e.Name, rawText(e.Args))}
+	case "tool.result":
+		d.entries = []store.Entry{toolResult(e.ToolCallID, "", e.Result.Output.text(), e.Result.IsError)}
+		k.context = append(k.context, k.emitted)
+	case "step.end":
+		d.usage = store.Usage{InputTokens: e.Usage.Input, OutputTokens: e.Usage.Output, CacheReadTokens: e.Usage.CacheRead, CacheWriteTokens: e.Usage.CacheWrite}
+	}
+}
+
+// compact handles both kinds of compaction: a recent one summarises
+// everything, and an old one only the first so many messages.
+func (k *kimiReader) compact(l *kimiRecord) store.Entry {
+	e := store.Compaction(l.Summary.unwrap().text(), "")
+	var kept []int
+	if n := cmp.Or(l.CompactedCount, l.Count); l.KeptPrompts == nil && n > 0 && n < len(k.context) {
+		kept = k.context[n:]
+		e.FirstKept = cmp.Or(k.firstEntry(recordID(kept[0])), recordID(kept[0]))
+	}
+	k.context, k.prompts, k.sizes = append([]int{k.emitted}, kept...), nil, nil
+	return e
+}
+
+func (m *kimiMessage) entries() []store.Entry {
+	origin := m.Origin
+	switch {
+	case m.Role == "assistant" && origin.Kind != "compaction_summary":
+		entries := m.Content.reply()
+		for _, c := range m.ToolCalls {
+			entries = append(entries, store.ToolCall(c.ID, cmp.Or(c.Name, c.Function.Name), rawText(c.Arguments)+rawText(c.Function.Arguments)))
+		}
+		return entries
+	case m.Role == "tool":
+		return []store.Entry{toolResult(m.ToolCallID, "", m.Content.text(), m.IsError)}
+	case m.Role == "user" && (origin.Kind == "" || origin.Kind == "user" || origin.Kind == "system_trigger" && origin.Name == "subagent"):
+		return []store.Entry{store.UserMessage(m.Content.text())}
+	}
+	return []store.Entry{other(m.Role, m.Content.text())}
+}

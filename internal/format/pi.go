@@ -1,0 +1,158 @@
+package format
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/store"
+)
+
+// piRecord is a record of pi or of pigo, which descends from it.
+type piRecord struct {
+	Type      string    `json:"type"`
+	ID        string    `json:"id"`
+	Parent    string    `json:"parentId"`
+	Timestamp stamp     `json:"timestamp"`
+	Message   piMessage `json:"message"`
+	Role      string    `json:"role"` // of a bare message
+
+	Summary   string `json:"summary"`
+	FirstKept string `json:"firstKeptEntryId"`
+	Name      string `json:"name"`
+	Provider  string `json:"provider"`
+	ModelID   string `json:"modelId"`
+	Content   blocks `json:"content"`
+}
+
+type piMessage struct {
+	Role       string `json:"role"`
+	Content    blocks `json:"content"`
+	Summary    string `json:"summary"`
+	Command    string `json:"command"`
+	Error      string `json:"errorMessage"`
+	Provider   string `json:"provider"`
+	Model      string `json:"model"`
+	ToolCallID string `json:"toolCallId"`
+	ToolName   string `json:"toolName"`
+	IsError    bool   `json:"isError"`
+	Usage      struct {
+		piUsage
+		pigoUsage
+	} `json:"usage"`
+}
+
+// piHeader is the first record of pi or pigo.
+type piHeader struct {
+	Type, ID, Cwd, Model, Provider  string
+	SystemPrompt, ParentSession     string
+	Version                         int
+	Timestamp, CreatedAt, UpdatedAt stamp
+}
+
+func (h *piHeader) isHeader() bool {
+	return h.Type == "session" || h.Type == "" && (h.Version != 0 || h.CreatedAt != stamp{})
+}
+
+func piDecoder(r *reader) func(record) {
+	headerSeen := false
+	return func(rec record) {
+		if !headerSeen && string(rec.raw) == string(r.Preamble) {
+			headerSeen = true
+			return
+		}
+		var l piRecord
+		d := decoded{badField: unmarshal(rec.raw, &l), id: l.ID, time: l.Timestamp}
+		if r.postpone(rec, l.Parent) {
+			return
+		}
+		if l.Role != "" {
+			d.badField = unmarshal(rec.raw, &l.Message)
+		}
+		// A record that is not part of the tree, such as a second header, must not start one.
+		if d.parent = r.parent(rec, l.Parent); l.ID == "" || l.Type == "session" || l.Type == "" && l.Message.Role == "" && l.Parent == "" {
+			d.parent = r.tip
+		}
+		switch l.Type {
+		case "message", "":
+			u := l.Message.Usage
+			d.entries = l.Message.entries()
+			d.usage = store.Usage{
+				InputTokens: u.Input + u.InputTokens, OutputTokens: u.Output + u.OutputTokens,
+				CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite, CostUSD: u.Cost.Total,
+			}
+			if r.Format == Pi { // pigo keeps its header current
+				r.Model, r.Provider = cmp.Or(l.Message.Model, r.Model), cmp.Or(l.Message.Provider, r.Provider)
+			}
+		case "compaction":
+			d.entries = []store.Entry{store.Compaction(l.Summary, r.firstEntry(l.FirstKept))}
+		case "branch_summary", "custom_message":
+			d.entries = []store.Entry{other("user", l.Summary+l.Content.text())}
+		case "model_change":
+			r.Model, r.Provider = l.ModelID, l.Provider
+		case "session_info":
+			r.Title = l.Name
+		}
+		r.emit(rec, d)
+	}
+}
+
+func (m *piMessage) entries() []store.Entry {
+	switch m.Role {
+	case "user":
+		return []store.Entry{store.UserMessage(m.Content.text())}
+	case "assistant":
+		if len(m.Content) == 0 {
+			return []store.Entry{other("assistant", m.Error)}
+		}
+		return m.Content.reply()
+	case "toolResult":
+		return []store.Entry{toolResult(m.ToolCallID, m.ToolName, m.Content.text(), m.IsError)}
+	case "compaction":
+		return []store.Entry{store.Compaction(m.Summary, "")}
+	}
+	return []store.Entry{other(m.Role, cmp.Or(m.Content.text(), m.Command))}
+}
+
+// newestPi is the newest version of pi's format, and of pigo's.
+const newestPi = 3
+
+func (t *Transcript) identifyPi(head []record) error {
+	t.version = newestPi
+	if t.Format == Pi {
+		t.ID = piSessionID(t.Path)
+	}
+	for _, rec := range head {
+		var h piHeader
+		if unmarshal(rec.raw, &h); !h.isHeader() {
+			continue
+		}
+		if h.Version > newestPi {
+			return fault.Invalidf("line %d: this is version %d of %s's format; Stemma reads up to version %d", rec.line, h.Version, t.Format, newestPi)
+		}
+		t.Preamble, t.version = rec.raw, h.Version
+		t.Header = Header{
+			ID: cmp.Or(h.ID, t.ID), Cwd: h.Cwd, Model: h.Model, Provider: h.Provider, SystemPrompt: h.SystemPrompt,
+			ForkedFrom: h.ParentSession, Created: cmp.Or(h.CreatedAt.Time, h.Timestamp.Time, t.Created), Updated: h.UpdatedAt.Time,
+		}
+		if strings.HasSuffix(t.ForkedFrom, ".jsonl") {
+			t.ForkedFrom = piSessionID(t.ForkedFrom)
+		}
+		if bad := cmp.Or(h.CreatedAt.unreadable, h.UpdatedAt.unreadable, h.Timestamp.unreadable); bad != "" {
+			t.Add(t.Path, rec.line, Repaired, "time %.64q is not RFC 3339 or a Unix time, and is ignored", bad)
+		}
+		return nil
+	}
+	t.Add(t.Path, 1, Repaired, "the header is missing, so the session is named after the file")
+	return nil
+}
+
+// piSessionID returns the id in a path that ends <time>_<id>.jsonl.
+func piSessionID(name string) string {
+	stem := sidecar(path.Base(strings.ReplaceAll(name, `\`, "/")))
+	if _, id, ok := strings.Cut(stem, "Z_"); ok {
+		return id
+	}
+	return stem
+}

@@ -1,0 +1,223 @@
+package format
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/jsonio"
+	"github.com/stemma-store/stemma/internal/textio"
+	"github.com/stemma-store/stemma/store"
+)
+
+// record is one JSON object of a transcript, and the line where it starts.
+type record struct {
+	line int
+	raw  []byte
+}
+
+// splitter finds the records in JSON Lines, however they were damaged: torn by
+// a crash and joined to the next, padded with zeros, run together, or spread
+// over several lines.
+type splitter struct {
+	// keys are those that a record has and the objects inside one do not.
+	keys    []string
+	yield   func(record) bool
+	problem func(line int, kind Kind, format string, args ...any)
+
+	stopped bool
+	open    []byte // the start of a record that may go on in the next line
+	lines   []int  // where open came from
+	state   nesting
+}
+
+func (s *splitter) split(r io.Reader) error {
+	for line, err := range textio.Lines(textio.NewReader(r), store.MaxEntryBytes) {
+		switch {
+		case errors.Is(err, fault.ErrTooLarge):
+			s.abandon()
+			s.problem(line.Number, Lost, "the line is longer than %d bytes", store.MaxEntryBytes)
+		case err != nil:
+			return err
+		case s.open == nil && line.Text[0] == '{' && jsonio.Check(line.Text) == nil:
+			s.emit(line.Number, bytes.Clone(line.Text))
+		default:
+			s.salvage(line.Number, line.Text)
+		}
+		if s.stopped {
+			return nil
+		}
+	}
+	s.abandon()
+	return nil
+}
+
+func (s *splitter) emit(line int, raw []byte) {
+	s.stopped = s.stopped || !s.yield(record{line, raw})
+}
+
+// separators may stand between records without anything being lost.
+const separators = " \t\r\x00\x1a\x1e\ufeff,[]"
+
+func (s *splitter) salvage(line int, text []byte) {
+	if !utf8.Valid(text) {
+		s.problem(line, Repaired, "bytes that are not UTF-8 were replaced (if the file is in another encoding, convert it to UTF-8)")
+		text = bytes.ToValidUTF8(text, []byte("\uFFFD"))
+	}
+	found, end, skipped := s.search(text)
+	if s.open != nil && len(found) == 0 {
+		s.extend(line, text)
+		return
+	}
+	s.abandon()
+	if skipped {
+		s.problem(line, Lost, "part of the line is not a whole record")
+	}
+	if len(found) > 0 && !bytes.Equal(found[0], text) {
+		s.problem(line, Repaired, "recovered %d record(s) from a line that is not one JSON object", len(found))
+	} else if bytes.IndexByte(text, 0) >= 0 && len(bytes.Trim(text, separators)) == 0 {
+		s.problem(line, Lost, "the line holds only zero bytes, as a crash leaves them")
+	}
+	for _, raw := range found {
+		s.emit(line, raw)
+	}
+	switch rest := bytes.TrimLeft(text[end:], separators); {
+	case len(rest) == 0:
+	case rest[0] == '{':
+		s.extend(line, rest)
+	default:
+		s.problem(line, Lost, "not a JSON record: %.40q", rest)
+	}
+}
+
+// search returns the whole records in text, where the last one ends, and
+// whether there was other text before that.
+func (s *splitter) search(text []byte) (found [][]byte, end int, skipped bool) {
+	// Each unclosed brace costs a pass over the rest, so the passes are counted.
+	budget := 32 * len(text)
+	clean := len(text) - len(bytes.TrimLeft(text, separators)) // where a record follows no damage
+	for at := 0; budget > 0; {
+		i := bytes.IndexByte(text[at:], '{')
+		if i < 0 {
+			break
+		}
+		at += i
+		var state nesting
+		n := state.scan(text[at:])
+		budget -= n
+		raw := escapeControls(text[at : at+n])
+		if state.depth > 0 || jsonio.Check(raw) != nil {
+			at++
+			continue
+		}
+		if at == clean && s.open == nil || s.isRecord(raw) {
+			found, skipped, end = append(found, raw), skipped || at != clean, at+n
+			clean = len(text) - len(bytes.TrimLeft(text[end:], separators))
+		}
+		at += n
+	}
+	return found, end, skipped
+}
+
+func (s *splitter) isRecord(raw []byte) bool {
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(raw, &fields) // raw is an object
+	if s.keys == nil {
+		return detect(fields) != ""
+	}
+	for _, key := range s.keys {
+		if fields[key] == nil {
+			return false
+		}
+	}
+	return true
+}
+
+// extend adds a line to the open record, and emits the record if that ends it.
+func (s *splitter) extend(line int, text []byte) {
+	if s.open != nil {
+		s.open = append(s.open, '\n')
+	}
+	n := s.state.scan(text)
+	s.open, s.lines = append(s.open, text[:n]...), append(s.lines, line)
+	if s.state.depth > 0 && len(s.open) <= store.MaxEntryBytes {
+		return
+	}
+	raw := escapeControls(s.open)
+	var compact bytes.Buffer
+	if jsonio.Check(raw) != nil || json.Compact(&compact, raw) != nil {
+		s.abandon()
+		return
+	}
+	s.problem(s.lines[0], Repaired, "joined a record that runs on to line %d", line)
+	s.emit(s.lines[0], compact.Bytes())
+	s.open, s.lines, s.state = nil, nil, nesting{}
+	if rest := bytes.TrimLeft(text[n:], separators); len(rest) > 0 {
+		s.salvage(line, rest)
+	}
+}
+
+func (s *splitter) abandon() {
+	if s.open == nil {
+		return
+	}
+	reason := "the record is cut short"
+	if s.state.depth == 0 {
+		reason = fmt.Sprint(jsonio.Check(escapeControls(s.open)))
+	}
+	for _, line := range s.lines {
+		s.problem(line, Lost, "%s", reason)
+	}
+	s.open, s.lines, s.state = nil, nil, nesting{}
+}
+
+// nesting follows the braces and strings of JSON text that starts with a brace.
+type nesting struct {
+	depth           int
+	quoted, escaped bool
+}
+
+// scan returns how much of text it takes to close the first brace: all of it, if depth stays above 0.
+func (n *nesting) scan(text []byte) int {
+	for i, c := range text {
+		n.step(c)
+		if n.depth == 0 {
+			return i + 1
+		}
+	}
+	return len(text)
+}
+
+func (n *nesting) step(c byte) {
+	switch {
+	case n.escaped:
+		n.escaped = false
+	case c == '"':
+		n.quoted = !n.quoted
+	case n.quoted:
+		n.escaped = c == '\\'
+	case c == '{':
+		n.depth++
+	case c == '}':
+		n.depth--
+	}
+}
+
+// escapeControls returns a copy of text with the raw control characters in its
+// strings escaped. A zero byte stays: it marks a hole, not text.
+func escapeControls(text []byte) []byte {
+	var state nesting
+	out := make([]byte, 0, len(text))
+	for _, c := range text {
+		if state.step(c); state.quoted && 0 < c && c < ' ' {
+			out = fmt.Appendf(out, `\u%04x`, c)
+		} else {
+			out = append(out, c)
+		}
+	}
+	return out
+}
