@@ -1,0 +1,62 @@
+package sqlite
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/fault"
+)
+
+// How often Await looks for what another process has written, or time has changed.
+const (
+	firstPoll = 5 * time.Millisecond
+	lastPoll  = 100 * time.Millisecond
+)
+
+// Await calls ready until it returns true or an error: at once, after commits
+// in this process, and at intervals. It holds no connection in between.
+func (db *DB) Await(ctx context.Context, ready func() (bool, error)) error {
+	for poll, wakes := firstPoll, 0; ; poll = min(2*poll, lastPoll) {
+		committed := db.writer.commits.next()
+		if ok, err := ready(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-committed:
+			// A waiter that others' commits keep waking must not spin beside the writer.
+			if wakes++; wakes > 2 {
+				time.Sleep(firstPoll)
+			}
+		case <-time.After(poll):
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-db.closed:
+			return fault.ErrClosed
+		}
+	}
+}
+
+// broadcast wakes everyone who is waiting for the next signal.
+type broadcast struct {
+	mu      sync.Mutex
+	waiting chan struct{}
+}
+
+func (b *broadcast) next() <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.waiting == nil {
+		b.waiting = make(chan struct{})
+	}
+	return b.waiting
+}
+
+func (b *broadcast) signal() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.waiting != nil {
+		close(b.waiting)
+		b.waiting = nil
+	}
+}

@@ -1,0 +1,161 @@
+// Package sqlite opens and migrates one SQLite file that many processes share,
+// and runs its writes, its reads and its users' own queries. It knows nothing
+// of what the tables hold.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/jmoiron/sqlx"
+	"modernc.org/sqlite"
+
+	"github.com/stemma-store/stemma/internal/fault"
+)
+
+// Config says which database to open, and how.
+type Config struct {
+	Path       string // absolute
+	Migrations fs.FS  // goose SQL files
+	BackupDir  string // where the database is copied before it is migrated
+	SyncNormal bool   // sync at checkpoints only, not at each commit
+	Now        func() time.Time
+	// OnCommit, if set, is told how many writes each commit held.
+	OnCommit func(writes int)
+}
+
+// DB is an open database. It is safe for concurrent use.
+type DB struct {
+	cfg     Config
+	version int64        // of the schema that this process knows
+	inUse   *flock.Flock // held shared for as long as the DB is open
+
+	writer  *writer
+	readers *readPool
+	queries chan struct{} // a slot for each user query that may run at once
+
+	damage    atomic.Pointer[error] // once set, nothing more is written
+	closed    chan struct{}
+	closeOnce func() error
+}
+
+// lockWait is how long to wait for a lock that another process holds.
+const lockWait = 30 * time.Second
+
+// Open opens the database, creating and migrating it as needed.
+func Open(ctx context.Context, cfg Config) (_ *DB, err error) {
+	db := &DB{cfg: cfg, queries: make(chan struct{}, maxQueries), closed: make(chan struct{})}
+	db.inUse = flock.New(LockPath(cfg.Path))
+	if err := waitForLock(ctx, db.inUse.TryRLockContext, lockWait); err != nil {
+		return nil, err
+	}
+	pool, err := connect(cfg.Path, writerSettings(cfg))
+	if err != nil {
+		return nil, errors.Join(err, db.inUse.Close())
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(db.classify(err), pool.Close(), db.inUse.Close())
+		}
+	}()
+	if db.version, err = migrate(ctx, pool, cfg); err != nil {
+		return nil, err
+	}
+	if db.writer, err = newWriter(ctx, db, pool); err != nil {
+		return nil, err
+	}
+	if db.readers, err = newReadPool(cfg.Path); err != nil {
+		return nil, err
+	}
+	db.closeOnce = sync.OnceValue(func() error {
+		close(db.closed)
+		// The writer goes last: the last connection to close folds the WAL into the file.
+		return errors.Join(db.readers.close(), db.writer.close(), db.inUse.Close())
+	})
+	return db, nil
+}
+
+// Close waits for the reads and writes that have started, and fails the rest.
+func (db *DB) Close() error { return db.closeOnce() }
+
+// checkOpen returns the reason, if there is one, not to start work.
+func (db *DB) checkOpen(ctx context.Context) error {
+	select {
+	case <-db.closed:
+		return fault.ErrClosed
+	default:
+		return ctx.Err()
+	}
+}
+
+// Version is the schema's version.
+func (db *DB) Version() int64 { return db.version }
+
+// LockPath names the file that every user of the database at path holds a shared lock on.
+func LockPath(path string) string { return path + ".lock" }
+
+func writerSettings(cfg Config) url.Values {
+	synchronous := "FULL"
+	if cfg.SyncNormal {
+		synchronous = "NORMAL"
+	}
+	return url.Values{"_txlock": {"immediate"}, "_pragma": {
+		busyTimeout,
+		"foreign_keys(1)",
+		"synchronous(" + synchronous + ")",
+		"fullfsync(1)",                 // a plain fsync on macOS stops at the drive's cache
+		"temp_store(MEMORY)",           // savepoint journals need no file
+		"cache_size(-8192)",            // KiB
+		"journal_size_limit(33554432)", // a WAL that a burst has grown shrinks again
+	}}
+}
+
+var busyTimeout = fmt.Sprintf("busy_timeout(%d)", lockWait.Milliseconds())
+
+func readerSettings() url.Values {
+	return url.Values{"mode": {"ro"}, "_pragma": {busyTimeout}}
+}
+
+// connect returns a pool for the file at path. The name goes in as a URL, as
+// the driver would read a ?, # or % in a plain one as syntax.
+func connect(path string, settings url.Values) (*sqlx.DB, error) {
+	slashed := "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")
+	dsn := url.URL{Scheme: "file", Path: slashed, RawQuery: settings.Encode()}
+	connector, err := sqlite.NewConnector(dsn.String())
+	if err != nil {
+		return nil, err
+	}
+	return sqlx.NewDb(sql.OpenDB(connector), "sqlite"), nil
+}
+
+func waitForLock(ctx context.Context, try func(context.Context, time.Duration) (bool, error), limit time.Duration) error {
+	waiting, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	_, err := try(waiting, 2*time.Millisecond)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return fault.Busyf("another process has been migrating or restoring the database for over %v", limit)
+	}
+	return err
+}
+
+// createPrivate makes an empty file with mode 0600, which SQLite then gives to
+// the WAL too. It never opens a file that exists: closing a live database
+// outside SQLite would drop this process's locks on it.
+func createPrivate(path string) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	return f.Close()
+}

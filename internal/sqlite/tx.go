@@ -1,0 +1,180 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"iter"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/stemma-store/stemma/internal/failpoint"
+)
+
+// Tx runs statements inside a read or a write, and is valid only during it.
+//
+// Statements are prepared once for each connection, so a query's text must not
+// vary with its input. A time.Time is stored as Unix nanoseconds and a
+// json.RawMessage as text; the zero of either is NULL. NULL is read as zero. The
+// column session_id fills the field SessionID, and "usage.cost" fills Usage.Cost.
+type Tx struct {
+	// Now is when the read or write began, so that all it stores bears one time.
+	Now time.Time
+
+	ctx        context.Context
+	conn       *sqlx.Conn
+	writes     bool
+	statements map[string]*statement
+}
+
+type statement struct {
+	*sqlx.Stmt
+	rowType reflect.Type // that fields was worked out for
+	fields  [][]int      // for each column, the index of its field
+}
+
+func newTx(ctx context.Context, pool *sqlx.DB, writes bool) (*Tx, error) {
+	conn, err := pool.Connx(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Tx{ctx: context.Background(), conn: conn, writes: writes, statements: map[string]*statement{}}, nil
+}
+
+func (tx *Tx) close() (err error) {
+	for _, s := range tx.statements {
+		err = errors.Join(err, s.Close())
+	}
+	return errors.Join(err, tx.conn.Close())
+}
+
+// prepare returns the statement for query, and turns args into what is stored.
+func (tx *Tx) prepare(query string, args []any) (*statement, error) {
+	if tx.writes {
+		if err := failpoint.Hit(query); err != nil {
+			return nil, err
+		}
+	}
+	for i, arg := range args {
+		switch v := arg.(type) {
+		case time.Time:
+			if args[i] = nil; !v.IsZero() {
+				args[i] = v.UnixNano()
+			}
+		case json.RawMessage:
+			args[i] = Null(string(v))
+		}
+	}
+	if s, ok := tx.statements[query]; ok {
+		return s, nil
+	}
+	// With anything after the statement, even a space, the driver prepares it again for each use.
+	stmt, err := tx.conn.PreparexContext(tx.ctx, strings.TrimSpace(query))
+	if err != nil {
+		return nil, err
+	}
+	tx.statements[query] = &statement{Stmt: stmt}
+	return tx.statements[query], nil
+}
+
+// Null returns v as an argument that is NULL if v is zero.
+func Null[T comparable](v T) any {
+	var zero T
+	if v == zero {
+		return nil
+	}
+	return v
+}
+
+func (tx *Tx) exec(query string, args []any) (sql.Result, error) {
+	s, err := tx.prepare(query, args)
+	if err != nil {
+		return nil, err
+	}
+	return s.ExecContext(tx.ctx, args...)
+}
+
+// Exec runs a statement.
+func (tx *Tx) Exec(query string, args ...any) error {
+	_, err := tx.exec(query, args)
+	return err
+}
+
+// Insert runs a statement and returns the key of the row that it inserted.
+func (tx *Tx) Insert(query string, args ...any) (int64, error) {
+	result, err := tx.exec(query, args)
+	if err != nil {
+		return 0, err
+	}
+	return result.LastInsertId()
+}
+
+// Change runs a statement and returns how many rows it changed.
+func (tx *Tx) Change(query string, args ...any) (int64, error) {
+	result, err := tx.exec(query, args)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// Rows yields a query's rows as structs, or as values if it has one column.
+// The same query must not be run again inside the loop.
+func Rows[T any](tx *Tx, query string, args ...any) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		var row T
+		if err := tx.each(&row, query, args, func() bool { return yield(row, nil) }); err != nil {
+			yield(row, err)
+		}
+	}
+}
+
+// Get returns a query's first row, and whether there was one.
+func Get[T any](tx *Tx, query string, args ...any) (row T, found bool, err error) {
+	err = tx.each(&row, query, args, func() bool { found = true; return false })
+	return row, found, err
+}
+
+// Value is Get for a query whose row is certain, or whose zero row will do.
+func Value[T any](tx *Tx, query string, args ...any) (T, error) {
+	row, _, err := Get[T](tx, query, args...)
+	return row, err
+}
+
+// Select returns all of a query's rows. The slice is never nil.
+func Select[T any](tx *Tx, query string, args ...any) ([]T, error) {
+	var row T
+	rows := []T{}
+	err := tx.each(&row, query, args, func() bool { rows = append(rows, row); return true })
+	return rows, err
+}
+
+// each scans row after row into dest for as long as next returns true.
+func (tx *Tx) each(dest any, query string, args []any, next func() bool) error {
+	s, err := tx.prepare(query, args)
+	if err != nil {
+		return err
+	}
+	rows, err := s.QueryContext(tx.ctx, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	targets, err := s.targets(rows, dest)
+	if err != nil {
+		return err
+	}
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return err
+		}
+		if !next() {
+			return nil
+		}
+	}
+	return rows.Err()
+}

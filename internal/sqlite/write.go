@@ -1,0 +1,280 @@
+package sqlite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/stemma-store/stemma/internal/failpoint"
+	"github.com/stemma-store/stemma/internal/fault"
+)
+
+const (
+	maxQueued = 4096                  // writes waiting, before more are refused
+	maxGroup  = 512                   // writes in one commit
+	groupTime = 25 * time.Millisecond // after which a commit takes on no more
+	maxJitter = 2 * time.Millisecond  // between tries for another process's lock
+)
+
+var errOverloaded = fault.Busyf("%d writes are already waiting (try again shortly)", maxQueued)
+
+// writer owns the one connection that writes. Callers queue their writes, and
+// whichever of them gets the lead commits all that is queued, under one sync.
+type writer struct {
+	db      *DB
+	pool    *sqlx.DB
+	tx      *Tx
+	files   map[string]fs.FileInfo // the database and its WAL, as they were opened
+	queue   chan *write
+	lead    chan struct{} // holds a value while someone is using tx
+	commits broadcast
+}
+
+type write struct {
+	ctx   context.Context
+	fn    func(*Tx) error
+	taken atomic.Bool // by the leader to run it, or by its caller to withdraw it
+	err   error
+	done  chan struct{}
+}
+
+func newWriter(ctx context.Context, db *DB, pool *sqlx.DB) (_ *writer, err error) {
+	w := &writer{db: db, pool: pool, files: map[string]fs.FileInfo{}, queue: make(chan *write, maxQueued), lead: make(chan struct{}, 1)}
+	if w.tx, err = newTx(ctx, pool, true); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, w.tx.close())
+		}
+	}()
+	// A read makes SQLite create the WAL. From then on, begin does the waiting.
+	if _, err := w.tx.conn.ExecContext(ctx, versionQuery+`; PRAGMA busy_timeout = 0`); err != nil {
+		return nil, err
+	}
+	for _, path := range []string{db.cfg.Path, db.cfg.Path + "-wal"} {
+		if w.files[path], err = os.Stat(path); err != nil {
+			return nil, err
+		}
+	}
+	return w, nil
+}
+
+// close takes the lead and keeps it.
+func (w *writer) close() error {
+	w.lead <- struct{}{}
+	return errors.Join(w.tx.close(), w.pool.Close())
+}
+
+// Write runs fn in a transaction that it may share with other writes, and
+// returns once that has committed. If it returns an error, fn changed nothing.
+// Until fn starts, ctx can withdraw it; after that the outcome is awaited.
+// Every other write waits while fn runs, so fn must be quick.
+func (db *DB) Write(ctx context.Context, fn func(*Tx) error) error {
+	if err := db.checkOpen(ctx); err != nil {
+		return err
+	}
+	w := db.writer
+	mine := &write{ctx: ctx, fn: fn, done: make(chan struct{})}
+	select {
+	case w.queue <- mine:
+	default:
+		return errOverloaded
+	}
+	for {
+		var err error
+		select {
+		case <-mine.done:
+			return mine.err
+		case <-ctx.Done():
+			err = ctx.Err()
+		case <-db.closed:
+			err = fault.ErrClosed
+		case w.lead <- struct{}{}:
+			if !mine.taken.Load() {
+				err = w.commitGroup(ctx)
+			}
+			<-w.lead
+		}
+		if err != nil && mine.taken.CompareAndSwap(false, true) {
+			return err
+		}
+		if mine.taken.Load() {
+			<-mine.done
+			return mine.err
+		}
+	}
+}
+
+// WriteSlices runs fn as one write after another until it reports that it is
+// done, pausing between them so that other processes get the lock.
+func (db *DB) WriteSlices(ctx context.Context, fn func(*Tx) (done bool, err error)) error {
+	for {
+		var done bool
+		err := db.Write(ctx, func(tx *Tx) (err error) {
+			done, err = fn(tx)
+			return err
+		})
+		if err != nil || done {
+			return err
+		}
+		Pause()
+	}
+}
+
+// Pause waits long enough for any process that wants the write lock to try for it.
+func Pause() { time.Sleep(maxJitter + maxJitter/2) }
+
+// commitGroup runs the queued writes in one transaction and tells their
+// callers. It returns an error, for the leader, only if none could start.
+func (w *writer) commitGroup(ctx context.Context) error {
+	if err := w.begin(ctx); err != nil {
+		w.dropWithdrawn()
+		return w.db.classify(err)
+	}
+	group, err := w.runGroup()
+	if err == nil {
+		err = w.commit()
+	}
+	if err != nil {
+		// This fails only if SQLite has already rolled back.
+		_, _ = w.tx.conn.ExecContext(w.tx.ctx, `ROLLBACK`)
+	} else {
+		_ = failpoint.Hit(failpoint.Committed)
+		w.commits.signal()
+		if w.db.cfg.OnCommit != nil {
+			w.db.cfg.OnCommit(len(group))
+		}
+	}
+	for _, each := range group {
+		// A write's own refusal may rest on an earlier write, so it falls with the group.
+		if err != nil {
+			each.err = w.db.classify(err)
+		}
+		close(each.done)
+	}
+	return nil
+}
+
+// begin takes the write lock. SQLite's own busy handler backs off so far that a
+// process can starve for seconds; short random pauses share the lock evenly.
+func (w *writer) begin(ctx context.Context) error {
+	for deadline := time.Now().Add(lockWait); ; time.Sleep(maxJitter/4 + rand.N(maxJitter*3/4)) {
+		if err := cmp.Or(w.db.checkOpen(ctx), w.db.Damage()); err != nil {
+			return err
+		}
+		if err := w.tx.Exec(`BEGIN IMMEDIATE`); code(err) != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// dropWithdrawn keeps writes that have given up from filling the queue while
+// nothing can be committed. The others go round to the back.
+func (w *writer) dropWithdrawn() {
+	for range len(w.queue) {
+		next := <-w.queue
+		if next.taken.Load() {
+			continue
+		}
+		select {
+		case w.queue <- next:
+		default:
+			next.refuse(errOverloaded)
+		}
+	}
+}
+
+// refuse ends a write that has not started.
+func (w *write) refuse(err error) {
+	if w.taken.CompareAndSwap(false, true) {
+		w.err = err
+		close(w.done)
+	}
+}
+
+// runGroup runs writes until none is waiting. An error dooms them all.
+func (w *writer) runGroup() (group []*write, err error) {
+	for start := time.Now(); len(w.queue) > 0 && len(group) < maxGroup && time.Since(start) < groupTime; {
+		next := <-w.queue
+		if err := next.ctx.Err(); err != nil {
+			next.refuse(err)
+		}
+		if !next.taken.CompareAndSwap(false, true) {
+			continue
+		}
+		w.tx.Now = w.db.cfg.Now().UTC()
+		if group = append(group, next); len(group) == 1 {
+			err = w.runFirst(next)
+		} else {
+			err = w.runInSavepoint(next)
+		}
+		if err != nil {
+			break
+		}
+	}
+	return group, err
+}
+
+// runFirst needs no savepoint, as there is nothing before it to keep.
+func (w *writer) runFirst(first *write) error {
+	version, err := Value[int64](w.tx, versionQuery)
+	if err != nil {
+		return err
+	}
+	if version != w.db.version {
+		return errNewer(w.db.cfg.Path, version, w.db.version)
+	}
+	return first.run(w.tx)
+}
+
+func (w *writer) runInSavepoint(next *write) error {
+	if err := w.tx.Exec(`SAVEPOINT write`); err != nil {
+		return err
+	}
+	if next.err = w.db.classify(next.run(w.tx)); next.err != nil {
+		if err := w.tx.Exec(`ROLLBACK TO write`); err != nil {
+			// A full disk or an I/O error takes the whole transaction with it. Only
+			// that cause may pass to the others: a refusal was this caller's alone.
+			if code(next.err) != 0 {
+				return next.err
+			}
+			return err
+		}
+	}
+	return w.tx.Exec(`RELEASE write`)
+}
+
+// run turns a panic into an error, as it would strike the leader and leave the rest waiting.
+func (w *write) run(tx *Tx) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic in a write: %v\n%s", p, debug.Stack())
+		}
+	}()
+	return w.fn(tx)
+}
+
+// commit first checks that the files are still in place: SQLite would go on
+// writing to a deleted one, and report success.
+func (w *writer) commit() error {
+	for path, opened := range w.files {
+		if now, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(opened, now) {
+			return w.db.damaged(fault.Errorf(fault.ErrCorrupt, "%s was deleted or replaced while open (restart this program)", path))
+		}
+	}
+	if err := w.db.Damage(); err != nil {
+		return err
+	}
+	return w.tx.Exec(`COMMIT`)
+}
