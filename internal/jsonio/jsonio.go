@@ -55,6 +55,12 @@ func Encode(w io.Writer, v any) error {
 	return enc.Encode(v)
 }
 
+// SameText reports whether two values, or their absence, are written alike but for white space.
+func SameText(a, b []byte) bool {
+	var x, y bytes.Buffer
+	return bytes.Equal(a, b) || json.Compact(&x, a) == nil && json.Compact(&y, b) == nil && bytes.Equal(x.Bytes(), y.Bytes())
+}
+
 func checkShape(data []byte) error {
 	if !utf8.Valid(data) {
 		return fault.Invalidf("JSON is not valid UTF-8")

@@ -1,0 +1,275 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// Binding is an agent's own id for a session, and where that agent keeps it.
+type Binding struct {
+	SessionID  string `json:"session_id"`
+	Agent      string `json:"agent"`
+	NativeID   string `json:"native_id"`
+	CWD        string `json:"cwd,omitempty"`
+	InstanceID string `json:"instance_id,omitempty"`
+	// SeenID is the last message that the native session has seen.
+	SeenID string `json:"seen_id,omitempty"`
+	// Outdated says why the native session no longer matches the history. If it
+	// is empty, the agent can resume it.
+	Outdated string `json:"outdated,omitempty"`
+	// Reason is why the binding was last changed.
+	Reason    string    `json:"reason,omitempty"`
+	UpdatedAt time.Time `json:"updated_at"`
+}
+
+// Target names a session, by its id or else by a channel that points at it.
+type Target struct {
+	SessionID string `json:"session_id,omitempty"`
+	Scope     string `json:"scope,omitempty"`
+	Channel   string `json:"channel,omitempty"`
+}
+
+func (t Target) check() error {
+	if (t.SessionID == "") == (t.Channel == "") {
+		return fault.Invalidf("name either a session or a channel")
+	}
+	return cmp.Or(checkName("session id", t.SessionID), checkName("scope", t.Scope), checkName("channel", t.Channel))
+}
+
+func (t Target) find(tx *sqlite.Tx) (sessionState, error) {
+	if err := t.check(); err != nil {
+		return sessionState{}, err
+	}
+	if t.Channel == "" {
+		return findSession(tx, t.SessionID)
+	}
+	c, err := findChannel(tx, channelKeyOf(t.Scope, t.Channel))
+	if err != nil {
+		return sessionState{}, err
+	}
+	return findSession(tx, c.SessionID)
+}
+
+// open is find, but first opens a channel that does not exist.
+func (t Target) open(tx *sqlite.Tx, label string, like CreateSessionParams) (sessionState, error) {
+	if t.Channel != "" {
+		if _, err := openChannel(tx, channelKeyOf(t.Scope, t.Channel), label, like); err != nil {
+			return sessionState{}, err
+		}
+	}
+	return t.find(tx)
+}
+
+// SetBindingParams binds a native session.
+type SetBindingParams struct {
+	Target     `json:"-"`
+	Agent      string `json:"-"`
+	NativeID   string `json:"native_id"`
+	CWD        string `json:"cwd,omitempty"`
+	InstanceID string `json:"instance_id,omitempty"`
+	// ExpectNative makes it an [ErrConflict] if any other id is bound. "" expects none.
+	ExpectNative *string `json:"expect_native,omitempty"`
+	Reason       string  `json:"reason,omitempty"`
+	// Token, if given, must be that of the running turn.
+	Token string `json:"token,omitempty"`
+}
+
+// SetBinding records an agent's own id for a session, and takes it that this
+// native session knows the history so far. A channel that does not exist is
+// opened in the same commit.
+func (s *Store) SetBinding(ctx context.Context, p SetBindingParams) (Binding, error) {
+	if err := cmp.Or(p.check(), checkID("agent", p.Agent), checkID("native_id", p.NativeID),
+		checkText("cwd", p.CWD), checkName("instance_id", p.InstanceID), checkText("reason", p.Reason)); err != nil {
+		return Binding{}, err
+	}
+	return write(ctx, s, func(tx *sqlite.Tx) (Binding, error) { return setBinding(tx, p) })
+}
+
+func setBinding(tx *sqlite.Tx, p SetBindingParams) (Binding, error) {
+	session, err := p.open(tx, "", CreateSessionParams{Agent: p.Agent, CWD: p.CWD})
+	if err != nil {
+		return Binding{}, err
+	}
+	old, err := expectBinding(tx, &session, p.Agent, p.ExpectNative, p.Token)
+	if err != nil {
+		return Binding{}, err
+	}
+	seen, err := lastSpoken(tx, session.Head)
+	if err != nil {
+		return Binding{}, err
+	}
+	if old.NativeID == p.NativeID {
+		p.CWD, p.InstanceID, p.Reason = cmp.Or(p.CWD, old.CWD), cmp.Or(p.InstanceID, old.InstanceID), cmp.Or(p.Reason, old.Reason)
+	} else if err := record(tx, session.sessionRef, Event{Kind: EventBindingChanged, Agent: p.Agent, Old: old.NativeID, New: p.NativeID, Reason: p.Reason}); err != nil {
+		return Binding{}, err
+	}
+	if err := tx.Exec(`
+		REPLACE INTO bindings (session, agent, native_id, cwd, instance_id, seen, following, reason, updated_at)
+		VALUES (?1, ?2, ?3, ?4, ?5, ?6, (SELECT pk FROM turns WHERE pk = ?7 AND agent = ?2), ?8, ?9)`,
+		session.PK, p.Agent, p.NativeID, p.CWD, p.InstanceID, sqlite.Null(seen), session.Running, p.Reason, tx.Now); err != nil {
+		return Binding{}, err
+	}
+	b, _, err := lookUpBinding(tx, session, p.Agent)
+	return b.Binding, err
+}
+
+// UnbindParams names a binding to drop.
+type UnbindParams struct {
+	Target
+	Agent string
+	// ExpectNative and Token are as in [SetBindingParams].
+	ExpectNative *string
+	Token        string
+	Reason       string
+}
+
+// Unbind drops a binding. The session's story keeps the old id and the reason.
+func (s *Store) Unbind(ctx context.Context, p UnbindParams) error {
+	if err := cmp.Or(checkID("agent", p.Agent), checkText("reason", p.Reason)); err != nil {
+		return err
+	}
+	return s.db.Write(ctx, func(tx *sqlite.Tx) error {
+		session, err := p.find(tx)
+		if err != nil {
+			return err
+		}
+		old, err := expectBinding(tx, &session, p.Agent, p.ExpectNative, p.Token)
+		if err == nil && old.NativeID == "" {
+			err = errNoBinding(session.ID, p.Agent)
+		}
+		if err != nil {
+			return err
+		}
+		return unbind(tx, session.sessionRef, old, p.Reason)
+	})
+}
+
+// Binding returns an agent's binding.
+func (s *Store) Binding(ctx context.Context, target Target, agent string) (Binding, error) {
+	return read(ctx, s, func(tx *sqlite.Tx) (Binding, error) {
+		session, err := target.find(tx)
+		if err != nil {
+			return Binding{}, err
+		}
+		b, found, err := lookUpBinding(tx, session, agent)
+		if err == nil && !found {
+			err = errNoBinding(session.ID, agent)
+		}
+		return b.Binding, err
+	})
+}
+
+// Bindings returns all of a session's bindings, in order of agent.
+func (s *Store) Bindings(ctx context.Context, target Target) ([]Binding, error) {
+	return read(ctx, s, func(tx *sqlite.Tx) ([]Binding, error) {
+		session, err := target.find(tx)
+		if err != nil {
+			return nil, err
+		}
+		return loadBindings(tx, session)
+	})
+}
+
+func errNoBinding(sessionID, agent string) error {
+	return fault.NotFoundf("session %q has no binding for agent %.600q", sessionID, agent)
+}
+
+type bindingRow struct {
+	Binding
+	Seen      place
+	SeenPK    int64
+	Following int64
+}
+
+func lookUpBinding(tx *sqlite.Tx, session sessionState, agent string) (bindingRow, bool, error) {
+	b, found, err := sqlite.Get[bindingRow](tx, `
+		SELECT b.agent, b.native_id, b.cwd, b.instance_id, b.outdated, b.reason, b.updated_at, b.following,
+		       b.seen AS seen_pk, e.id AS seen_id, e.branch AS "seen.branch", e.seq AS "seen.seq"
+		FROM bindings b LEFT JOIN entries e ON e.pk = b.seen
+		WHERE b.session = ? AND b.agent = ?`, session.PK, agent)
+	if found && b.Outdated == "" {
+		b.Outdated, err = whyOutdated(tx, b, session.Head)
+	}
+	b.SessionID = session.ID
+	return b, found, err
+}
+
+// whyOutdated compares what a native session has seen with the history that ends at head.
+func whyOutdated(tx *sqlite.Tx, b bindingRow, head place) (string, error) {
+	last, err := lastSpoken(tx, head)
+	if err != nil || last == b.SeenPK {
+		return "", err
+	}
+	// It is about to be given the prompt of the turn that it follows.
+	if prompt, err := sqlite.Value[int64](tx, `SELECT prompt FROM turns WHERE pk = ? AND state = 'running'`, b.Following); err != nil || prompt != 0 && prompt == last {
+		return "", err
+	}
+	if on, err := leadsTo(tx, b.Seen, head); err != nil || on {
+		return "the conversation has gone on without it", err
+	}
+	return "the history was rewound", nil
+}
+
+func loadBindings(tx *sqlite.Tx, session sessionState) ([]Binding, error) {
+	agents, err := sqlite.Select[string](tx, `SELECT agent FROM bindings WHERE session = ? ORDER BY agent`, session.PK)
+	if err != nil {
+		return nil, err
+	}
+	bindings := make([]Binding, len(agents))
+	for i, agent := range agents {
+		b, _, err := lookUpBinding(tx, session, agent)
+		if err != nil {
+			return nil, err
+		}
+		bindings[i] = b.Binding
+	}
+	return bindings, nil
+}
+
+// expectBinding returns the binding, or one with no NativeID, if the caller may change it.
+func expectBinding(tx *sqlite.Tx, session *sessionState, agent string, expected *string, token string) (Binding, error) {
+	if token != "" {
+		if err := checkLease(tx, session, token); err != nil {
+			return Binding{}, err
+		}
+	}
+	b, _, err := lookUpBinding(tx, *session, agent)
+	if err == nil && expected != nil && *expected != b.NativeID {
+		err = fault.Conflictf("agent %q is bound to %q in session %q, not to %.600q (read it again)", agent, b.NativeID, session.ID, *expected)
+	}
+	return b.Binding, err
+}
+
+func unbind(tx *sqlite.Tx, session sessionRef, b Binding, reason string) error {
+	if err := tx.Exec(`DELETE FROM bindings WHERE session = ? AND agent = ?`, session.PK, b.Agent); err != nil {
+		return err
+	}
+	return record(tx, session, Event{Kind: EventBindingChanged, Agent: b.Agent, Old: b.NativeID, Reason: reason})
+}
+
+func unbindAll(tx *sqlite.Tx, session sessionState, reason string) error {
+	bindings, err := loadBindings(tx, session)
+	if err != nil {
+		return err
+	}
+	for _, b := range bindings {
+		if err := unbind(tx, session.sessionRef, b, reason); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// catchUpBinding notes that the binding which follows the running turn has seen all of it so far.
+func catchUpBinding(tx *sqlite.Tx, session sessionState) error {
+	seen, err := lastSpoken(tx, session.Head)
+	if err != nil {
+		return err
+	}
+	return tx.Exec(`UPDATE bindings SET seen = ?1 WHERE session = ?2 AND following = ?3 AND seen IS NOT ?1`,
+		sqlite.Null(seen), session.PK, session.Running)
+}

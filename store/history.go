@@ -1,0 +1,254 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"iter"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// HistoryParams chooses part of a session's history. With only a SessionID, it is all of it.
+type HistoryParams struct {
+	SessionID string
+	// Effective is what a model should see: the latest compaction, then the
+	// entries from its FirstKept on, without any compaction among them.
+	Effective bool
+	// After and Before are entry ids, and are themselves left out. To read in
+	// pages, stop early and pass the last id seen as After.
+	After, Before string
+	// Last, if not 0, keeps only that many entries from the end.
+	Last int
+}
+
+// History yields a session's entries, oldest first, as they were when the loop
+// began. It holds no connection while it yields. If the session is deleted or
+// cleared meanwhile, it yields an error; it never just ends short.
+func (s *Store) History(ctx context.Context, p HistoryParams) iter.Seq2[Entry, error] {
+	return s.stream(ctx, func(tx *sqlite.Tx) (session sessionState, spans []span, err error) {
+		if p.Last < 0 {
+			return session, nil, fault.Invalidf("last %d is negative", p.Last)
+		}
+		if session, err = findSession(tx, p.SessionID); err != nil {
+			return session, nil, err
+		}
+		spans, err = p.spans(tx, session)
+		return session, spans, err
+	})
+}
+
+// spans works out what to read, without reading it.
+func (p *HistoryParams) spans(tx *sqlite.Tx, session sessionState) ([]span, error) {
+	end, err := endBefore(tx, session, p.Before)
+	if err != nil {
+		return nil, err
+	}
+	var after node
+	if p.After != "" {
+		if after, err = findOnPath(tx, session.sessionRef, p.After, session.Head); err != nil {
+			return nil, err
+		}
+	}
+	if p.Effective && end.CompactionSeq > 0 {
+		spans, err := effectiveSpans(tx, end)
+		return lastEntries(spansAfter(spans, after.place), p.Last), err
+	}
+	first := after.Seq + 1
+	if p.Last > 0 {
+		first = max(first, end.Seq-int64(p.Last)+1)
+	}
+	return pathTo(tx, end.place, first)
+}
+
+// endBefore returns the parent of the entry before, or the head if that is empty.
+func endBefore(tx *sqlite.Tx, session sessionState, before string) (node, error) {
+	if before == "" {
+		return nodeAt(tx, session.Head)
+	}
+	n, err := findEntry(tx, session.sessionRef, before)
+	if err != nil {
+		return node{}, err
+	}
+	return ancestorAt(tx, n.place, n.Seq-1)
+}
+
+// lastEntries trims spans to their last n entries, or not at all if n is 0.
+func lastEntries(spans []span, n int) []span {
+	for i, left := len(spans)-1, int64(n); i >= 0 && n > 0; i-- {
+		if left -= spans[i].Last - spans[i].First + 1; left <= 0 {
+			spans[i].First -= left
+			return spans[i:]
+		}
+	}
+	return spans
+}
+
+// How much one read takes before it lets go of its connection.
+const (
+	readEntries = 512
+	readBytes   = 2 << 20
+)
+
+// stream yields the entries of the spans that plan chooses, a short read at a time.
+func (s *Store) stream(ctx context.Context, plan func(*sqlite.Tx) (sessionState, []span, error)) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
+		var (
+			session sessionState
+			spans   []span
+			batch   []Entry
+		)
+		for planned := false; !planned || len(spans) > 0; planned = true {
+			err := s.db.Read(ctx, func(tx *sqlite.Tx) (err error) {
+				if planned {
+					err = checkStillThere(tx, session)
+				} else {
+					session, spans, err = plan(tx)
+				}
+				if err == nil {
+					batch, spans, err = readSpans(tx, session.PK, spans, batch[:0])
+				}
+				return err
+			})
+			if err != nil {
+				yield(Entry{}, err)
+				return
+			}
+			for _, e := range batch {
+				if !yield(e, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func checkStillThere(tx *sqlite.Tx, session sessionState) error {
+	there, err := sqlite.Value[bool](tx, `SELECT 1 FROM sessions WHERE pk = ?`, session.PK)
+	if err == nil && !there {
+		err = fault.NotFoundf("session %q was deleted while its history was being read", session.ID)
+	}
+	return err
+}
+
+const entryColumns = `
+	id, seq, parent_id, turn, type, role, content, time, tool_name, tool_call_id, tool_status, operation_id,
+	input_tokens AS "usage.input_tokens", output_tokens AS "usage.output_tokens",
+	cache_read_tokens AS "usage.cache_read_tokens", cache_write_tokens AS "usage.cache_write_tokens",
+	cost / 1e9 AS "usage.cost_usd", first_kept, key, payload`
+
+const selectEntries = `SELECT ` + entryColumns + ` FROM entries`
+
+// readSpans appends one read's worth of entries to batch, and returns the spans that are left.
+func readSpans(tx *sqlite.Tx, session int64, spans []span, batch []Entry) ([]Entry, []span, error) {
+	size := 0
+	full := func() bool { return len(batch) >= readEntries || size >= readBytes }
+	for len(spans) > 0 && !full() {
+		next := &spans[0]
+		for e, err := range sqlite.Rows[Entry](tx, selectEntries+` WHERE branch = ? AND seq BETWEEN ? AND ? ORDER BY seq`, next.Branch, next.First, next.Last) {
+			if err != nil {
+				return nil, nil, err
+			}
+			if e.Seq != next.First {
+				break
+			}
+			e.Inherited = next.Session != session
+			batch, size, next.First = append(batch, e), size+e.size(), e.Seq+1
+			if full() {
+				break
+			}
+		}
+		if next.First > next.Last {
+			spans = spans[1:]
+		} else if !full() {
+			return nil, nil, fault.NotFoundf("entry %d is gone: the history was cleared while it was being read", next.First)
+		}
+	}
+	return batch, spans, nil
+}
+
+// entryAt reads one entry as a session sees it.
+func entryAt(tx *sqlite.Tx, session int64, at place) (Entry, error) {
+	e, err := sqlite.Value[Entry](tx, selectEntries+` WHERE branch = ? AND seq = ?`, at.Branch, at.Seq)
+	if err != nil {
+		return Entry{}, err
+	}
+	e.Inherited, err = sqlite.Value[bool](tx, `SELECT session IS NOT ? FROM branches WHERE pk = ?`, session, at.Branch)
+	return e, err
+}
+
+// Entry returns one entry of a session's tree.
+func (s *Store) Entry(ctx context.Context, sessionID, entryID string) (Entry, error) {
+	return read(ctx, s, func(tx *sqlite.Tx) (Entry, error) {
+		session, err := findSession(tx, sessionID)
+		if err != nil {
+			return Entry{}, err
+		}
+		n, err := findEntry(tx, session.sessionRef, entryID)
+		if err != nil {
+			return Entry{}, err
+		}
+		return entryAt(tx, session.PK, n.place)
+	})
+}
+
+// RewindParams says where to put a session's head.
+type RewindParams struct {
+	SessionID string `json:"-"`
+	// EntryID may be on any branch of the session's tree.
+	EntryID string `json:"entry_id,omitempty"`
+	// ToStart, in place of EntryID, leaves the history empty.
+	ToStart bool `json:"to_start,omitempty"`
+	// ExpectHead and Token are as in [AppendParams].
+	ExpectHead *string `json:"expect_head,omitempty"`
+	Token      string  `json:"token,omitempty"`
+	Reason     string  `json:"reason,omitempty"`
+}
+
+// Rewind moves a session's head. No entry is lost: the next append starts a
+// branch, and a rewind to the old head brings the old history back.
+func (s *Store) Rewind(ctx context.Context, p RewindParams) (Session, error) {
+	if p.ToStart == (p.EntryID != "") {
+		return Session{}, fault.Invalidf("a rewind needs either entry_id or to_start")
+	}
+	if err := checkText("reason", p.Reason); err != nil {
+		return Session{}, err
+	}
+	return write(ctx, s, func(tx *sqlite.Tx) (Session, error) {
+		session, err := findUnlocked(tx, p.SessionID, p.Token)
+		if err != nil {
+			return Session{}, err
+		}
+		head, err := nodeAt(tx, session.Head)
+		if err := cmp.Or(err, checkHead(session.ID, head, p.ExpectHead)); err != nil {
+			return Session{}, err
+		}
+		var to node
+		if !p.ToStart {
+			if to, err = findEntry(tx, session.sessionRef, p.EntryID); err != nil {
+				return Session{}, err
+			}
+		}
+		if to.place != head.place {
+			if err := moveHead(tx, &session, to.place); err != nil {
+				return Session{}, err
+			}
+			if err := recordRewind(tx, session.sessionRef, head, to, p.Reason); err != nil {
+				return Session{}, err
+			}
+		}
+		return loadSession(tx, session.ID)
+	})
+}
+
+// recordRewind notes that the history has left the path to from, and with it the turn in hand.
+func recordRewind(tx *sqlite.Tx, session sessionRef, from, to node, reason string) error {
+	// A native session cannot unsee entries, so it no longer follows the turn.
+	if err := tx.Exec(`UPDATE bindings SET following = NULL WHERE session = ?`, session.PK); err != nil {
+		return err
+	}
+	if err := forgetToolChecks(tx, session.PK); err != nil {
+		return err
+	}
+	return record(tx, session, Event{Kind: EventSessionRewound, Old: from.ID, New: to.ID, Reason: reason})
+}

@@ -1,0 +1,119 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/stemma-store/stemma/internal/sqlite"
+	"github.com/stemma-store/stemma/migrations"
+)
+
+// Options adjusts a Store. The zero value is right for most programs.
+type Options struct {
+	// SyncNormal syncs at checkpoints and not at each commit (SQLite's
+	// synchronous=NORMAL). A crash still loses nothing, but a power cut may lose
+	// the last acknowledged writes.
+	SyncNormal bool
+	// AllowNetworkFS opens a home on NFS, SMB, 9p or virtiofs, where a second
+	// machine that uses the home will corrupt it.
+	AllowNetworkFS bool
+	// Now is the clock. It defaults to time.Now.
+	Now func() time.Time
+	// Logger hears of clean-up that failed and was left for the next sweep.
+	Logger *slog.Logger
+	// OnCommit is told how many writes each commit held. It must not block.
+	OnCommit func(writes int)
+}
+
+// Store is an open home. It is safe for concurrent use.
+type Store struct {
+	home string
+	db   *sqlite.DB
+	now  func() time.Time
+	log  *slog.Logger
+}
+
+// Open opens the home directory, or [DefaultHome] if home is empty, creating
+// and migrating it as needed. A database is copied to backups/ before it is
+// migrated; one from a newer version is left untouched, with [ErrVersion].
+func Open(ctx context.Context, home string, opts Options) (*Store, error) {
+	home, err := prepareHome(home, opts.AllowNetworkFS)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{home: home, now: opts.Now, log: opts.Logger}
+	if s.now == nil {
+		s.now = time.Now
+	}
+	if s.log == nil {
+		s.log = slog.New(slog.DiscardHandler)
+	}
+	s.db, err = sqlite.Open(ctx, sqlite.Config{
+		Path:       filepath.Join(home, databaseFile),
+		Migrations: migrations.FS,
+		BackupDir:  filepath.Join(home, backupsDir),
+		SyncNormal: opts.SyncNormal,
+		Now:        s.now,
+		OnCommit:   opts.OnCommit,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("open store: %w", err)
+	}
+	return s, nil
+}
+
+// Close waits for the reads and writes that have started. The rest fail with [ErrClosed].
+func (s *Store) Close() error { return s.db.Close() }
+
+// Home returns the absolute path of the home directory.
+func (s *Store) Home() string { return s.home }
+
+// Ping returns an error if the store is closed, unreadable, or has stopped
+// writing because of damage.
+func (s *Store) Ping(ctx context.Context) error {
+	if err := s.db.Damage(); err != nil {
+		return err
+	}
+	return s.db.Read(ctx, func(tx *sqlite.Tx) error { return tx.Exec(`SELECT max(pk) FROM sessions`) })
+}
+
+// write runs fn as one atomic write, and returns its result once that is on disk.
+func write[T any](ctx context.Context, s *Store, fn func(*sqlite.Tx) (T, error)) (T, error) {
+	return within(ctx, s.db.Write, fn)
+}
+
+// read runs fn on one snapshot.
+func read[T any](ctx context.Context, s *Store, fn func(*sqlite.Tx) (T, error)) (T, error) {
+	return within(ctx, s.db.Read, fn)
+}
+
+func within[T any](ctx context.Context, run func(context.Context, func(*sqlite.Tx) error) error, fn func(*sqlite.Tx) (T, error)) (T, error) {
+	var result, zero T
+	err := run(ctx, func(tx *sqlite.Tx) (err error) {
+		result, err = fn(tx)
+		return err
+	})
+	if err != nil {
+		return zero, err
+	}
+	return result, nil
+}
+
+// entropy makes ids from one millisecond ascend, which keeps their index compact.
+var entropy = &ulid.LockedMonotonicReader{MonotonicReader: ulid.Monotonic(rand.Reader, 0)}
+
+func newID() string { return ulid.MustNew(ulid.Now(), entropy).String() }
+
+// orNewID returns id, or a new one if it is empty.
+func orNewID(id string) string {
+	if id == "" {
+		return newID()
+	}
+	return id
+}

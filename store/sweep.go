@@ -1,0 +1,49 @@
+package store
+
+import (
+	"context"
+
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// Sweep finishes what crashed or cancelled calls left: it ends turns whose
+// leases have expired, drops abandoned large writes, and removes what deleted
+// sessions no longer need. It works in short commits and is safe at any time. A
+// long-lived program should call it every minute or so, as stemma serve does.
+func (s *Store) Sweep(ctx context.Context) error {
+	err := s.db.Write(ctx, func(tx *sqlite.Tx) error {
+		if err := expireTurns(tx); err != nil {
+			return err
+		}
+		return expireStages(tx)
+	})
+	if err != nil {
+		return err
+	}
+	return s.collect(ctx)
+}
+
+// collect removes what earlier commits have marked for removal.
+func (s *Store) collect(ctx context.Context) error {
+	return s.trimBranches(ctx)
+}
+
+// tidy collects after a commit that has already succeeded, so a failure is not the caller's.
+func (s *Store) tidy(ctx context.Context) {
+	if err := s.collect(ctx); err != nil {
+		s.log.WarnContext(ctx, "clean-up is left for the next sweep", "error", err)
+	}
+}
+
+func expireStages(tx *sqlite.Tx) error {
+	stages, err := sqlite.Select[int64](tx, `SELECT pk FROM stages WHERE expires_at <= ?`, tx.Now)
+	if err != nil {
+		return err
+	}
+	for _, stage := range stages {
+		if err := dropStage(tx, stage); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+package transcript
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/textio"
+	"github.com/stemma-store/stemma/store"
+)
+
+// DefaultPromptTemplate frames a resume prompt. In a template, {conversation}
+// stands for the labelled messages, {request} for the prompt, and {omitted} for
+// the number of messages left out.
+const DefaultPromptTemplate = `You are picking up a conversation that you can no longer see, so here is a record of it.
+
+<earlier-conversation>
+{conversation}
+</earlier-conversation>
+
+<current-request>
+{request}
+</current-request>
+
+<instruction>
+Answer the current request, carrying on from where the earlier conversation stopped. What it shows as done is done: do not do it again.
+</instruction>`
+
+// ResumePromptParams describes a resume prompt. SessionID and Prompt are required.
+type ResumePromptParams struct {
+	SessionID string `json:"-"`
+	Prompt    string `json:"prompt"`
+	// Before, an entry id, leaves out that entry and all after it. Pass the
+	// prompt's own entry if it has been recorded.
+	Before string `json:"before,omitempty"`
+	// MaxMessages defaults to 50.
+	MaxMessages int `json:"max_messages,omitempty"`
+	// MaxBytes is where each message is cut, 2000 by default. A summary gets 16 times as much.
+	MaxBytes int `json:"max_bytes,omitempty"`
+	// Template defaults to [DefaultPromptTemplate].
+	Template string `json:"template,omitempty"`
+}
+
+// Prompt is a request with the conversation before it.
+type Prompt struct {
+	Text string `json:"text"`
+	// Messages counts those shown, and Omitted those that are neither shown nor summarised.
+	Messages int   `json:"messages"`
+	Omitted  int64 `json:"omitted"`
+}
+
+const maxPromptMessages = 10_000
+
+// ResumePrompt puts a session's recent conversation before a prompt, for an
+// agent that cannot load the session itself. With nothing to show, or no such
+// session, the prompt comes back unchanged.
+func ResumePrompt(ctx context.Context, s *store.Store, p ResumePromptParams) (Prompt, error) {
+	if p.MaxMessages < 0 || p.MaxMessages > maxPromptMessages {
+		return Prompt{}, fault.Invalidf("max_messages %d is not from 1 to %d", p.MaxMessages, maxPromptMessages)
+	}
+	if p.MaxBytes < 0 || p.MaxBytes > store.MaxEntryBytes {
+		return Prompt{}, fault.Invalidf("max_bytes %d is not from 1 to %d", p.MaxBytes, store.MaxEntryBytes)
+	}
+	template := cmp.Or(p.Template, DefaultPromptTemplate)
+	if strings.Count(template, "{conversation}") != 1 || strings.Count(template, "{request}") != 1 {
+		return Prompt{}, fault.Invalidf("template must hold {conversation} and {request}, once each")
+	}
+	recent, err := s.RecentMessages(ctx, store.RecentMessagesParams{SessionID: p.SessionID, Before: p.Before, Limit: cmp.Or(p.MaxMessages, 50)})
+	if err != nil && (p.Before != "" || !errors.Is(err, store.ErrNotFound)) {
+		return Prompt{}, err
+	}
+	lines := labelledLines(recent, cmp.Or(p.MaxBytes, 2000))
+	if len(lines) == 0 {
+		return Prompt{Text: p.Prompt}, nil
+	}
+	text := strings.NewReplacer(
+		"{conversation}", strings.Join(lines, "\n"),
+		"{request}", p.Prompt,
+		"{omitted}", strconv.FormatInt(recent.Omitted, 10),
+	).Replace(template)
+	return Prompt{Text: text, Messages: len(recent.Messages), Omitted: recent.Omitted}, nil
+}
+
+func labelledLines(recent store.RecentMessages, maxBytes int) (lines []string) {
+	if strings.TrimSpace(recent.Summary) != "" {
+		lines = append(lines, "[SUMMARY]: "+quoteStored(recent.Summary, 16*maxBytes))
+	}
+	for _, m := range recent.Messages {
+		label := "[ASSISTANT]: "
+		if m.Type == store.EntryUserMessage {
+			label = "[USER]: "
+		}
+		lines = append(lines, label+quoteStored(m.Content, maxBytes))
+	}
+	return lines
+}
+
+var (
+	indentLines = strings.NewReplacer("\r\n", "\n  ", "\n", "\n  ", "\r", "\n  ", "\v", "\n  ", "\f", "\n  ",
+		"\u0085", "\n  ", "\u2028", "\n  ", "\u2029", "\n  ", "\x00", "\ufffd")
+	labelLike   = regexp.MustCompile(`\[(\s*(?i:user|assistant|summary)\s*)](\s*:)`)
+	sectionLike = regexp.MustCompile(`<(\s*/?\s*(?i:earlier-conversation|current-request|instruction))`)
+)
+
+// quoteStored cuts stored text, and keeps it from posing as part of the frame:
+// only the frame starts a line, whatever the template, and what looks like a
+// label or a section's tag loses its brackets.
+func quoteStored(text string, maxBytes int) string {
+	text, cut := textio.Cut(text, maxBytes)
+	text = indentLines.Replace(text)
+	text = labelLike.ReplaceAllString(text, "($1)$2")
+	text = sectionLike.ReplaceAllString(text, "&lt;$1")
+	if cut {
+		text += " … [truncated]"
+	}
+	return text
+}

@@ -1,0 +1,283 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// TurnOutcome is how a turn ended, or that it has not.
+type TurnOutcome string
+
+// The outcomes. A message whose turn failed or was interrupted can be taken again.
+const (
+	TurnRunning     TurnOutcome = "running"
+	TurnDone        TurnOutcome = "done"
+	TurnFailed      TurnOutcome = "failed"
+	TurnInterrupted TurnOutcome = "interrupted"
+)
+
+// ResumeMode is how an agent came by the earlier conversation.
+type ResumeMode string
+
+// The modes, from the best.
+const (
+	ResumeNew      ResumeMode = "new"      // there was none
+	ResumeNative   ResumeMode = "native"   // it resumed its own session
+	ResumeRebuilt  ResumeMode = "rebuilt"  // it resumed a transcript written for it
+	ResumeInjected ResumeMode = "injected" // recent messages were put before the prompt
+)
+
+// Turn is one user message and the work on it.
+type Turn struct {
+	ID        string      `json:"id"`
+	SessionID string      `json:"session_id"`
+	Scope     string      `json:"scope,omitempty"`
+	Channel   string      `json:"channel,omitempty"`
+	MessageID string      `json:"message_id,omitempty"`
+	FireKey   string      `json:"fire_key,omitempty"`
+	Agent     string      `json:"agent,omitempty"`
+	Outcome   TurnOutcome `json:"outcome"`
+	Attempts  int         `json:"attempts"`
+	// PromptID is the entry that holds the user's message.
+	PromptID string `json:"prompt_id,omitempty"`
+	Reply    string `json:"reply,omitempty"`
+	Error    string `json:"error,omitempty"`
+
+	ResumeMode   ResumeMode `json:"resume_mode,omitempty"`
+	ResumeReason string     `json:"resume_reason,omitempty"`
+	// Omitted counts the messages that an injection left out.
+	Omitted int64 `json:"omitted,omitempty"`
+	Usage   Usage `json:"usage,omitzero"`
+
+	StartedAt      time.Time `json:"started_at"`
+	EndedAt        time.Time `json:"ended_at,omitzero"`
+	LeaseExpiresAt time.Time `json:"lease_expires_at"`
+}
+
+// EndTurnParams is the outcome of a turn. Only Token is required.
+type EndTurnParams struct {
+	Token string `json:"token"`
+	// Outcome defaults to done, or to failed if there is an Error.
+	Outcome TurnOutcome `json:"outcome,omitempty" enum:"done,failed,interrupted"`
+	Error   string      `json:"error,omitempty"`
+	// Entries are appended in the same commit.
+	Entries []Entry `json:"entries,omitempty"`
+	// Reply is what a redelivered message gets. It defaults to the turn's agent
+	// messages; if there are none, it is appended as one.
+	Reply string `json:"reply,omitempty"`
+	// Model and Provider, if not empty, become the session's.
+	Model    string `json:"model,omitempty"`
+	Provider string `json:"provider,omitempty"`
+	// Usage is what no entry carries. It counts toward the turn, but not the
+	// session, whose usage is that of its entries.
+	Usage Usage `json:"usage,omitzero"`
+
+	// ResumeMode, if set, also says that the agent was given the prompt.
+	ResumeMode   ResumeMode `json:"resume_mode,omitempty" enum:"new,native,rebuilt,injected"`
+	ResumeReason string     `json:"resume_reason,omitempty"`
+	Omitted      int64      `json:"omitted,omitempty"`
+}
+
+func (p *EndTurnParams) check() error {
+	if p.Outcome == "" && p.Error != "" {
+		p.Outcome = TurnFailed
+	}
+	switch p.Outcome = cmp.Or(p.Outcome, TurnDone); p.Outcome {
+	case TurnDone, TurnFailed, TurnInterrupted:
+	default:
+		return fault.Invalidf("outcome %.64q is not one of done, failed, interrupted", p.Outcome)
+	}
+	switch p.ResumeMode {
+	case "", ResumeNew, ResumeNative, ResumeRebuilt, ResumeInjected:
+	default:
+		return fault.Invalidf("resume_mode %.64q is not one of new, native, rebuilt, injected", p.ResumeMode)
+	}
+	if len(p.Entries) > sliceEntries {
+		return fault.TooLargef("%d entries are too many to end a turn with; the limit is %d (append them first)", len(p.Entries), sliceEntries)
+	}
+	return cmp.Or(checkID("token", p.Token), checkText("error", p.Error), checkEntries(p.Entries),
+		checkString("reply", p.Reply, MaxEntryBytes), checkName("model", p.Model), checkName("provider", p.Provider),
+		p.Usage.check(), checkText("resume_reason", p.ResumeReason))
+}
+
+// EndTurn stores a turn's last entries and its outcome, and frees the session,
+// in one commit. Ending it again with the same token changes nothing. Once the
+// lease has expired, it is an [ErrLeaseLost].
+func (s *Store) EndTurn(ctx context.Context, p EndTurnParams) (Turn, error) {
+	if err := p.check(); err != nil {
+		return Turn{}, err
+	}
+	return write(ctx, s, func(tx *sqlite.Tx) (Turn, error) {
+		turn, err := findHeldTurn(tx, p.Token)
+		if err != nil || turn.Outcome != TurnRunning {
+			return turn.Turn, err
+		}
+		if err := endTurn(tx, turn, p); err != nil {
+			return Turn{}, err
+		}
+		turn, err = turnByPK(tx, turn.PK)
+		return turn.Turn, err
+	})
+}
+
+func endTurn(tx *sqlite.Tx, turn turnRow, p EndTurnParams) error {
+	if _, err := appendEntries(tx, AppendParams{SessionID: turn.SessionID, Token: p.Token, Entries: p.Entries}); err != nil {
+		return err
+	}
+	reply, err := settleReply(tx, turn, p)
+	if err != nil {
+		return err
+	}
+	session, err := findSession(tx, turn.SessionID)
+	if err != nil {
+		return err
+	}
+	if err := setModel(tx, session.PK, p.Model, p.Provider); err != nil {
+		return err
+	}
+	if err := addTurnUsage(tx, turn.PK, tallyOf(p.Usage)); err != nil {
+		return err
+	}
+	if p.Outcome == TurnDone || p.ResumeMode != "" {
+		if err := catchUpBinding(tx, session); err != nil {
+			return err
+		}
+	}
+	if err := tx.Exec(`
+		UPDATE turns SET state = ?, ended_at = ?, error = ?, reply = ?, resume_mode = ?, resume_reason = ?, omitted = ?
+		WHERE pk = ?`,
+		p.Outcome, tx.Now, sqlite.Null(p.Error), sqlite.Null(reply), sqlite.Null(p.ResumeMode), sqlite.Null(p.ResumeReason),
+		max(p.Omitted, 0), turn.PK); err != nil {
+		return err
+	}
+	return recordTurn(tx, turn, EventTurnEnded, p.Outcome, "")
+}
+
+// settleReply returns the turn's reply, and sees that the history has one.
+func settleReply(tx *sqlite.Tx, turn turnRow, p EndTurnParams) (string, error) {
+	session, err := findSession(tx, turn.SessionID)
+	if err != nil {
+		return "", err
+	}
+	spans, err := pathTo(tx, session.Head, turn.StartSeq+1)
+	if err != nil {
+		return "", err
+	}
+	var said []string
+	for _, s := range spans {
+		messages, err := sqlite.Select[string](tx, `
+			SELECT content FROM entries INDEXED BY entries_spoken
+			WHERE spoken AND branch = ? AND seq BETWEEN ? AND ? AND type = 'agent_message' ORDER BY seq`, s.Branch, s.First, s.Last)
+		if err != nil {
+			return "", err
+		}
+		said = append(said, messages...)
+	}
+	if p.Reply == "" {
+		return strings.Join(said, "\n\n"), nil
+	}
+	if len(said) == 0 {
+		_, err = appendEntries(tx, AppendParams{SessionID: turn.SessionID, Token: p.Token, Entries: []Entry{AgentMessage(p.Reply)}})
+	}
+	return p.Reply, err
+}
+
+// creditTurn follows an append by the holder of the session's lease.
+func creditTurn(tx *sqlite.Tx, session sessionState, used tally) error {
+	if err := addTurnUsage(tx, session.Running, used); err != nil {
+		return err
+	}
+	return catchUpBinding(tx, session)
+}
+
+func addTurnUsage(tx *sqlite.Tx, turn int64, used tally) error {
+	if used == (tally{}) {
+		return nil
+	}
+	return tx.Exec(`
+		UPDATE turns SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ?,
+			cache_read_tokens = cache_read_tokens + ?, cache_write_tokens = cache_write_tokens + ?, cost = cost + ?
+		WHERE pk = ?`, used.Input, used.Output, used.CacheRead, used.CacheWrite, used.Cost, turn)
+}
+
+func recordTurn(tx *sqlite.Tx, turn turnRow, kind EventKind, outcome TurnOutcome, reason string) error {
+	return record(tx, sessionRef{turn.Session, turn.SessionID},
+		Event{Kind: kind, Scope: turn.Scope, Channel: turn.Channel, Agent: turn.Agent, SubjectID: turn.ID, New: string(outcome), Reason: reason})
+}
+
+// Turn returns the turn with this id.
+func (s *Store) Turn(ctx context.Context, id string) (Turn, error) {
+	return read(ctx, s, func(tx *sqlite.Tx) (Turn, error) {
+		turn, found, err := sqlite.Get[turnRow](tx, selectTurns+` WHERE t.id = ?`, id)
+		if err == nil && !found {
+			err = fault.NotFoundf("turn %.600q does not exist", id)
+		}
+		return turn.Turn, err
+	})
+}
+
+// ListTurnsParams chooses a page of a session's turns.
+type ListTurnsParams struct {
+	SessionID string
+	Limit     int
+	Page      string // the Next of the page before
+}
+
+// TurnPage is part of a list. Next is empty on the last page.
+type TurnPage struct {
+	Turns []Turn `json:"turns"`
+	Next  string `json:"next,omitempty"`
+}
+
+// ListTurns returns a session's own turns, newest first.
+func (s *Store) ListTurns(ctx context.Context, p ListTurnsParams) (TurnPage, error) {
+	size, err := pageSize(p.Limit)
+	if err != nil {
+		return TurnPage{}, err
+	}
+	before, err := parsePage(p.Page, int64(math.MaxInt64))
+	if err != nil {
+		return TurnPage{}, err
+	}
+	return read(ctx, s, func(tx *sqlite.Tx) (TurnPage, error) {
+		session, err := findSession(tx, p.SessionID)
+		if err != nil {
+			return TurnPage{}, err
+		}
+		rows, err := sqlite.Select[turnRow](tx, selectTurns+` WHERE t.session = ? AND t.pk < ? ORDER BY t.pk DESC LIMIT ?`, session.PK, before, size+1)
+		rows, next := cutPage(rows, size, func(t turnRow) int64 { return t.PK })
+		page := TurnPage{Turns: make([]Turn, len(rows)), Next: next}
+		for i, row := range rows {
+			page.Turns[i] = row.Turn
+		}
+		return page, err
+	})
+}
+
+type turnRow struct {
+	Turn
+	PK, Session  int64
+	Token        string
+	Lease        time.Duration
+	Prompt, Base int64 // pks of entries
+	StartSeq     int64
+}
+
+const selectTurns = `
+	SELECT t.pk, t.id, t.session, s.id AS session_id, t.scope, t.channel, t.message_id, t.fire_key, t.agent,
+	       t.state AS outcome, t.attempts, t.token, t.lease, t.lease_expires_at, t.prompt, t.base, t.start_seq,
+	       (SELECT id FROM entries WHERE pk = t.prompt) AS prompt_id, t.reply, t.error,
+	       t.resume_mode, t.resume_reason, t.omitted, t.started_at, t.ended_at,
+	       t.input_tokens AS "usage.input_tokens", t.output_tokens AS "usage.output_tokens", t.cost / 1e9 AS "usage.cost_usd",
+	       t.cache_read_tokens AS "usage.cache_read_tokens", t.cache_write_tokens AS "usage.cache_write_tokens"
+	FROM turns t JOIN sessions s ON s.pk = t.session`
+
+func turnByPK(tx *sqlite.Tx, pk int64) (turnRow, error) {
+	return sqlite.Value[turnRow](tx, selectTurns+` WHERE t.pk = ?`, pk)
+}

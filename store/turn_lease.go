@@ -1,0 +1,131 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// DefaultLease is how long a turn holds its session without being renewed.
+const DefaultLease = time.Minute
+
+const maxLease = 24 * time.Hour
+
+func checkLeaseLength(lease time.Duration) error {
+	if lease < 0 || lease > maxLease {
+		return fault.Invalidf("lease %v is not from 0 to %v", lease, maxLease)
+	}
+	return nil
+}
+
+// RenewTurnParams extends a lease.
+type RenewTurnParams struct {
+	Token string
+	// Lease, counted from now, defaults to the length that the turn began with.
+	Lease time.Duration
+}
+
+// RenewTurn extends a running turn's lease. Once that has expired, it is an [ErrLeaseLost].
+func (s *Store) RenewTurn(ctx context.Context, p RenewTurnParams) (Turn, error) {
+	if err := cmp.Or(checkID("token", p.Token), checkLeaseLength(p.Lease)); err != nil {
+		return Turn{}, err
+	}
+	return write(ctx, s, func(tx *sqlite.Tx) (Turn, error) {
+		turn, err := findHeldTurn(tx, p.Token)
+		if err != nil || turn.Outcome != TurnRunning {
+			return Turn{}, cmp.Or(err, errLeaseLost)
+		}
+		turn.LeaseExpiresAt = tx.Now.Add(cmp.Or(p.Lease, turn.Lease))
+		return turn.Turn, tx.Exec(`UPDATE turns SET lease_expires_at = ? WHERE pk = ?`, turn.LeaseExpiresAt, turn.PK)
+	})
+}
+
+var errLeaseLost = fault.Errorf(ErrLeaseLost, "the token's turn has ended or its lease has expired (begin the turn again)")
+
+// findHeldTurn returns the turn that a token holds, or that it ended.
+func findHeldTurn(tx *sqlite.Tx, token string) (turnRow, error) {
+	turn, found, err := sqlite.Get[turnRow](tx, selectTurns+` WHERE t.token = ?`, token)
+	if err == nil && (!found || turn.expired(tx.Now)) {
+		err = errLeaseLost
+	}
+	return turn, err
+}
+
+func (t *turnRow) expired(now time.Time) bool {
+	return t.Outcome == TurnRunning && !now.Before(t.LeaseExpiresAt)
+}
+
+// findUnlocked is findSession for a write that a running turn fences.
+func findUnlocked(tx *sqlite.Tx, id, token string) (sessionState, error) {
+	session, err := findSession(tx, id)
+	if err != nil {
+		return session, err
+	}
+	err = checkLease(tx, &session, token)
+	return session, err
+}
+
+// checkLease lets a write through if its token holds the session's lease, or if
+// it has no token and nobody does.
+func checkLease(tx *sqlite.Tx, session *sessionState, token string) error {
+	turn, err := runningTurn(tx, session)
+	switch {
+	case err != nil || turn.Token == token:
+		return err
+	case token != "":
+		return errLeaseLost
+	}
+	return fault.Busyf("turn %s is running in session %q, with a lease until %s (wait for it, or pass its token)",
+		turn.ID, session.ID, turn.LeaseExpiresAt.Format(time.RFC3339))
+}
+
+// runningTurn returns the turn that holds the session's lease, or the zero
+// turnRow. It ends one whose lease has expired.
+func runningTurn(tx *sqlite.Tx, session *sessionState) (turnRow, error) {
+	if session.Running == 0 {
+		return turnRow{}, nil
+	}
+	turn, err := turnByPK(tx, session.Running)
+	if err != nil || !turn.expired(tx.Now) {
+		return turn, err
+	}
+	session.Running = 0
+	return turnRow{}, interruptTurn(tx, turn)
+}
+
+// runningTurnBase returns the head before the turn that is running, if one is.
+func runningTurnBase(tx *sqlite.Tx, session sessionState) (base node, running bool, err error) {
+	turn, err := turnByPK(tx, session.Running)
+	if err != nil || turn.PK == 0 || turn.expired(tx.Now) {
+		return node{}, false, err
+	}
+	base, err = nodeByPK(tx, turn.Base)
+	return base, true, err
+}
+
+// interruptTurn takes back an expired lease. With the token gone, its holder
+// stays out even if the clock is set back.
+func interruptTurn(tx *sqlite.Tx, turn turnRow) error {
+	const reason = "its lease expired"
+	if err := tx.Exec(`UPDATE turns SET state = 'interrupted', token = NULL, ended_at = lease_expires_at, error = ? WHERE pk = ?`, reason, turn.PK); err != nil {
+		return err
+	}
+	return recordTurn(tx, turn, EventTurnEnded, TurnInterrupted, reason)
+}
+
+func expireTurns(tx *sqlite.Tx) error {
+	turns, err := sqlite.Select[turnRow](tx, selectTurns+`
+		WHERE t.pk IN (SELECT pk FROM turns INDEXED BY turns_running WHERE state = 'running' AND lease_expires_at <= ?)`, tx.Now)
+	if err != nil {
+		return err
+	}
+	for _, turn := range turns {
+		if err := interruptTurn(tx, turn); err != nil {
+			return err
+		}
+	}
+	return tx.Exec(`DELETE FROM turn_waiters WHERE expires_at <= ?`, tx.Now)
+}
