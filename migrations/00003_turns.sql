@@ -50,6 +50,20 @@ CREATE TABLE turn_waiters (
 
 CREATE INDEX turn_waiters_by_session ON turn_waiters (session);
 
+-- What a bound agent last said that its native session had used. Some agents report
+-- only this running total, and a turn's share is how much it has grown.
+CREATE TABLE native_usage (
+    session            INTEGER NOT NULL REFERENCES sessions (pk) ON DELETE CASCADE,
+    agent              TEXT    NOT NULL,
+    native_id          TEXT    NOT NULL,
+    input_tokens       INTEGER NOT NULL,
+    output_tokens      INTEGER NOT NULL,
+    cache_read_tokens  INTEGER NOT NULL,
+    cache_write_tokens INTEGER NOT NULL,
+    cost               INTEGER NOT NULL,
+    PRIMARY KEY (session, agent)
+) STRICT;
+
 -- The tool calls of each session's latest turn, for telling repeats.
 CREATE TABLE tool_checks (
     pk           INTEGER PRIMARY KEY,

@@ -21,6 +21,8 @@ type Binding struct {
 	// Outdated says why the native session no longer matches the history. If it
 	// is empty, the agent can resume it.
 	Outdated string `json:"outdated,omitempty"`
+	// Usage is the last NativeUsage that a turn gave for this native session.
+	Usage Usage `json:"usage,omitzero"`
 	// Reason is why the binding was last changed.
 	Reason    string    `json:"reason,omitempty"`
 	UpdatedAt time.Time `json:"updated_at"`
@@ -188,8 +190,12 @@ type bindingRow struct {
 func lookUpBinding(tx *sqlite.Tx, session sessionState, agent string) (bindingRow, bool, error) {
 	b, found, err := sqlite.Get[bindingRow](tx, `
 		SELECT b.agent, b.native_id, b.cwd, b.instance_id, b.outdated, b.reason, b.updated_at, b.following,
-		       b.seen AS seen_pk, e.id AS seen_id, e.branch AS "seen.branch", e.seq AS "seen.seq"
-		FROM bindings b LEFT JOIN entries e ON e.pk = b.seen
+		       b.seen AS seen_pk, e.id AS seen_id, e.branch AS "seen.branch", e.seq AS "seen.seq",
+		       u.input_tokens AS "usage.input_tokens", u.output_tokens AS "usage.output_tokens", coalesce(u.cost, 0) / 1e9 AS "usage.cost_usd",
+		       u.cache_read_tokens AS "usage.cache_read_tokens", u.cache_write_tokens AS "usage.cache_write_tokens"
+		FROM bindings b
+		LEFT JOIN entries e      ON e.pk = b.seen
+		LEFT JOIN native_usage u ON u.session = b.session AND u.agent = b.agent AND u.native_id = b.native_id
 		WHERE b.session = ? AND b.agent = ?`, session.PK, agent)
 	if found && b.Outdated == "" {
 		b.Outdated, err = whyOutdated(tx, b, session.Head)
@@ -272,4 +278,15 @@ func catchUpBinding(tx *sqlite.Tx, session sessionState) error {
 	}
 	return tx.Exec(`UPDATE bindings SET seen = ?1 WHERE session = ?2 AND following = ?3 AND seen IS NOT ?1`,
 		sqlite.Null(seen), session.PK, session.Running)
+}
+
+// setNativeUsage keeps a running total for the binding of a turn's agent.
+func setNativeUsage(tx *sqlite.Tx, turn turnRow, total tally) error {
+	if total == (tally{}) {
+		return nil
+	}
+	return tx.Exec(`
+		REPLACE INTO native_usage (session, agent, native_id, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost)
+		SELECT session, agent, native_id, ?, ?, ?, ?, ? FROM bindings WHERE session = ? AND agent = ?`,
+		total.Input, total.Output, total.CacheRead, total.CacheWrite, total.Cost, turn.Session, turn.Agent)
 }

@@ -77,6 +77,9 @@ type EndTurnParams struct {
 	// Usage is what no entry carries. It counts toward the turn, but not the
 	// session, whose usage is that of its entries.
 	Usage Usage `json:"usage,omitzero"`
+	// NativeUsage is the agent's running total for its native session, if it
+	// reports one. The binding keeps it, so that the next turn can subtract it.
+	NativeUsage Usage `json:"native_usage,omitzero"`
 
 	// ResumeMode, if set, also says that the agent was given the prompt.
 	ResumeMode   ResumeMode `json:"resume_mode,omitempty" enum:"new,native,rebuilt,injected"`
@@ -103,7 +106,7 @@ func (p *EndTurnParams) check() error {
 	}
 	return cmp.Or(checkID("token", p.Token), checkText("error", p.Error), checkEntries(p.Entries),
 		checkString("reply", p.Reply, MaxEntryBytes), checkName("model", p.Model), checkName("provider", p.Provider),
-		p.Usage.check(), checkText("resume_reason", p.ResumeReason))
+		p.Usage.check(), p.NativeUsage.check(), checkText("resume_reason", p.ResumeReason))
 }
 
 // EndTurn stores a turn's last entries and its outcome, and frees the session,
@@ -142,6 +145,9 @@ func endTurn(tx *sqlite.Tx, turn turnRow, p EndTurnParams) error {
 		return err
 	}
 	if err := addTurnUsage(tx, turn.PK, tallyOf(p.Usage)); err != nil {
+		return err
+	}
+	if err := setNativeUsage(tx, turn, tallyOf(p.NativeUsage)); err != nil {
 		return err
 	}
 	if p.Outcome == TurnDone || p.ResumeMode != "" {

@@ -225,6 +225,7 @@ func (c *claudeTurn) finish(e claudeEvent) {
 		if !c.replied {
 			c.say(e.Result)
 		}
+		c.sink.Finished()
 		return
 	}
 	c.lost = e.StartupFailure == "resume_target_not_found"

@@ -103,6 +103,7 @@ func (c *codexTurn) handle(line []byte) error {
 		c.item(e.Item, e.Type == "item.completed")
 	case "turn.completed":
 		c.sink.Accepted()
+		c.sink.Finished()
 		c.completed = true
 		u := e.Usage
 		c.result.Total = store.Usage{

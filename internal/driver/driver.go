@@ -92,6 +92,8 @@ type Sink interface {
 	Text(delta string)
 	// Entry gives a completed entry.
 	Entry(store.Entry)
+	// Finished says that the agent has given its usage, and has only to exit.
+	Finished()
 	// Tool is told of each call once. Its answer counts only if the call Asks.
 	Tool(Call) (allowed bool)
 }
@@ -193,7 +195,7 @@ func (r Request) explain(err error) error {
 func findProgram(spec agent.Spec, program string) (string, error) {
 	path, err := exec.LookPath(program)
 	if err != nil {
-		return "", fault.NotFoundf("agent %q: cannot run %q: %w (install it, or set command under [agents.%s] in config.toml)",
+		return "", fault.NotFoundf("agent %q: cannot run %q: %w (install it, or set command under [agents.%s] in config.toml; the agent \"echo\" needs nothing)",
 			spec.Name, program, errors.Unwrap(err), spec.Name)
 	}
 	return path, nil

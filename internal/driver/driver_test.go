@@ -46,6 +46,7 @@ func newChat(t *testing.T, kind string) *chat {
 
 func (c *chat) Bound(id string) { c.req.Resume = id }
 func (c *chat) Accepted()       {}
+func (c *chat) Finished()       {}
 
 func (c *chat) Text(delta string) {
 	if c.text += delta; c.onText != nil {

@@ -44,6 +44,9 @@ func Main() {
 		time.Sleep(time.Hour)
 	}
 	logf("start %s", strings.Join(args, " "))
+	if reason := os.Getenv("FAKE_BROKEN"); reason != "" {
+		exit(reason)
+	}
 	switch kind {
 	case "claude":
 		claude(args)

@@ -1,0 +1,152 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/stemma-store/stemma/internal/driver"
+	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/transcript"
+)
+
+// attempt is one way to give the agent the conversation.
+type attempt struct {
+	mode store.ResumeMode
+	// resume is the native session to continue; empty starts one.
+	resume  string
+	prompt  string
+	omitted int64
+}
+
+// A rung prepares an attempt, or returns nil if it has none to offer.
+type rung func(*turn, context.Context) (*attempt, error)
+
+// ladder is in order of preference. Its last rung always has an attempt, which resumes nothing.
+var ladder = []rung{(*turn).native, (*turn).injected}
+
+// climb runs the agent from the first rung that works. Only a stale native
+// session leads on to the next: any other failure keeps the binding.
+func (t *turn) climb(ctx context.Context) (said driver.Result, err error) {
+	if t.canResume() {
+		t.result.ResumeMode = store.ResumeNative // so that a failure to start does not outdate the binding
+	}
+	if err := t.prepare(ctx); err != nil {
+		return said, err
+	}
+	t.result.ResumeReason = t.whyNotNative()
+	for _, next := range ladder {
+		var a *attempt
+		if a, err = next(t, ctx); err != nil {
+			return said, err
+		} else if a == nil {
+			continue
+		}
+		if said, err = t.try(ctx, a); !errors.Is(err, driver.ErrStale) {
+			return said, err
+		}
+		t.result.ResumeMode = ""
+		t.result.ResumeReason = fmt.Sprintf("the agent has lost native session %q: %v", a.resume, err)
+		t.unbind(t.result.ResumeReason)
+	}
+	return said, err
+}
+
+func (t *turn) try(ctx context.Context, a *attempt) (driver.Result, error) {
+	if a.mode == store.ResumeNew && t.begun.Binding == nil {
+		t.result.ResumeReason = ""
+	}
+	t.result.ResumeMode, t.result.Omitted = a.mode, a.omitted
+	t.bound, t.accepted = false, false
+	req := t.request
+	req.Resume, req.Prompt = a.resume, a.prompt
+	said, err := t.runner.pool.Run(ctx, req, t)
+	if t.bound && !t.accepted && a.mode == store.ResumeInjected {
+		t.unbind("the agent stopped before it was given the conversation")
+	}
+	return said, err
+}
+
+func (t *turn) canResume() bool { return t.binding.NativeID != "" && t.binding.Outdated == "" }
+
+func (t *turn) whyNotNative() string {
+	switch {
+	case t.binding.NativeID != "":
+		return t.binding.Outdated
+	case t.session.SourceID != "" && t.prompt.Seq == t.session.InheritedEntries+1:
+		return "the session is a new fork"
+	}
+	return fmt.Sprintf("agent %q has no native session for this conversation", t.spec.Name)
+}
+
+// native has the agent resume its own session.
+func (t *turn) native(context.Context) (*attempt, error) {
+	if !t.canResume() {
+		return nil, nil
+	}
+	return &attempt{mode: store.ResumeNative, resume: t.binding.NativeID, prompt: t.prompt.Content}, nil
+}
+
+// injected starts a native session, with recent history before the prompt.
+func (t *turn) injected(ctx context.Context) (*attempt, error) {
+	p, err := transcript.ResumePrompt(ctx, t.runner.store,
+		transcript.ResumePromptParams{SessionID: t.begun.SessionID, Prompt: t.prompt.Content, Before: t.historyEnd()})
+	if p.Text == t.prompt.Content {
+		return &attempt{mode: store.ResumeNew, prompt: p.Text}, err
+	}
+	return &attempt{mode: store.ResumeInjected, prompt: p.Text, omitted: p.Omitted}, err
+}
+
+// historyEnd returns the entry before which the earlier conversation ends, or
+// "" for all of it: other turns may have followed a prompt that is taken again.
+func (t *turn) historyEnd() string {
+	if t.prompt.Turn != t.session.Turns {
+		return ""
+	}
+	return t.prompt.ID
+}
+
+func (t *turn) unbind(reason string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// If this fails, the next binding still replaces the old one.
+	if t.wrote(t.runner.store.Unbind(t.saving, store.UnbindParams{
+		Target: store.Target{SessionID: t.begun.SessionID}, Agent: t.spec.Name,
+		ExpectNative: &t.binding.NativeID, Token: t.begun.Token, Reason: reason,
+	})) {
+		t.binding = store.Binding{}
+	}
+}
+
+// prepare works out what every rung needs: the prompt, the directory and the agent's home.
+func (t *turn) prepare(ctx context.Context) (err error) {
+	s := t.runner.store
+	if t.session, err = s.Session(ctx, t.begun.SessionID); err != nil {
+		return err
+	}
+	if t.prompt, err = s.Entry(ctx, t.begun.SessionID, t.begun.PromptID); err != nil {
+		return err
+	}
+	t.request = driver.Request{
+		Spec: t.spec, Model: cmp.Or(t.params.Model, t.spec.Model), SystemPrompt: t.session.SystemPrompt, Turn: t.session.Turns,
+	}
+	t.request.Dir, err = t.workDir()
+	return err
+}
+
+// workDir returns the session's cwd, or this process's if that is unknown or gone.
+func (t *turn) workDir() (string, error) {
+	if dir := cmp.Or(t.session.CWD, t.binding.CWD); dir != "" {
+		if info, err := os.Stat(dir); err == nil && info.IsDir() {
+			return filepath.Abs(dir)
+		}
+		t.noticef("the session's cwd %q is not a directory here, so the agent runs in the current one", dir)
+	}
+	if dir, err := os.Getwd(); err == nil {
+		return dir, nil
+	}
+	return os.TempDir(), nil
+}

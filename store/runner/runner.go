@@ -1,0 +1,238 @@
+// Package runner takes a turn from prompt to commit: it begins the turn in the
+// store, gives an agent the conversation so far, and saves what the agent does.
+//
+// The agent gets that conversation by the first rung of a ladder that works,
+// and the turn records which and why: see [store.ResumeMode].
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/driver"
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/agent"
+)
+
+// defaultLease is short because a runner renews it: it is how long a runner
+// that was killed keeps its session from others.
+const defaultLease = 20 * time.Second
+
+// Options adjusts a Runner. The zero value runs the built-in agents.
+type Options struct {
+	// Agent looks an agent up by name. It defaults to [agent.Preset].
+	Agent func(name string) (agent.Spec, error)
+	// DefaultAgent takes a turn for which neither the caller nor the session
+	// names one. It defaults to "claude".
+	DefaultAgent string
+	// Lease is the length of a turn's lease, which is renewed while the agent works.
+	Lease time.Duration
+}
+
+// Runner runs turns, and keeps ACP agents alive between them. It is safe for concurrent use.
+type Runner struct {
+	store *store.Store
+	opts  Options
+	pool  driver.Pool
+
+	mu      sync.Mutex // orders a turn's joining running with the end of life
+	life    context.Context
+	end     context.CancelFunc
+	running sync.WaitGroup
+}
+
+// New returns a Runner. Close it before the store.
+func New(s *store.Store, opts Options) *Runner {
+	if opts.Agent == nil {
+		opts.Agent = preset
+	}
+	opts.DefaultAgent, opts.Lease = cmp.Or(opts.DefaultAgent, "claude"), cmp.Or(opts.Lease, defaultLease)
+	r := &Runner{store: s, opts: opts}
+	r.life, r.end = context.WithCancel(context.Background())
+	return r
+}
+
+func preset(name string) (agent.Spec, error) {
+	spec, ok := agent.Preset(name)
+	if !ok {
+		return spec, fault.NotFoundf("agent %.64q is not built in", name)
+	}
+	return spec, nil
+}
+
+// Close interrupts the turns that are running, waits until they are recorded, and stops every agent.
+func (r *Runner) Close() {
+	r.mu.Lock()
+	r.end()
+	r.mu.Unlock()
+	r.running.Wait()
+	r.pool.Close()
+}
+
+// Params is a message to answer. Only Prompt is required.
+type Params struct {
+	// Target is an existing session, or a channel, which is opened if need be.
+	// With neither that nor Continue, the turn gets a new session.
+	store.Target
+	// Continue takes the most recently updated session, leaving out archived
+	// ones, children and those of channels.
+	Continue bool
+	// Label, if not empty, becomes the channel's.
+	Label string
+	// Session describes the session if the turn makes one. One that exists keeps
+	// its own system prompt and cwd.
+	Session store.CreateSessionParams
+
+	Prompt string
+	// MessageID and FireKey make a redelivery safe, as in [store.BeginTurnParams].
+	MessageID string
+	FireKey   string
+
+	// Agent defaults to the one that took the session's last turn.
+	Agent string
+	// Model defaults to the agent's.
+	Model string
+	// NoWait returns [store.ErrBusy] in place of waiting behind other turns.
+	NoWait bool
+	// Timeout bounds the agent's work, in place of the agent's own limit.
+	Timeout time.Duration
+
+	// OnEvent hears of the turn as it happens, one event at a time. The turn waits for it.
+	OnEvent func(Event)
+}
+
+// Result is the end of a turn.
+type Result struct {
+	SessionID string `json:"session_id"`
+	TurnID    string `json:"turn_id"`
+	// Text is the agent's messages, with a blank line between them.
+	Text string `json:"text"`
+	// Saved is false if the store does not have all of the turn.
+	Saved    bool              `json:"saved"`
+	Outcome  store.TurnOutcome `json:"outcome"`
+	Error    string            `json:"error,omitempty"`
+	Delivery store.Delivery    `json:"delivery"`
+
+	ResumeMode   store.ResumeMode `json:"resume_mode"`
+	ResumeReason string           `json:"resume_reason,omitempty"`
+	// Omitted counts the messages that an injection left out.
+	Omitted int64 `json:"omitted,omitempty"`
+
+	Agent    string      `json:"agent"`
+	Model    string      `json:"model,omitempty"`
+	Provider string      `json:"provider,omitempty"`
+	Usage    store.Usage `json:"usage"`
+}
+
+// Run answers a message, after any earlier turns of its session. A message that
+// was answered before gets its stored reply, and one that is being answered now
+// is an [store.ErrBusy].
+//
+// Once the turn has begun, the Result is valid even with an error: it holds
+// what the agent said before it failed, or a reply that could not be saved. If
+// ctx ends, the agent is stopped and the turn is recorded as interrupted.
+func (r *Runner) Run(ctx context.Context, p Params) (Result, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	if err := r.join(); err != nil {
+		return Result{}, err
+	}
+	defer r.running.Done()
+	defer context.AfterFunc(r.life, func() { stop(errClosed) })()
+
+	spec, err := r.resolve(ctx, &p)
+	if err != nil {
+		return Result{}, err
+	}
+	begun, err := r.store.BeginTurn(ctx, store.BeginTurnParams{
+		Target: p.Target, Label: p.Label, Session: p.Session, Prompt: p.Prompt, MessageID: p.MessageID, FireKey: p.FireKey,
+		Agent: spec.Name, Lease: r.opts.Lease, NoWait: p.NoWait,
+	})
+	if err != nil {
+		return Result{}, err
+	}
+
+	t := &turn{
+		runner: r, params: p, spec: spec, begun: begun, stop: stop, saving: context.WithoutCancel(ctx),
+		result: Result{SessionID: begun.SessionID, TurnID: begun.ID, Agent: begun.Agent, Delivery: begun.Delivery},
+	}
+	t.emit(Event{Type: EventSession})
+	if begun.Token == "" {
+		err = t.repeat()
+	} else {
+		err = t.take(ctx)
+	}
+	if err != nil {
+		t.result.Error = err.Error()
+	}
+	t.emit(Event{Type: EventResult, Result: &t.result})
+	return t.result, err
+}
+
+var errClosed = fault.Errorf(store.ErrClosed, "the runner was closed")
+
+func (r *Runner) join() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.life.Err() != nil {
+		return errClosed
+	}
+	r.running.Add(1)
+	return nil
+}
+
+// resolve settles the session and the agent, so that a turn which cannot start records nothing.
+func (r *Runner) resolve(ctx context.Context, p *Params) (spec agent.Spec, err error) {
+	switch {
+	case strings.TrimSpace(p.Prompt) == "":
+		return spec, fault.Invalidf("the prompt is empty")
+	case p.Continue && (p.SessionID != "" || p.Channel != ""):
+		return spec, fault.Invalidf("continue chooses the session, so name neither a session nor a channel")
+	case strings.HasPrefix(p.Model, "-") || p.Model != cleanName(p.Model):
+		return spec, fault.Invalidf("model %.64q is not a model's name", p.Model)
+	case p.Timeout < 0:
+		return spec, fault.Invalidf("timeout %v is negative", p.Timeout)
+	}
+	if p.Continue {
+		latest, err := r.store.LatestSession(ctx, store.ListSessionsParams{NoChannel: true})
+		if err != nil {
+			return spec, fmt.Errorf("nothing to continue: %w", err)
+		}
+		p.SessionID = latest.ID
+	}
+	name := p.Agent
+	if name == "" {
+		if name, err = r.lastAgent(ctx, p.Target); err != nil {
+			return spec, err
+		}
+		name = cmp.Or(name, p.Session.Agent, r.opts.DefaultAgent)
+	}
+	if spec, err = r.opts.Agent(name); err != nil {
+		return spec, err
+	}
+	spec.Name = name
+	return spec, driver.Check(spec)
+}
+
+// lastAgent returns the agent of the target's session, if there is one.
+func (r *Runner) lastAgent(ctx context.Context, target store.Target) (string, error) {
+	id := target.SessionID
+	if id == "" && target.Channel != "" {
+		channel, err := r.store.Channel(ctx, target.Scope, target.Channel)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return "", err
+		}
+		id = channel.SessionID
+	}
+	if id == "" {
+		return "", nil
+	}
+	session, err := r.store.Session(ctx, id)
+	return session.Agent, err
+}

@@ -1,0 +1,186 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/driver"
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/agent"
+)
+
+// turn is one call to Run, from the moment that its turn has begun.
+type turn struct {
+	runner *Runner
+	params Params
+	spec   agent.Spec
+	begun  store.BegunTurn
+	// stop interrupts the agent. Writes use saving, which outlasts that.
+	stop   context.CancelCauseFunc
+	saving context.Context
+
+	session    store.Session
+	prompt     store.Entry
+	instanceID string
+	// request is what every rung has in common.
+	request driver.Request
+	// binding is the agent's as it stands now; with no NativeID, there is none.
+	binding store.Binding
+
+	mu sync.Mutex // guards the rest while the agent runs
+	recording
+	result Result
+}
+
+func (t *turn) emit(e Event) {
+	if t.params.OnEvent != nil {
+		e.SessionID, e.TurnID = t.begun.SessionID, t.begun.ID
+		t.params.OnEvent(e)
+	}
+}
+
+func (t *turn) noticef(format string, args ...any) {
+	t.emit(Event{Type: EventNotice, Text: fmt.Sprintf(format, args...)})
+}
+
+// repeat answers a message that another call has taken.
+func (t *turn) repeat() error {
+	b, r := t.begun, &t.result
+	r.Text, r.Saved, r.Outcome, r.Usage = b.Reply, true, b.Outcome, b.Usage
+	r.ResumeMode, r.ResumeReason, r.Omitted = b.ResumeMode, b.ResumeReason, b.Omitted
+	if b.Delivery == store.DeliveryRunning {
+		return fault.Busyf("turn %s is answering this message now (send it again later for the reply)", b.ID)
+	}
+	if b.Reply != "" {
+		t.emit(Event{Type: EventText, Text: b.Reply})
+	}
+	return nil
+}
+
+// take runs a turn whose lease is ours, and ends it.
+func (t *turn) take(ctx context.Context) error {
+	defer t.keepLease()()
+	if limit := cmp.Or(t.params.Timeout, t.spec.Timeout.Duration); limit > 0 {
+		defer time.AfterFunc(limit, func() {
+			t.stop(fault.Errorf(context.DeadlineExceeded, "timed out after %v", limit))
+		}).Stop()
+	}
+	if t.begun.Binding != nil {
+		t.binding = *t.begun.Binding
+	}
+
+	said, err := t.climb(ctx)
+	t.result.Outcome = store.TurnDone
+	if err != nil && ctx.Err() != nil {
+		t.result.Outcome, err = store.TurnInterrupted, fmt.Errorf("the turn was interrupted: %w", context.Cause(ctx))
+	} else if err != nil {
+		t.result.Outcome = store.TurnFailed
+	}
+	if saveErr := t.end(said, err); saveErr != nil && !errors.Is(err, store.ErrLeaseLost) {
+		return errors.Join(err, fmt.Errorf("the turn was not saved: %w", saveErr))
+	}
+	return err
+}
+
+// keepLease renews the lease until the returned function is called, and stops the turn if it is lost.
+func (t *turn) keepLease() (release func()) {
+	lease := t.runner.opts.Lease
+	ctx, cancel := context.WithCancel(t.saving)
+	// A store that cannot be written lets the lease run out, and another runner may then take the session.
+	expiry := time.AfterFunc(lease, func() { t.stop(fault.Errorf(store.ErrLeaseLost, "its lease could not be renewed")) })
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(lease / 8):
+			}
+			if _, err := t.runner.store.RenewTurn(ctx, store.RenewTurnParams{Token: t.begun.Token}); t.wrote(err) {
+				expiry.Reset(lease)
+			}
+		}
+	})
+	return func() {
+		cancel()
+		renewing.Wait()
+		expiry.Stop()
+	}
+}
+
+// wrote reports whether a write succeeded, and stops the turn if the session is no longer ours.
+func (t *turn) wrote(err error) bool {
+	if errors.Is(err, store.ErrLeaseLost) {
+		t.stop(fault.Errorf(store.ErrLeaseLost, "its lease was lost"))
+	}
+	return err == nil
+}
+
+// end saves what is left of the turn and its outcome, in one commit.
+func (t *turn) end(said driver.Result, failure error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.holdOn()
+
+	r := &t.result
+	r.Text = t.reply.String()
+	r.Model, r.Provider = cleanName(cmp.Or(said.Model, t.request.Model)), cleanName(cmp.Or(said.Provider, t.spec.Provider))
+	r.Usage = usageOf(said, t.binding.Usage)
+	p := store.EndTurnParams{
+		Token: t.begun.Token, Outcome: r.Outcome, Usage: r.Usage, NativeUsage: said.Total,
+		ResumeMode: r.ResumeMode, ResumeReason: r.ResumeReason, Omitted: r.Omitted,
+	}
+	if failure == nil || r.Text != "" {
+		p.Model, p.Provider = r.Model, r.Provider
+	}
+	if failure != nil {
+		p.Error = cleanText(failure.Error(), store.MaxFieldBytes)
+	}
+	if last := len(t.pending) - 1; last >= 0 {
+		t.pending[last].Usage, p.Usage = p.Usage, store.Usage{} // on an entry, it counts toward the session too
+	}
+
+	err := t.saveAndEnd(p)
+	if r.Saved = err == nil; !r.Saved {
+		// Free the session if that much is possible. The message can then be taken again.
+		p.Outcome, p.Error, p.Usage, p.NativeUsage = store.TurnFailed, "not saved: "+err.Error(), store.Usage{}, store.Usage{}
+		_, _ = t.runner.store.EndTurn(t.saving, p)
+	}
+	return err
+}
+
+func (t *turn) saveAndEnd(p store.EndTurnParams) error {
+	if len(t.pending) > 1 { // a backlog, which may be more than EndTurn takes
+		if err := t.save(); err != nil {
+			return err
+		}
+	}
+	p.Entries = t.pending
+	if _, err := t.runner.store.EndTurn(t.saving, p); err != nil {
+		return err
+	}
+	if len(p.Entries) > 0 && t.params.OnEvent != nil {
+		if stored, err := t.runner.store.Entry(t.saving, t.begun.SessionID, p.Entries[0].ID); err == nil {
+			t.emit(Event{Type: EventEntry, Entry: &stored})
+		}
+	}
+	return nil
+}
+
+// usageOf returns a turn's own usage, given the native session's totals before it.
+func usageOf(said driver.Result, before store.Usage) store.Usage {
+	own, grown := said.Usage, driver.Since(said.Total, before)
+	return store.Usage{
+		InputTokens:      max(own.InputTokens, grown.InputTokens, 0),
+		OutputTokens:     max(own.OutputTokens, grown.OutputTokens, 0),
+		CacheReadTokens:  max(own.CacheReadTokens, grown.CacheReadTokens, 0),
+		CacheWriteTokens: max(own.CacheWriteTokens, grown.CacheWriteTokens, 0),
+		CostUSD:          math.Round(max(own.CostUSD, grown.CostUSD, 0)*1e9) / 1e9,
+	}
+}
