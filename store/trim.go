@@ -38,6 +38,9 @@ type budget struct{ entries, bytes int64 }
 
 func (b *budget) left() bool { return b.entries > 0 && b.bytes > 0 }
 
+// spend takes one entry of a size.
+func (b *budget) spend(size int64) { b.entries, b.bytes = b.entries-1, b.bytes-size }
+
 // trimBranch deletes entries, tip first, down to the last one that a child
 // branch starts from. A branch with no child goes altogether.
 func trimBranch(tx *sqlite.Tx, branch int64, room *budget) error {
@@ -48,13 +51,13 @@ func trimBranch(tx *sqlite.Tx, branch int64, room *budget) error {
 	type doomed struct{ Seq, Size int64 }
 	var lowest int64
 	for e, err := range sqlite.Rows[doomed](tx, `
-		SELECT seq, octet_length(content) + coalesce(octet_length(payload), 0) AS size
-		FROM entries WHERE branch = ? AND seq > ? ORDER BY seq DESC`, branch, needed) {
+		SELECT seq, octet_length(content) * iif(pk <= (SELECT indexed FROM search_state), ?, 1) + coalesce(octet_length(payload), 0) AS size
+		FROM entries WHERE branch = ? AND seq > ? ORDER BY seq DESC`, indexCost, branch, needed) {
 		if err != nil {
 			return err
 		}
-		lowest, room.entries, room.bytes = e.Seq, room.entries-1, room.bytes-e.Size
-		if !room.left() {
+		lowest = e.Seq
+		if room.spend(e.Size); !room.left() {
 			break
 		}
 	}
@@ -77,5 +80,8 @@ func trimBranch(tx *sqlite.Tx, branch int64, room *budget) error {
 
 // deleteEntries is the only place where entries are deleted.
 func deleteEntries(tx *sqlite.Tx, branch, fromSeq int64) error {
+	if err := unindexEntries(tx, branch, fromSeq); err != nil {
+		return err
+	}
 	return tx.Exec(`DELETE FROM entries WHERE branch = ? AND seq >= ?`, branch, fromSeq)
 }

@@ -1,0 +1,220 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// SearchParams says what to look for, and where. With only a Query, it is everywhere.
+type SearchParams struct {
+	// Query is words that an entry must all have, in any case and with any accents.
+	// "Words in quotes" must be side by side, and so must the parts of main.go or
+	// foo-bar. A word that ends in * matches any that begins with it.
+	Query string
+	// SessionID keeps to one session's history, with what it inherited.
+	SessionID string
+	// Channel, a name or a label, keeps to the histories of the sessions that it
+	// points at or once did. Scope narrows that to one scope, or alone stands for all its channels.
+	Scope, Channel string
+	// Type keeps to one type of entry.
+	Type EntryType
+
+	Limit int
+	Page  string // the Next of the page before
+}
+
+// SearchHit is an entry that a search found.
+type SearchHit struct {
+	// SessionID has the entry in its history. An entry that forks share is found once.
+	SessionID    string    `json:"session_id"`
+	SessionTitle string    `json:"session_title,omitempty"`
+	EntryID      string    `json:"entry_id"`
+	Seq          int64     `json:"seq"`
+	Turn         int64     `json:"turn"`
+	Type         EntryType `json:"type"`
+	ToolName     string    `json:"tool_name,omitempty"`
+	Time         time.Time `json:"time"`
+	Inherited    bool      `json:"inherited,omitempty"`
+	// Rewound marks an entry on a branch that the session has left. Only a search of everything finds those.
+	Rewound bool `json:"rewound,omitempty"`
+	// Snippet is one line of plain text around a match, and Highlights are the matches in it, in order.
+	Snippet    string      `json:"snippet"`
+	Highlights []Highlight `json:"highlights"`
+}
+
+// Highlight is the bytes of a snippet's UTF-8 from Start up to End.
+type Highlight struct {
+	Start int `json:"start"`
+	End   int `json:"end"`
+}
+
+// SearchPage is part of a search's hits. Next is empty on the last page.
+type SearchPage struct {
+	Hits []SearchHit `json:"hits"`
+	Next string      `json:"next,omitempty"`
+}
+
+// maxRanked is how many of the newest matches a search ranks, so that a common word costs little.
+const maxRanked = 10_000
+
+// Search finds entries by the words of their content, the best match first,
+// among the newest 10,000 that match. It first catches the index up, so it
+// finds what was just appended. Of an entry over 2 MiB it knows the first and last MiB.
+func (s *Store) Search(ctx context.Context, p SearchParams) (SearchPage, error) {
+	phrases, badQuery := parseSearch(p.Query)
+	size, badLimit := pageSize(p.Limit)
+	skip, badPage := parsePage[uint](p.Page, 0)
+	if err := cmp.Or(badQuery, badLimit, badPage, p.check()); err != nil {
+		return SearchPage{}, err
+	}
+	if err := s.UpdateSearchIndex(ctx); err != nil {
+		return SearchPage{}, err
+	}
+	return read(ctx, s, func(tx *sqlite.Tx) (page SearchPage, err error) {
+		sessions, err := p.sessions(tx)
+		if err != nil {
+			return page, err
+		}
+		ranked, err := rankMatches(tx, matchExpression(phrases), p.Type, sessions)
+		if err != nil {
+			return page, err
+		}
+		hits, next := []SearchHit{}, skip
+		for ; next < uint(len(ranked)) && len(hits) <= size; next++ {
+			hit, found, err := loadHit(tx, ranked[next], phrases, sessions)
+			if err != nil {
+				return page, err
+			}
+			if found {
+				hits = append(hits, hit)
+			}
+		}
+		page.Hits, page.Next = cutPage(hits, size, func(SearchHit) uint { return next - 1 })
+		return page, nil
+	})
+}
+
+func (p *SearchParams) check() error {
+	if p.SessionID != "" && (p.Scope != "" || p.Channel != "") {
+		return fault.Invalidf("search either a session, or a channel or scope")
+	}
+	entry := Entry{Type: cmp.Or(p.Type, EntryOther)}
+	return cmp.Or(entry.check(), checkName("scope", p.Scope), checkName("channel", p.Channel))
+}
+
+// sessions returns the pks of the sessions to search, in order, or nil for all.
+func (p *SearchParams) sessions(tx *sqlite.Tx) ([]int64, error) {
+	if p.SessionID != "" {
+		session, err := findSession(tx, p.SessionID)
+		return []int64{session.PK}, err
+	}
+	if p.Scope == "" && p.Channel == "" {
+		return nil, nil
+	}
+	sessions, err := sqlite.Select[int64](tx, `
+		WITH named AS (
+			SELECT scope, channel, session FROM channels WHERE ?1 IN ('', scope) AND (?2 IN ('', channel) OR label = ?2))
+		SELECT session FROM named
+		UNION
+		SELECT e.session FROM named CROSS JOIN events e ON e.channel = named.channel AND e.scope = named.scope
+		WHERE e.kept AND e.kind = 'channel_moved'
+		ORDER BY 1`, p.Scope, p.Channel)
+	switch {
+	case err != nil || len(sessions) > 0:
+		return sessions, err
+	case p.Channel == "":
+		return nil, fault.NotFoundf("scope %q has no channels", p.Scope)
+	}
+	return nil, fault.NotFoundf("no channel has the name or label %q", p.Channel)
+}
+
+// rankMatches returns the pks of the entries that match, the best first.
+func rankMatches(tx *sqlite.Tx, match string, kind EntryType, sessions []int64) ([]int64, error) {
+	with, within, args := "", "", []any{match, kind, maxRanked}
+	if sessions != nil {
+		encoded, err := json.Marshal(sessions)
+		if err != nil {
+			return nil, err
+		}
+		with = `
+			WITH RECURSIVE path (branch, last) AS (
+				SELECT s.head_branch, s.head_seq FROM json_each(?4) chosen JOIN sessions s ON s.pk = chosen.value
+				UNION
+				SELECT b.parent_branch, b.parent_seq FROM path JOIN branches b ON b.pk = path.branch),
+			history AS MATERIALIZED (
+				SELECT e.pk FROM (SELECT branch, max(last) AS last FROM path GROUP BY branch) span
+				CROSS JOIN entries e ON e.branch = span.branch AND e.seq <= span.last)`
+		// The + keeps SQLite from starting the match afresh for each entry.
+		within = `AND rowid BETWEEN (SELECT coalesce(min(pk), 0) FROM history) AND (SELECT coalesce(max(pk), 0) FROM history)
+			AND +rowid IN history`
+		args = append(args, json.RawMessage(encoded))
+	}
+	return sqlite.Select[int64](tx, with+`
+		SELECT pk FROM (
+			SELECT rowid AS pk, bm25(search_index) AS score FROM search_index
+			WHERE search_index MATCH ?1 `+within+`
+			  AND (?2 = '' OR ?2 = (SELECT type FROM entries WHERE pk = search_index.rowid))
+			ORDER BY rowid DESC LIMIT ?3)
+		ORDER BY score, pk DESC`, args...)
+}
+
+// loadHit finds nothing for an entry that no session can see: one that is staged, or waiting to be trimmed.
+func loadHit(tx *sqlite.Tx, entry int64, phrases []phrase, sessions []int64) (SearchHit, bool, error) {
+	row, err := sqlite.Value[struct {
+		SearchHit
+		Branch, Owner int64
+		Content       string
+	}](tx, `
+		SELECT e.id AS entry_id, e.branch, e.seq, e.turn, e.type, e.tool_name, e.time, e.content, b.session AS owner
+		FROM entries e JOIN branches b ON b.pk = e.branch WHERE e.pk = ?`, entry)
+	if err != nil {
+		return SearchHit{}, false, err
+	}
+	hit := row.SearchHit
+	seer, inHistory, err := sessionSeeing(tx, place{row.Branch, hit.Seq}, sessions)
+	if err != nil || seer.PK == 0 {
+		return SearchHit{}, false, err
+	}
+	hit.SessionID, hit.SessionTitle, hit.Inherited, hit.Rewound = seer.ID, seer.Title, seer.PK != row.Owner, !inHistory
+	hit.Snippet, hit.Highlights = snippet(searchText(hit.Type, row.Content), phrases)
+	return hit, true, nil
+}
+
+type titledSession struct {
+	sessionState
+	Title string
+}
+
+// withSeers starts a query with a table of the sessions that have the entry at
+// (?1, ?2) in their trees, the nearest first. A session may recur, and NULL is none.
+const withSeers = `
+	WITH RECURSIVE seers (branch, seq, session) AS (
+		SELECT pk, ?2, session FROM branches WHERE pk = ?1
+		UNION ALL
+		SELECT b.pk, 0, b.session FROM seers JOIN branches b ON b.parent_branch = seers.branch AND b.parent_seq >= seers.seq)`
+
+// sessionSeeing returns the nearest session, among those given if any are, with
+// an entry in its history, or else the nearest with it on a branch that it has left.
+func sessionSeeing(tx *sqlite.Tx, at place, among []int64) (nearest titledSession, inHistory bool, _ error) {
+	for seer, err := range sqlite.Rows[titledSession](tx, withSeers+`
+		SELECT s.pk, s.id, s.title, s.head_branch AS "head.branch", s.head_seq AS "head.seq"
+		FROM seers CROSS JOIN sessions s ON s.pk = seers.session`, at.Branch, at.Seq) {
+		if err != nil {
+			return seer, false, err
+		}
+		if _, chosen := slices.BinarySearch(among, seer.PK); among != nil && !chosen {
+			continue
+		}
+		if on, err := leadsTo(tx, at, seer.Head); err != nil || on {
+			return seer, on, err
+		}
+		nearest = cmp.Or(nearest, seer)
+	}
+	return nearest, false, nil
+}

@@ -1,0 +1,141 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// marked returns each hit's snippet with its highlights in brackets.
+func marked(t testing.TB, s *Store, p SearchParams) []string {
+	t.Helper()
+	lines := []string{}
+	for _, hit := range must(s.Search(t.Context(), p))(t).Hits {
+		line := hit.Snippet
+		for _, h := range slices.Backward(hit.Highlights) {
+			line = line[:h.Start] + "[" + line[h.Start:h.End] + "]" + line[h.End:]
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func TestSearchTakesWordsAsTyped(t *testing.T) {
+	s := newStore(t)
+	say(t, s, "a", "open cmd/main.go now", "go to the main menu", "pass --foo-bar", `she said "don't" OR NOT`, "Crème brûlée",
+		"re\u0301sume\u0301", "我们今天部署数据库了", "東京でテ\u3099ータを見る", "데이터베이스를 백업", "🤔thinking", "nul\x00byte", "ПРИВЕТ мир")
+	add(t, s, "a", ToolCall("1", "bash", `{"command":"cd src\nmake"}`), ToolResult("1", "bash", "\x1b[31mfatal\x1b[0m: no rule"))
+	for query, want := range map[string][]string{
+		"main.go":       {"open cmd/[main.go] now"},
+		"menu MAIN":     {"go to the [main] [menu]"},
+		`"the main"`:    {"go to [the main] menu"},
+		`“menu main”`:   {},
+		"foo-bar":       {"pass --[foo-bar]"},
+		`don't OR "NOT`: {`she said "[don't]" [OR] [NOT]`},
+		"creme BRULEE":  {"[Crème] [brûlée]"},
+		"résumé":        {"[re\u0301sume\u0301]"},
+		"bru*":          {"Crème [brûlée]"},
+		"bru":           {},
+		"部署":            {"我们今天[部署]数据库了"},
+		"库":             {"我们今天部署数据[库]了"},
+		"署部":            {},
+		"東京　データ":        {"[東京]で[テ\u3099ータ]を見る"},
+		"데이터베이스":        {"[데이터베이스]를 백업"},
+		"thinking":      {"🤔[thinking]"},
+		"nul\x00byte":   {"[nul\x00byte]"},
+		"привет":        {"[ПРИВЕТ] мир"},
+		"make":          {`{"command":"cd src [make]"}`},
+		"fatal: (rule)": {"[fatal]: no [rule]"},
+		"words:main ^":  {},
+	} {
+		assert.Equal(t, want, marked(t, s, SearchParams{Query: query}), query)
+	}
+}
+
+func TestSearchRefusesBadInput(t *testing.T) {
+	s := newStore(t)
+	for _, p := range []SearchParams{{}, {Query: `"" -- *`}, {Query: "\xff"}, {Query: strings.Repeat("a ", 600)},
+		{Query: "a", Limit: -1}, {Query: "a", Page: "x"}, {Query: "a", Type: "note"}, {Query: "a", SessionID: "a", Channel: "c"}} {
+		assert.ErrorIs(t, errOf(s.Search(t.Context(), p)), ErrInvalid, "%+v", p)
+	}
+	for _, p := range []SearchParams{{Query: "a", SessionID: "x"}, {Query: "a", Channel: "x"}, {Query: "a", Scope: "x"}} {
+		assert.ErrorIs(t, errOf(s.Search(t.Context(), p)), ErrNotFound, "%+v", p)
+	}
+}
+
+func TestSearchRanksAndPages(t *testing.T) {
+	s := newStore(t)
+	padding := strings.Repeat("lorem ipsum ", 30)
+	say(t, s, "a", "kiwi kiwi kiwi", padding+"kiwi "+padding, "a kiwi pie", "b", "c", "d", "e", "f")
+	var seqs []int64
+	for p := (SearchParams{Query: "kiwi", Limit: 1}); ; {
+		page := must(s.Search(t.Context(), p))(t)
+		require.Len(t, page.Hits, 1)
+		if seqs, p.Page = append(seqs, page.Hits[0].Seq), page.Next; p.Page == "" {
+			break
+		}
+	}
+	assert.Equal(t, []int64{1, 3, 2}, seqs)
+	long := marked(t, s, SearchParams{Query: "kiwi", Type: EntryAgentMessage})
+	require.Len(t, long, 1)
+	assert.Regexp(t, `^…((lorem|ipsum) ){5,10}\[kiwi\]( (lorem|ipsum)){10,20}…$`, long[0])
+}
+
+func TestSearchKeepsToItsScope(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	first := say(t, s, "a", "plum shared", "plum after the cut")
+	must(s.Fork(ctx, ForkParams{SourceID: "a", ID: "b", At: first[0].ID}))(t)
+	own := say(t, s, "b", "plum own", "plum regretted")
+	must(s.Rewind(ctx, RewindParams{SessionID: "b", EntryID: own[0].ID}))(t)
+	must(s.SetChannel(ctx, SetChannelParams{Scope: "bot", Channel: "C1", SessionID: "b", Label: new("#support")}))(t)
+	say(t, s, "c", "plum later")
+	must(s.SetChannel(ctx, SetChannelParams{Scope: "bot", Channel: "C1", SessionID: "c"}))(t)
+	must(s.CreateSession(ctx, CreateSessionParams{ID: "empty"}))(t)
+
+	where := func(p SearchParams) (found []string) {
+		p.Query = "plum"
+		for _, hit := range must(s.Search(ctx, p))(t).Hits {
+			found = append(found, hit.SessionID+hit.Snippet[4:]+map[bool]string{true: " (inherited)"}[hit.Inherited]+map[bool]string{true: " (rewound)"}[hit.Rewound])
+		}
+		return found
+	}
+	assert.ElementsMatch(t, []string{"a shared", "a after the cut", "b own", "b regretted (rewound)", "c later"}, where(SearchParams{}))
+	assert.ElementsMatch(t, []string{"b shared (inherited)", "b own"}, where(SearchParams{SessionID: "b"}))
+	assert.Empty(t, where(SearchParams{SessionID: "empty"}))
+	for _, p := range []SearchParams{{Channel: "C1"}, {Channel: "#support"}, {Scope: "bot"}, {Scope: "bot", Channel: "C1"}} {
+		assert.ElementsMatch(t, []string{"b shared (inherited)", "b own", "c later"}, where(p), "%+v", p)
+	}
+
+	say(t, s, "a", "plum never indexed")
+	require.NoError(t, s.DeleteSession(ctx, DeleteSessionParams{SessionID: "a"}))
+	want := []string{"b shared (inherited)", "b own", "b regretted (rewound)", "c later"}
+	assert.ElementsMatch(t, want, where(SearchParams{}))
+	assert.Equal(t, 4, countRows(t, s, `search_index('plum')`))
+	require.NoError(t, s.RebuildSearchIndex(ctx))
+	assert.ElementsMatch(t, want, where(SearchParams{}))
+}
+
+func TestSearchScopesBeforeItCuts(t *testing.T) {
+	s := newStore(t)
+	say(t, s, "old", "fig one")
+	say(t, s, "noisy", slices.Repeat([]string{"fig"}, maxRanked+1)...)
+	say(t, s, "old", "fig two")
+	assert.Equal(t, []string{"[fig] two", "[fig] one"}, marked(t, s, SearchParams{Query: "fig", SessionID: "old"}))
+}
+
+func TestIndexStaysOffTheAppendPath(t *testing.T) {
+	commits := 0
+	s := openAt(t, t.TempDir(), Options{SyncNormal: true, OnCommit: func(int) { commits++ }})
+	for i := range 3 {
+		say(t, s, "a", fmt.Sprintf("first%d %s last%d", i, strings.Repeat("é ", searchEnds*i/2+sliceBytes/indexCost/3), i))
+	}
+	assert.Zero(t, countRows(t, s, `search_index`))
+	commits = 0
+	assert.Len(t, marked(t, s, SearchParams{Query: "first2 last2"}), 1)
+	assert.Len(t, marked(t, s, SearchParams{Query: "last0"}), 1)
+	assert.Equal(t, 3, commits, "a slice for each long entry, and no write once the index has caught up")
+}
