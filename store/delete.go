@@ -19,9 +19,9 @@ type DeleteSessionParams struct {
 }
 
 // DeleteSession removes a session in one commit, with its children, channels,
-// bindings, turns and cron tasks. Its forks stay whole. The entries that no
-// other session needs are then removed in short commits; if that is cut short,
-// [Store.Sweep] or the next deletion finishes it.
+// bindings, turns, cron tasks and files. Its forks stay whole. Its instances,
+// and the entries and content that no other session needs, are then removed; if
+// that is cut short, [Store.Sweep] or the next deletion finishes it.
 func (s *Store) DeleteSession(ctx context.Context, p DeleteSessionParams) error {
 	if err := checkText("reason", p.Reason); err != nil {
 		return err
@@ -59,6 +59,9 @@ func deleteFamily(tx *sqlite.Tx, p DeleteSessionParams) error {
 
 func deleteSession(tx *sqlite.Tx, session sessionState, reason string) error {
 	if err := deleteCronTasks(tx, session.sessionRef); err != nil {
+		return err
+	}
+	if err := condemnInstances(tx, session.sessionRef, "session deleted"); err != nil {
 		return err
 	}
 	if err := releaseEvents(tx, `session = ?`, session.PK); err != nil {

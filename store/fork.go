@@ -67,24 +67,31 @@ func (p *ForkParams) check() error {
 // no entry. One commit holds the session, its provenance, its children, its cron
 // tasks, its files and the channel's move. Bindings and leases are never
 // inherited. An ID that is taken is an [ErrConflict], and changes nothing.
+// For each instance of the source, a fresh one is seeded first and claimed in
+// that commit; if seeding fails there is no fork.
 func (s *Store) Fork(ctx context.Context, p ForkParams) (Session, error) {
 	if err := cmp.Or(checkID("session id", p.SourceID), p.check()); err != nil {
 		return Session{}, err
 	}
-	forked, err := write(ctx, s, func(tx *sqlite.Tx) (Session, error) { return fork(tx, p) })
+	var forked Session
+	seeded, err := s.seedFork(ctx, p)
+	defer seeded.release(ctx)
+	if err == nil {
+		forked, err = write(ctx, s, func(tx *sqlite.Tx) (Session, error) { return fork(tx, p, seeded) })
+	}
 	if err != nil {
 		return Session{}, fmt.Errorf("fork %q: %w", p.SourceID, err)
 	}
 	return forked, nil
 }
 
-func fork(tx *sqlite.Tx, p ForkParams) (Session, error) {
+func fork(tx *sqlite.Tx, p ForkParams, seeded forkInstances) (Session, error) {
 	if id, err := earlierFork(tx, p); err != nil {
 		return Session{}, err
 	} else if id != "" {
 		return loadSession(tx, id)
 	}
-	target, err := forkSession(tx, p, "")
+	target, err := forkSession(tx, p, "", seeded)
 	if err != nil {
 		return Session{}, err
 	}
@@ -97,7 +104,7 @@ func fork(tx *sqlite.Tx, p ForkParams) (Session, error) {
 }
 
 // forkSession forks one session, for an owner if it is a child, and then its children.
-func forkSession(tx *sqlite.Tx, p ForkParams, ownerID string) (none sessionRef, _ error) {
+func forkSession(tx *sqlite.Tx, p ForkParams, ownerID string, seeded forkInstances) (none sessionRef, _ error) {
 	source, err := findSession(tx, p.SourceID)
 	if err != nil {
 		return none, err
@@ -117,7 +124,13 @@ func forkSession(tx *sqlite.Tx, p ForkParams, ownerID string) (none sessionRef, 
 	if err := forkCronTasks(tx, source.sessionRef, target, p.Cron); err != nil {
 		return none, err
 	}
-	return target, forkChildren(tx, source, cut, target, p)
+	if err := forkFiles(tx, source.sessionRef, target); err != nil {
+		return none, err
+	}
+	if err := seeded.claim(tx, source.sessionRef, target); err != nil {
+		return none, err
+	}
+	return target, forkChildren(tx, source, cut, target, p, seeded)
 }
 
 func findCut(tx *sqlite.Tx, source sessionState, p ForkParams) (node, error) {
@@ -160,7 +173,7 @@ func insertFork(tx *sqlite.Tx, p ForkParams, ownerID string, cut node) (sessionR
 }
 
 // forkChildren forks the sub-agents that had started by the time of the cut.
-func forkChildren(tx *sqlite.Tx, source sessionState, cut node, target sessionRef, p ForkParams) error {
+func forkChildren(tx *sqlite.Tx, source sessionState, cut node, target sessionRef, p ForkParams, seeded forkInstances) error {
 	type child struct {
 		ID        string
 		CreatedAt time.Time
@@ -173,7 +186,7 @@ func forkChildren(tx *sqlite.Tx, source sessionState, cut node, target sessionRe
 		return err
 	}
 	for _, c := range children {
-		forked, err := forkSession(tx, ForkParams{SourceID: c.ID, Cron: p.Cron, Reason: p.Reason}, target.ID)
+		forked, err := forkSession(tx, ForkParams{SourceID: c.ID, Cron: p.Cron, Reason: p.Reason}, target.ID, seeded)
 		if err != nil {
 			return err
 		}

@@ -153,9 +153,13 @@ func (s *Store) UpdateSession(ctx context.Context, p UpdateSessionParams) (Sessi
 }
 
 // ArchiveSession hides a session and its children from lists and stops their
-// cron tasks from firing. Their history stays.
+// cron tasks from firing. Their history and files stay; their instances are destroyed.
 func (s *Store) ArchiveSession(ctx context.Context, id string) (Session, error) {
-	return s.setArchived(ctx, id, true)
+	session, err := s.setArchived(ctx, id, true)
+	if err == nil {
+		s.tidy(ctx)
+	}
+	return session, err
 }
 
 // UnarchiveSession undoes [Store.ArchiveSession].
@@ -182,6 +186,9 @@ func markArchived(tx *sqlite.Tx, session sessionRef, archived bool) error {
 	at, kind := time.Time{}, EventSessionUnarchived
 	if archived {
 		at, kind = tx.Now, EventSessionArchived
+		if err := condemnInstances(tx, session, "session archived"); err != nil {
+			return err
+		}
 	}
 	changed, err := tx.Change(`UPDATE sessions SET archived_at = ? WHERE pk = ? AND (archived_at IS NULL) = ?`, at, session.PK, archived)
 	if err != nil || changed == 0 {

@@ -23,6 +23,9 @@ type Options struct {
 	// AllowNetworkFS opens a home on NFS, SMB, 9p or virtiofs, where a second
 	// machine that uses the home will corrupt it.
 	AllowNetworkFS bool
+	// UserHome is where instances' auth files are copied from. It defaults to the
+	// user's home directory, or wherever a variable such as CODEX_HOME points.
+	UserHome string
 	// Now is the clock. It defaults to time.Now.
 	Now func() time.Time
 	// Logger hears of clean-up that failed and was left for the next sweep.
@@ -37,6 +40,8 @@ type Store struct {
 	db   *sqlite.DB
 	now  func() time.Time
 	log  *slog.Logger
+
+	userHome string
 }
 
 // Open opens the home directory, or [DefaultHome] if home is empty, creating
@@ -47,7 +52,7 @@ func Open(ctx context.Context, home string, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{home: home, now: opts.Now, log: opts.Logger}
+	s := &Store{home: home, now: opts.Now, log: opts.Logger, userHome: opts.UserHome}
 	if s.now == nil {
 		s.now = time.Now
 	}
@@ -64,6 +69,9 @@ func Open(ctx context.Context, home string, opts Options) (*Store, error) {
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open store: %w", err)
+	}
+	if err := s.settleInstances(ctx, false); err != nil {
+		s.logLeftover(ctx, err)
 	}
 	return s, nil
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
@@ -15,6 +16,9 @@ func (s *Store) Sweep(ctx context.Context) error {
 		if err := expireTurns(tx); err != nil {
 			return err
 		}
+		if err := expireUploads(tx); err != nil {
+			return err
+		}
 		return expireStages(tx)
 	})
 	if err != nil {
@@ -25,14 +29,18 @@ func (s *Store) Sweep(ctx context.Context) error {
 
 // collect removes what earlier commits have marked for removal.
 func (s *Store) collect(ctx context.Context) error {
-	return s.trimBranches(ctx)
+	return errors.Join(s.settleInstances(ctx, true), s.trimBranches(ctx), s.collectBlobs(ctx))
 }
 
 // tidy collects after a commit that has already succeeded, so a failure is not the caller's.
 func (s *Store) tidy(ctx context.Context) {
 	if err := s.collect(ctx); err != nil {
-		s.log.WarnContext(ctx, "clean-up is left for the next sweep", "error", err)
+		s.logLeftover(ctx, err)
 	}
+}
+
+func (s *Store) logLeftover(ctx context.Context, err error) {
+	s.log.WarnContext(ctx, "clean-up is left for the next sweep", "error", err)
 }
 
 func expireStages(tx *sqlite.Tx) error {

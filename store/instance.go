@@ -1,0 +1,276 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/csv"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/sqlite"
+	"github.com/stemma-store/stemma/store/agent"
+)
+
+// InstanceState says how far an instance's directory can be relied on.
+type InstanceState string
+
+// The states.
+const (
+	InstancePreparing InstanceState = "preparing" // it is being made
+	InstanceReady     InstanceState = "ready"     // it is whole; a plain stop leaves it so
+	InstanceCondemned InstanceState = "condemned" // it is gone, or will be
+)
+
+// The events of instances. SubjectID is the instance's.
+const (
+	EventInstanceCreated   EventKind = "instance_created"
+	EventInstanceStopped   EventKind = "instance_stopped"
+	EventInstanceCondemned EventKind = "instance_condemned"
+)
+
+// Instance is a private directory that stands in for an agent's home.
+type Instance struct {
+	ID        string        `json:"id"`
+	Agent     string        `json:"agent"`
+	SessionID string        `json:"session_id,omitempty"`
+	State     InstanceState `json:"state" enum:"preparing,ready,condemned"`
+	Dir       string        `json:"dir"`
+	// Env points a process on this host at Dir.
+	Env map[string]string `json:"env"`
+	// Mounts and ContainerEnv do the same for a container.
+	Mounts       []Mount           `json:"mounts"`
+	ContainerEnv map[string]string `json:"container_env"`
+
+	CreatedAt  time.Time `json:"created_at"`
+	PreparedAt time.Time `json:"prepared_at,omitzero"`
+	// StoppedAt and Reason are those of a stop since it was last prepared.
+	StoppedAt time.Time `json:"stopped_at,omitzero"`
+	Reason    string    `json:"reason,omitempty"`
+}
+
+// Mount is a directory on the host, and where a container should see it, read-write.
+type Mount struct {
+	Source string `json:"source"`
+	Target string `json:"target"`
+}
+
+// DockerArgs returns Mounts and ContainerEnv as arguments for docker run.
+func (i Instance) DockerArgs() []string {
+	args := []string{}
+	for _, m := range i.Mounts {
+		if !strings.Contains(m.Source+m.Target, ":") {
+			args = append(args, "-v", m.Source+":"+m.Target)
+			continue
+		}
+		// -v cannot carry a colon. --mount takes one CSV record.
+		var record strings.Builder
+		_ = csv.NewWriter(&record).WriteAll([][]string{{"type=bind", "source=" + m.Source, "target=" + m.Target}})
+		args = append(args, "--mount", strings.TrimSuffix(record.String(), "\n"))
+	}
+	for _, name := range slices.Sorted(maps.Keys(i.ContainerEnv)) {
+		args = append(args, "-e", name+"="+i.ContainerEnv[name])
+	}
+	return args
+}
+
+// Instance returns the instance with this id.
+func (s *Store) Instance(ctx context.Context, id string) (Instance, error) {
+	row, err := read(ctx, s, func(tx *sqlite.Tx) (instanceRow, error) { return findInstance(tx, id) })
+	if err != nil {
+		return Instance{}, err
+	}
+	return s.describeInstance(row), nil
+}
+
+// ListInstancesParams filters a list. The zero value lists every instance.
+type ListInstancesParams struct {
+	SessionID string
+	Agent     string
+
+	Limit int
+	Page  string // the Next of the page before
+}
+
+// InstancePage is part of a list. Next is empty on the last page.
+type InstancePage struct {
+	Instances []Instance `json:"instances"`
+	Next      string     `json:"next,omitempty"`
+}
+
+// ListInstances returns instances, the newest first.
+func (s *Store) ListInstances(ctx context.Context, p ListInstancesParams) (InstancePage, error) {
+	size, err := pageSize(p.Limit)
+	if err != nil {
+		return InstancePage{}, err
+	}
+	before, err := parsePage(p.Page, int64(math.MaxInt64))
+	if err != nil {
+		return InstancePage{}, err
+	}
+	rows, err := read(ctx, s, func(tx *sqlite.Tx) ([]instanceRow, error) {
+		session, err := optionalSession(tx, p.SessionID)
+		if err != nil {
+			return nil, err
+		}
+		owner := `i.session = ?1`
+		if session.PK == 0 {
+			owner = `?1 = 0`
+		}
+		return sqlite.Select[instanceRow](tx,
+			selectInstances+` WHERE `+owner+` AND ?2 IN ('', i.agent) AND i.pk < ?3 ORDER BY i.pk DESC LIMIT ?4`,
+			session.PK, p.Agent, before, size+1)
+	})
+	rows, next := cutPage(rows, size, func(r instanceRow) int64 { return r.PK })
+	page := InstancePage{Instances: make([]Instance, len(rows)), Next: next}
+	for i, row := range rows {
+		page.Instances[i] = s.describeInstance(row)
+	}
+	return page, err
+}
+
+// StopInstanceParams says that an instance's agent has stopped, and why.
+type StopInstanceParams struct {
+	ID string `json:"-"`
+	// Reason destroys the instance if it is one of, in any case: task archived,
+	// task deleted, session archived, session deleted, cascade archive, cascade
+	// delete, task tree archived, task tree deleted.
+	Reason string `json:"reason,omitempty"`
+	// Destroy destroys it whatever the reason.
+	Destroy bool `json:"destroy,omitempty"`
+}
+
+var destructiveReasons = []string{
+	"task archived", "task deleted", "session archived", "session deleted",
+	"cascade archive", "cascade delete", "task tree archived", "task tree deleted",
+}
+
+// StopInstance records a stop; it ends no process. The directory stays, so that
+// the agent can resume, unless the stop is destructive. Then the instance is
+// condemned in the same commit, and its directory is gone when the call returns.
+func (s *Store) StopInstance(ctx context.Context, p StopInstanceParams) (Instance, error) {
+	if err := checkText("reason", p.Reason); err != nil {
+		return Instance{}, err
+	}
+	destroy := p.Destroy || slices.Contains(destructiveReasons, strings.ToLower(strings.TrimSpace(p.Reason)))
+	row, err := write(ctx, s, func(tx *sqlite.Tx) (instanceRow, error) {
+		row, err := findInstance(tx, p.ID)
+		if err != nil {
+			return row, err
+		}
+		if err := stopInstance(tx, row, p.Reason, destroy); err != nil {
+			return row, err
+		}
+		return findInstance(tx, p.ID)
+	})
+	if err != nil {
+		return Instance{}, err
+	}
+	if row.State == InstanceCondemned {
+		err = s.settleInstance(ctx, row.ID, true)
+	}
+	return s.describeInstance(row), err
+}
+
+func stopInstance(tx *sqlite.Tx, row instanceRow, reason string, destroy bool) error {
+	if row.State == InstanceCondemned {
+		return nil
+	}
+	state, kind := row.State, EventInstanceStopped
+	if destroy {
+		state, kind = InstanceCondemned, EventInstanceCondemned
+	}
+	if err := tx.Exec(`UPDATE instances SET state = ?, stopped_at = ?, reason = ? WHERE pk = ?`, state, tx.Now, sqlite.Null(reason), row.PK); err != nil {
+		return err
+	}
+	return record(tx, row.Session, Event{Kind: kind, Agent: row.Agent, SubjectID: row.ID, Reason: reason})
+}
+
+// condemnInstances marks a session's instances for the next collection.
+func condemnInstances(tx *sqlite.Tx, session sessionRef, reason string) error {
+	rows, err := sqlite.Select[instanceRow](tx, selectInstances+` WHERE i.session = ?`, session.PK)
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		if err := stopInstance(tx, row, reason, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// instanceRow is a row of selectInstances.
+type instanceRow struct {
+	PK                               int64
+	ID, Agent, Reason                string
+	Session                          sessionRef
+	State                            InstanceState
+	CreatedAt, PreparedAt, StoppedAt time.Time
+	Layout                           storedLayout
+}
+
+const selectInstances = `
+	SELECT i.pk, i.id, i.agent, i.reason, s.pk AS "session.pk", s.id AS "session.id",
+	       i.state, i.created_at, i.prepared_at, i.stopped_at, i.layout
+	FROM instances i
+	LEFT JOIN sessions s ON s.pk = i.session`
+
+// storedLayout is a layout in a column.
+type storedLayout agent.Layout
+
+func (l *storedLayout) Scan(src any) error {
+	*l = storedLayout{}
+	if err := json.Unmarshal(fmt.Append(nil, src), l); err != nil {
+		return fmt.Errorf("an instance's layout: %w", err)
+	}
+	return nil
+}
+
+func encodeLayout(l agent.Layout) json.RawMessage {
+	encoded, _ := json.Marshal(l) // it holds only strings and booleans
+	return encoded
+}
+
+func lookUpInstance(tx *sqlite.Tx, id string) (instanceRow, bool, error) {
+	return sqlite.Get[instanceRow](tx, selectInstances+` WHERE i.id = ?`, id)
+}
+
+func findInstance(tx *sqlite.Tx, id string) (instanceRow, error) {
+	if err := checkInstanceID(id); err != nil {
+		return instanceRow{}, err
+	}
+	row, found, err := lookUpInstance(tx, id)
+	if !found {
+		err = cmp.Or(err, fault.NotFoundf("instance %q does not exist", id))
+	}
+	return row, err
+}
+
+// optionalSession is findSession, with the zero sessionRef for an empty id.
+func optionalSession(tx *sqlite.Tx, id string) (sessionRef, error) {
+	if id == "" {
+		return sessionRef{}, nil
+	}
+	session, err := findSession(tx, id)
+	return session.sessionRef, err
+}
+
+func (s *Store) describeInstance(row instanceRow) Instance {
+	layout, dir := agent.Layout(row.Layout), filepath.Join(s.home, instancesDir, row.ID)
+	mounts := []Mount{}
+	if layout.Mounted() {
+		mounts = append(mounts, Mount{Source: filepath.Join(dir, agent.Rel(layout.SessionDir)), Target: layout.Target})
+	}
+	return Instance{
+		ID: row.ID, Agent: row.Agent, SessionID: row.Session.ID, State: row.State,
+		Dir: dir, Env: layout.Env(dir), Mounts: mounts, ContainerEnv: layout.ContainerEnv(),
+		CreatedAt: row.CreatedAt, PreparedAt: row.PreparedAt, StoppedAt: row.StoppedAt, Reason: row.Reason,
+	}
+}
