@@ -33,7 +33,9 @@ func kandevDecoder(r *reader) func(record) {
 		bad := unmarshal(rec.raw, &l)
 		if own = cmp.Or(own, l.SessionID); l.SessionID != "" && l.SessionID != own {
 			r.Records--
-			r.err = cmp.Or(r.err, r.in.strays.add(r.Transcript, l.SessionID, l.Timestamp, rec.raw))
+			if r.passes == 1 {
+				r.err = cmp.Or(r.err, r.in.strays.add(r.Transcript, l.SessionID, l.Timestamp, rec.raw))
+			}
 			return
 		}
 		e := store.Entry{

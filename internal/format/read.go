@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"iter"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/textio"
@@ -46,13 +48,18 @@ func (t *Transcript) codec() codec {
 // Operation is the OperationID of the entries that were read from this format.
 func (n Name) Operation() string { return "import:" + string(n) }
 
-// Entries reads the transcript, once. Each entry comes after its parent, and a
-// root has no ParentID. Memory grows by a few words a record, whatever its size.
+// Entries reads the transcript. Each entry comes after its parent, and a root
+// has no ParentID. Memory grows by a few words a record, whatever its size.
 func (t *Transcript) Entries() iter.Seq2[store.Entry, error] {
+	found := *t
 	return func(yield func(store.Entry, error) bool) {
 		if t.open == nil {
 			return
 		}
+		// Each pass starts from what Find learnt.
+		found.passes++
+		*t = found
+		t.Count, t.Tasks = maps.Clone(t.Count), slices.Clone(t.Tasks)
 		r := &reader{
 			Transcript: t, yield: yield, now: t.Created,
 			nodes: map[uint64]node{}, held: map[string][]record{}, tools: map[string]string{},
@@ -201,6 +208,16 @@ func partID(id string, i int) string { return id + ".part" + strconv.Itoa(i+1) }
 // recordID is the id of a record that has none but its place.
 func recordID(n int) string { return "record-" + strconv.Itoa(n) }
 
+// recordNumber undoes recordID.
+func recordNumber(id string) (int64, bool) {
+	digits, ok := strings.CutPrefix(id, "record-")
+	n, err := strconv.ParseInt(digits, 10, 64)
+	return n, ok && err == nil
+}
+
+// againMark is in the id of a record whose own id was taken.
+const againMark = ".again"
+
 // unmarshal decodes as much of a record as has the expected types, and returns
 // the first field that does not.
 func unmarshal(raw []byte, v any) (badField string) {
@@ -274,7 +291,7 @@ func (r *reader) identify(rec record, d *decoded) string {
 		r.problem(rec.line, Repaired, "an earlier record has the id %.64q and other content; this one gets a new id", d.id)
 	}
 	d.parent = r.tip
-	return fitName(d.id) + ".again" + strconv.Itoa(r.emitted)
+	return fitName(d.id) + againMark + strconv.Itoa(r.emitted)
 }
 
 func (r *reader) setTime(rec record, s stamp) {

@@ -35,6 +35,7 @@ type Transcript struct {
 	Records int
 	Problems
 
+	passes  int
 	in      *Input
 	open    func() (io.ReadCloser, error) // nil when there is no file
 	version int                           // of pigo's format

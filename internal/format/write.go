@@ -2,11 +2,14 @@ package format
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -42,6 +45,54 @@ func Write(w io.Writer, name Name, h Header, history iter.Seq2[store.Entry, erro
 	}
 	enc.begin()
 	return out.convert(enc, history, false)
+}
+
+// WriteBack writes a session in the format that it was imported from: the
+// source's records as they were, and then tail, the history added since, as
+// Write would.
+func WriteBack(w io.Writer, h Header, snap *store.Snapshot, tail iter.Seq2[store.Entry, error]) error {
+	name, out := Name(snap.Origin.Format), newOutput(w, h)
+	if header := snap.Origin.Header; header != nil {
+		var first piHeader
+		unmarshal(header, &first)
+		out.bare = name == Pigo && first.Version < newestPi
+		out.raw(header)
+	}
+	var head string // the last record so far that others can name as their parent
+	for e, err := range snap.Entries {
+		if err = cmp.Or(err, out.err); err != nil {
+			return err
+		}
+		if !name.isSourceOf(e) {
+			continue
+		}
+		out.raw(e.Payload)
+		if ordinal, ok := recordNumber(e.ID); ok {
+			out.count = max(out.count, ordinal+1) // a Codex fork does not count from 0
+		} else if out.last == "" && !strings.Contains(e.ID, againMark) {
+			head = e.ID
+		}
+		if e.ID == snap.Origin.HeadID {
+			out.last = head
+		}
+	}
+	if name == Kimi {
+		return out.convert(kimiEncoder{out}, tail, true)
+	}
+	enc, err := out.encoder(name)
+	if err != nil {
+		return err
+	}
+	return out.convert(enc, tail, snap.Origin.HeadID != "")
+}
+
+// isSourceOf reports whether e holds a record that the session's own file had.
+func (n Name) isSourceOf(e store.Entry) bool {
+	if e.Payload == nil || e.Inherited {
+		return false
+	}
+	_, numbered := recordNumber(e.ID)
+	return e.OperationID == n.Operation() || n == Kandev && numbered // kandev has operation ids of its own
 }
 
 // encoder writes one format's records to an output.
@@ -111,6 +162,17 @@ func (o *output) record(v any) {
 	if o.err == nil {
 		o.err = jsonio.Encode(o.w, v)
 	}
+}
+
+// raw writes a record as it is, unless that would take more than one line.
+func (o *output) raw(record json.RawMessage) {
+	if bytes.IndexByte(record, '\n') >= 0 {
+		o.record(record)
+		return
+	}
+	o.count++
+	_, _ = o.w.Write(record) // the writer keeps its first error
+	o.err = cmp.Or(o.err, o.w.WriteByte('\n'))
 }
 
 // link gives the next record an id, and returns it with its parent's: nil at a root.

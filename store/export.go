@@ -1,0 +1,117 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// Snapshot is a whole session on its way into or out of a store. It holds no
+// binding, channel or instance, as those mean nothing on another host. Package
+// transcript turns snapshots into files and back.
+type Snapshot struct {
+	// Session's counts and usage follow from its entries, so Import ignores them.
+	Session Session `json:"session"`
+	// Fork says more about Session.SourceID.
+	Fork      ForkPoint   `json:"fork,omitzero"`
+	Origin    Origin      `json:"origin,omitzero"`
+	CronTasks []CronTask  `json:"cron_tasks,omitempty"`
+	Children  []*Snapshot `json:"-"`
+	// Entries yields every entry of the tree in the order written, so each
+	// comes after the one that its ParentID names.
+	Entries iter.Seq2[Entry, error] `json:"-"`
+}
+
+// ForkPoint is where a session left its source.
+type ForkPoint struct {
+	// EntryID is the last entry that came from the source.
+	EntryID string    `json:"entry_id,omitempty"`
+	Time    time.Time `json:"time,omitzero"`
+	Reason  string    `json:"reason,omitempty"`
+}
+
+// Origin is the transcript that a session was imported from.
+type Origin struct {
+	Format string `json:"format"`
+	// HeadID is the entry at which it ended.
+	HeadID string `json:"head_id,omitempty"`
+	// Header is its first record, in formats where that is not an entry.
+	Header json.RawMessage `json:"header,omitempty"`
+}
+
+// Export returns a session and its children as they are at one instant. Entries
+// and files are read when they are asked for, and hold no connection in
+// between; if they have been deleted by then, reading them fails.
+func (s *Store) Export(ctx context.Context, sessionID string) (*Snapshot, error) {
+	return read(ctx, s, func(tx *sqlite.Tx) (*Snapshot, error) {
+		family, err := withChildren(tx, sessionID)
+		if err != nil {
+			return nil, err
+		}
+		snapshots := map[string]*Snapshot{}
+		for _, session := range family {
+			snap, err := s.snapshot(ctx, tx, session)
+			if err != nil {
+				return nil, err
+			}
+			if owner := snapshots[snap.Session.OwnerID]; owner != nil {
+				owner.Children = append(owner.Children, snap)
+			}
+			snapshots[session.ID] = snap
+		}
+		return snapshots[sessionID], nil
+	})
+}
+
+func (s *Store) snapshot(ctx context.Context, tx *sqlite.Tx, session sessionRef) (_ *Snapshot, err error) {
+	snap := new(Snapshot)
+	if snap.Session, err = loadSession(tx, session.ID); err != nil {
+		return nil, err
+	}
+	snap.Fork, err = sqlite.Value[ForkPoint](tx, `SELECT entry_id, forked_at AS time, reason FROM forks WHERE session = ?`, session.PK)
+	if err != nil {
+		return nil, err
+	}
+	imported, err := lastImport(tx, session.PK)
+	if err != nil {
+		return nil, err
+	}
+	snap.Origin = imported.Origin
+	if snap.CronTasks, err = sessionCronTasks(tx, session.ID); err != nil {
+		return nil, err
+	}
+	spans, err := spansAsWritten(tx, session.PK)
+	snap.Entries = s.stream(ctx, func(tx *sqlite.Tx) (sessionState, []span, error) {
+		state := sessionState{sessionRef: session}
+		return state, append([]span(nil), spans...), checkStillThere(tx, state)
+	})
+	return snap, err
+}
+
+// spansAsWritten returns a session's tree, cut wherever writing went from one branch to another.
+func spansAsWritten(tx *sqlite.Tx, session int64) ([]span, error) {
+	spans, err := treeSpans(tx, session)
+	if err != nil || len(spans) < 2 {
+		return spans, err
+	}
+	spans = spans[:0]
+	for e, err := range sqlite.Rows[span](tx, withTree+`
+		SELECT e.branch, e.seq AS first, e.seq AS last, b.session
+		FROM (SELECT branch, max(last) AS last FROM tree GROUP BY branch) seen
+		CROSS JOIN branches b ON b.pk = seen.branch
+		CROSS JOIN entries e  ON e.branch = b.pk AND e.seq <= seen.last
+		ORDER BY e.pk`, session) {
+		if err != nil {
+			return nil, err
+		}
+		if n := len(spans); n > 0 && spans[n-1].Branch == e.Branch {
+			spans[n-1].Last = e.Last
+		} else {
+			spans = append(spans, e)
+		}
+	}
+	return spans, nil
+}

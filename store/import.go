@@ -1,0 +1,234 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// ImportParams is a session to import.
+type ImportParams struct {
+	Snapshot *Snapshot
+	// DryRun reports what would happen, and writes nothing.
+	DryRun bool
+}
+
+// Imported is what an import did to one session.
+type Imported struct {
+	SessionID string
+	Created   bool
+	// Added counts the entries that are new, and Present those that were there already.
+	Added, Present int
+	// Files and CronTasks count those that were written.
+	Files, CronTasks int
+	// HeadKept is set if the session has gone its own way since it was last
+	// imported, so that the new entries are on a branch beside its history.
+	HeadKept bool
+	// FilesKept names files that differ from the snapshot's, and were left alone.
+	FilesKept []string
+}
+
+// Import adds a snapshot to the store, and returns a result for the session and
+// for each below it. They appear in one commit or not at all, however large;
+// until then entries are written out of sight, in commits that keep other
+// writers waiting only briefly.
+//
+// A session that exists gains only what is new to it. It is an [ErrConflict] if
+// it has an entry with the same id and other content, or if the snapshot does
+// not continue it. The first entry's parent may be in the tree of the session's
+// source, which then shares its entries as with any fork.
+//
+// Until a snapshot's Entries have ended, Import uses only its Children and its
+// Session's ID and SourceID, so a reader may fill in the rest as it goes.
+func (s *Store) Import(ctx context.Context, p ImportParams) (_ []Imported, err error) {
+	if p.Snapshot == nil {
+		return nil, fault.Invalidf("there is no snapshot to import")
+	}
+	im := &importer{Store: s, dryRun: p.DryRun, ids: map[string]bool{}}
+	defer func() {
+		if err != nil {
+			im.abandon(ctx)
+		}
+	}()
+	if err := im.prepare(ctx, p.Snapshot, nil); err != nil {
+		return nil, err
+	}
+	if !p.DryRun && slices.ContainsFunc(im.sessions, (*sessionImport).changes) {
+		if err := s.db.Write(ctx, im.publish); err != nil {
+			return nil, err
+		}
+	}
+	results := make([]Imported, len(im.sessions))
+	for i, si := range im.sessions {
+		results[i] = si.Imported
+	}
+	return results, nil
+}
+
+// importer is one call of Import.
+type importer struct {
+	*Store
+	dryRun   bool
+	sessions []*sessionImport // each after its owner
+	ids      map[string]bool
+	stages   []int64
+	renewed  time.Time
+}
+
+// sessionImport is the part of an import that concerns one session.
+type sessionImport struct {
+	snap *Snapshot
+	Imported
+	owner *sessionImport
+
+	// The session as it was at the start. It has no PK if it is new.
+	state  sessionState
+	shape  treeShape
+	headID string
+	last   importRow
+
+	matcher entryMatcher
+	staged  stagedTree
+	tasks   []CronTask // those that are new
+}
+
+func (si *sessionImport) changes() bool {
+	return si.Created || si.Added+si.Files+si.CronTasks > 0
+}
+
+// importRow is a row of imports.
+type importRow struct {
+	Origin
+	TaskIDs json.RawMessage
+}
+
+func lastImport(tx *sqlite.Tx, session int64) (importRow, error) {
+	return sqlite.Value[importRow](tx, `SELECT format, head_id, header, task_ids FROM imports WHERE session = ?`, session)
+}
+
+// prepare stages a session, and then its children.
+func (im *importer) prepare(ctx context.Context, snap *Snapshot, owner *sessionImport) error {
+	si := &sessionImport{snap: snap, owner: owner}
+	if si.SessionID = snap.Session.ID; im.ids[si.SessionID] {
+		return fault.Conflictf("session %q is there twice", si.SessionID)
+	}
+	im.ids[si.SessionID], im.sessions = true, append(im.sessions, si)
+	if err := im.prepareSession(ctx, si); err != nil {
+		return fmt.Errorf("session %.600q: %w", si.SessionID, err)
+	}
+	for _, child := range snap.Children {
+		if err := im.prepare(ctx, child, si); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (im *importer) prepareSession(ctx context.Context, si *sessionImport) error {
+	if err := im.db.Read(ctx, si.load); err != nil {
+		return err
+	}
+	if err := im.stageEntries(ctx, si); err != nil {
+		return err
+	}
+	if err := cmp.Or(si.snap.check(), si.checkContinues()); err != nil {
+		return err
+	}
+	return im.db.Read(ctx, si.plan)
+}
+
+func (si *sessionImport) load(tx *sqlite.Tx) (err error) {
+	var exists bool
+	if si.state, exists, err = lookUpSession(tx, si.SessionID); err != nil || !exists {
+		si.Created = true
+		return err
+	}
+	if si.shape, err = shapeOf(tx, si.SessionID); err != nil {
+		return err
+	}
+	if si.last, err = lastImport(tx, si.state.PK); err != nil {
+		return err
+	}
+	head, err := nodeAt(tx, si.state.Head)
+	if err != nil {
+		return err
+	}
+	si.headID = head.ID
+	si.matcher, err = newEntryMatcher(tx, si.state.PK, si.last.HeadID)
+	return err
+}
+
+func (snap *Snapshot) description() CreateSessionParams {
+	s := snap.Session
+	return CreateSessionParams{
+		ID: s.ID, Title: s.Title, Agent: s.Agent, Model: s.Model, Provider: s.Provider,
+		SystemPrompt: s.SystemPrompt, CWD: s.CWD, Metadata: s.Metadata, OwnerID: s.OwnerID,
+	}
+}
+
+func (snap *Snapshot) check() error {
+	described := snap.description()
+	for _, t := range snap.CronTasks {
+		if err := checkImportedTask(t); err != nil {
+			return fmt.Errorf("cron task %.600q: %w", t.ID, err)
+		}
+	}
+	return cmp.Or(described.check(), checkName("source_id", snap.Session.SourceID),
+		checkTime("created_at", snap.Session.CreatedAt), checkTime("updated_at", snap.Session.UpdatedAt),
+		checkName("fork entry_id", snap.Fork.EntryID), checkTime("fork time", snap.Fork.Time), checkText("fork reason", snap.Fork.Reason),
+		checkName("origin format", snap.Origin.Format), checkName("origin head_id", snap.Origin.HeadID), checkJSON("origin header", snap.Origin.Header))
+}
+
+func checkImportedTask(t CronTask) error {
+	p := AddCronTaskParams{
+		SessionID: t.Tags[SessionTag], Name: t.Name, Expr: t.Expr, Zone: t.Zone, Prompt: t.Prompt,
+		Agent: t.Agent, Scope: t.Scope, Channel: t.Channel, Tags: t.Tags,
+	}
+	return cmp.Or(checkID("id", t.ID), checkName("cloned_from", t.ClonedFrom), checkTime("created_at", t.CreatedAt), p.check())
+}
+
+const importAgain = "(to replace it, remove the session and import again)"
+
+// checkContinues refuses a snapshot that has only the id in common with the
+// session, or has lost the end of what was imported before.
+func (si *sessionImport) checkContinues() error {
+	if si.Added > 0 && (si.matcher.stored && si.Present == 0 || si.matcher.awaited != "") {
+		return fault.Conflictf("it exists, with a history that this one does not continue %s", importAgain)
+	}
+	return nil
+}
+
+// plan decides which tasks are new.
+func (si *sessionImport) plan(tx *sqlite.Tx) error {
+	var before []string
+	if si.last.TaskIDs != nil {
+		if err := json.Unmarshal(si.last.TaskIDs, &before); err != nil {
+			return err
+		}
+	}
+	own, err := sessionCronTasks(tx, si.SessionID)
+	if err != nil {
+		return err
+	}
+	for _, t := range si.snap.CronTasks {
+		same := func(o CronTask) bool { return o.ID == t.ID || o.Name != "" && o.Name == t.Name }
+		if !slices.Contains(before, t.ID) && !slices.ContainsFunc(own, same) {
+			si.tasks, own = append(si.tasks, t), append(own, t)
+		}
+	}
+	si.CronTasks = len(si.tasks)
+	return nil
+}
+
+// abandon removes what was staged, or leaves that to a sweep.
+func (im *importer) abandon(ctx context.Context) {
+	for _, stage := range im.stages {
+		im.abandonStage(context.WithoutCancel(ctx), stage)
+	}
+}

@@ -1,0 +1,218 @@
+package store
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"sort"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// publish is the commit in which an import appears.
+func (im *importer) publish(tx *sqlite.Tx) error {
+	for _, si := range im.sessions {
+		if !si.changes() {
+			continue
+		}
+		for _, step := range []func(*sqlite.Tx) error{si.claim, si.publishEntries, si.recordFork, si.addTasks, si.describe, si.recordImport} {
+			if err := step(tx); err != nil {
+				return fmt.Errorf("session %q: %w", si.SessionID, err)
+			}
+		}
+	}
+	return nil
+}
+
+// claim creates the session, or checks that it is as the import found it.
+func (si *sessionImport) claim(tx *sqlite.Tx) error {
+	shape, err := shapeOf(tx, si.SessionID)
+	if err != nil || shape != si.shape {
+		return cmp.Or(err, fault.Busyf("it changed while it was being imported (import it again)"))
+	}
+	if !si.Created {
+		si.state, err = findUnlocked(tx, si.SessionID, "")
+		return err
+	}
+	p := si.snap.description()
+	if si.owner != nil {
+		p.OwnerID = si.owner.SessionID
+	} else if p.OwnerID != "" {
+		// A sub-agent that comes without its owner stands alone.
+		if p.OwnerID, err = sqlite.Value[string](tx, `SELECT id FROM sessions WHERE id = ?`, p.OwnerID); err != nil {
+			return err
+		}
+	}
+	si.state, err = insertSession(tx, p)
+	return err
+}
+
+func (si *sessionImport) publishEntries(tx *sqlite.Tx) error {
+	if si.Added == 0 {
+		return nil
+	}
+	t, session := &si.staged, &si.state
+	if t.inherited != 0 {
+		// As in a fork, an empty branch keeps all that was inherited.
+		if _, err := insertBranch(tx, session.PK, 0, t.lastInherited); err != nil {
+			return err
+		}
+		if err := publishStage(tx, t.inherited, 0); err != nil {
+			return err
+		}
+	}
+	if err := publishStage(tx, t.own, session.PK); err != nil {
+		return err
+	}
+	if si.snap.Session.HeadID == "" {
+		return nil
+	}
+	head, err := findEntry(tx, session.sessionRef, si.snap.Session.HeadID)
+	if err != nil {
+		return fmt.Errorf("head: %w", err)
+	}
+	return si.advanceHead(tx, head)
+}
+
+// advanceHead follows the source, unless that would set aside what has been
+// said in this store since the last import.
+func (si *sessionImport) advanceHead(tx *sqlite.Tx, to node) error {
+	session := &si.state
+	firstSeq := session.Head.Seq + 1
+	continues, err := leadsTo(tx, session.Head, to.place)
+	if err != nil {
+		return err
+	}
+	untouched := si.headID == si.last.HeadID
+	if si.HeadKept = !untouched && !continues; si.HeadKept || to.place == session.Head {
+		return nil
+	}
+	if !continues {
+		if err := recordRewind(tx, session.sessionRef, node{ID: si.headID}, to, "the imported source took another branch"); err != nil {
+			return err
+		}
+		firstSeq = 1
+	}
+	if err := moveHead(tx, session, to.place); err != nil {
+		return err
+	}
+	return recordAppend(tx, session.sessionRef, firstSeq, to.place)
+}
+
+// recordFork links a new session to its source, and to its forks that were imported before it.
+func (si *sessionImport) recordFork(tx *sqlite.Tx) (err error) {
+	if !si.Created {
+		return nil
+	}
+	if id := si.snap.Session.SourceID; id != "" && id != si.SessionID {
+		source, _, err := lookUpSession(tx, id)
+		if err != nil {
+			return err
+		}
+		cut, err := si.forkPoint(tx, source.PK)
+		if err != nil {
+			return err
+		}
+		if err := insertProvenance(tx, si.state.sessionRef, provenance{
+			Source: sessionRef{source.PK, id}, EntryID: cut.ID, Seq: cut.Seq,
+			At: cmp.Or(si.snap.Fork.Time, si.snap.Session.CreatedAt, tx.Now), Reason: si.snap.Fork.Reason,
+		}); err != nil {
+			return err
+		}
+	}
+	// Leaving out its own ancestors keeps two files that name each other from making a cycle.
+	return tx.Exec(`
+		WITH RECURSIVE up (pk) AS (SELECT ?1 UNION SELECT f.source FROM up JOIN forks f ON f.session = up.pk WHERE f.source IS NOT NULL)
+		UPDATE forks SET source = ?1 WHERE source IS NULL AND source_id = ?2 AND session NOT IN up`, si.state.PK, si.SessionID)
+}
+
+// forkPoint returns the entry that the snapshot names, or else the last one
+// that the source has too: most agents fork by copying.
+func (si *sessionImport) forkPoint(tx *sqlite.Tx, source int64) (node, error) {
+	if si.snap.Fork.EntryID != "" {
+		at, _, err := lookUpEntry(tx, si.state.PK, si.snap.Fork.EntryID)
+		return node{ID: si.snap.Fork.EntryID, place: at}, err
+	}
+	p, err := pathTo(tx, si.state.Head, 1)
+	shared := sort.Search(int(si.state.Head.Seq), func(above int) bool {
+		copied, failed := hasCopy(tx, source, p.at(int64(above)+1))
+		err = cmp.Or(err, failed)
+		return !copied
+	})
+	if err != nil {
+		return node{}, err
+	}
+	return nodeAt(tx, p.at(int64(shared)))
+}
+
+// hasCopy reports whether a session has an entry like the one at a place.
+func hasCopy(tx *sqlite.Tx, session int64, at place) (bool, error) {
+	e, err := entryAt(tx, session, at)
+	if err != nil {
+		return false, err
+	}
+	at, found, err := lookUpEntry(tx, session, e.ID)
+	if !found {
+		return false, err
+	}
+	other, err := entryAt(tx, session, at)
+	return sameImport(&other, &e), err
+}
+
+// addTasks keeps a task's id unless another session's task has it, as after a
+// fork in kimi-code. A task is next due after now, so it brings no backlog.
+func (si *sessionImport) addTasks(tx *sqlite.Tx) error {
+	for _, t := range si.tasks {
+		taken, err := sqlite.Value[bool](tx, `SELECT 1 FROM cron_tasks WHERE id = ?`, t.ID)
+		if err != nil {
+			return err
+		}
+		if t.SessionID, t.Zone = si.SessionID, cmp.Or(t.Zone, "UTC"); taken {
+			t.ID, t.ClonedFrom = newID(), t.ID
+		}
+		if err := putCronTask(tx, t); err != nil {
+			return fmt.Errorf("cron task %q: %w", t.ID, err)
+		}
+		if err := tx.Exec(`UPDATE cron_tasks SET created_at = coalesce(?, created_at) WHERE id = ?`, t.CreatedAt, t.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// describe gives the session its source's times. One that has grown also takes
+// the source's model, and its title if it has none.
+func (si *sessionImport) describe(tx *sqlite.Tx) error {
+	s := si.snap.Session
+	if si.Created {
+		err := tx.Exec(`UPDATE sessions SET created_at = coalesce(?1, created_at), updated_at = coalesce(?2, ?1, updated_at) WHERE pk = ?3`,
+			s.CreatedAt, s.UpdatedAt, si.state.PK)
+		return cmp.Or(err, markArchived(tx, si.state.sessionRef, s.Archived))
+	}
+	if si.Added == 0 || si.HeadKept {
+		return nil
+	}
+	err := tx.Exec(`UPDATE sessions SET title = iif(title = '', ?, title), cwd = iif(cwd = '', ?, cwd), updated_at = coalesce(?, updated_at) WHERE pk = ?`,
+		s.Title, s.CWD, s.UpdatedAt, si.state.PK)
+	return cmp.Or(err, setModel(tx, si.state.PK, s.Model, s.Provider))
+}
+
+func (si *sessionImport) recordImport(tx *sqlite.Tx) error {
+	origin := si.last.Origin
+	if si.snap.Origin.Format != "" && (si.Created || si.Added > 0) {
+		origin = si.snap.Origin
+	}
+	ids := []string{}
+	for _, t := range si.tasks {
+		ids = append(ids, t.ID)
+	}
+	added, err := json.Marshal(ids)
+	if err != nil {
+		return err
+	}
+	return tx.Exec(`
+		REPLACE INTO imports (session, format, head_id, header, task_ids)
+		SELECT ?, ?, ?, ?, json_group_array(value) FROM (SELECT value FROM json_each(?) UNION SELECT value FROM json_each(?))`,
+		si.state.PK, origin.Format, origin.HeadID, origin.Header, si.last.TaskIDs, json.RawMessage(added))
+}

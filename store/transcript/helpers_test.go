@@ -1,0 +1,117 @@
+package transcript_test
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/transcript"
+)
+
+// host is a store under test.
+type host struct {
+	*store.Store
+	t   testing.TB
+	ctx context.Context
+}
+
+func newHost(t testing.TB) host {
+	t.Helper()
+	st, err := store.Open(t.Context(), t.TempDir(), store.Options{SyncNormal: true})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, st.Close()) })
+	return host{st, t, t.Context()}
+}
+
+func (h host) try(opts transcript.ImportOptions, paths ...string) (transcript.Report, error) {
+	return transcript.Import(h.ctx, h.Store, paths, opts)
+}
+
+func (h host) take(paths ...string) transcript.Report {
+	h.t.Helper()
+	report, err := h.try(transcript.ImportOptions{}, paths...)
+	require.NoError(h.t, err)
+	return report
+}
+
+func (h host) takeText(text string) (transcript.Report, error) {
+	return transcript.ImportReader(h.ctx, h.Store, "", strings.NewReader(text), transcript.ImportOptions{})
+}
+
+func (h host) export(id string, f transcript.Format) string {
+	h.t.Helper()
+	var b bytes.Buffer
+	require.NoError(h.t, transcript.Export(h.ctx, h.Store, &b, id, transcript.ExportOptions{Format: f}))
+	return b.String()
+}
+
+func (h host) session(id string) store.Session {
+	h.t.Helper()
+	s, err := h.Session(h.ctx, id)
+	require.NoError(h.t, err)
+	return s
+}
+
+func (h host) add(id string, entries ...store.Entry) {
+	h.t.Helper()
+	_, err := h.Append(h.ctx, store.AppendParams{SessionID: id, Create: true, Entries: entries})
+	require.NoError(h.t, err)
+}
+
+// tree returns every entry of a session, on any branch.
+func (h host) tree(id string) (entries []store.Entry) {
+	h.t.Helper()
+	snap, err := h.Export(h.ctx, id)
+	require.NoError(h.t, err)
+	for e, err := range snap.Entries {
+		require.NoError(h.t, err)
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+// said returns the content of the effective history, without thinking or entries of type other.
+func (h host) said(id string) (texts []string) {
+	h.t.Helper()
+	for e, err := range h.History(h.ctx, store.HistoryParams{SessionID: id, Effective: true}) {
+		require.NoError(h.t, err)
+		if e.Type != store.EntryOther && e.Type != store.EntryThinking {
+			texts = append(texts, e.Content)
+		}
+	}
+	return texts
+}
+
+func (h host) tasks(id string) []store.CronTask {
+	h.t.Helper()
+	page, err := h.ListCronTasks(h.ctx, store.ListCronTasksParams{SessionID: id})
+	require.NoError(h.t, err)
+	return page.Tasks
+}
+
+func readText(t testing.TB, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(name)
+	require.NoError(t, err)
+	return string(data)
+}
+
+// writeFiles makes a folder from pairs of name and content.
+func writeFiles(t testing.TB, pairs ...string) string {
+	t.Helper()
+	dir := t.TempDir()
+	for i := 0; i < len(pairs); i += 2 {
+		name := filepath.Join(dir, pairs[i])
+		require.NoError(t, os.MkdirAll(filepath.Dir(name), 0o700))
+		require.NoError(t, os.WriteFile(name, []byte(pairs[i+1]), 0o600))
+	}
+	return dir
+}
+
+func jsonLines(records ...string) string { return strings.Join(records, "\n") + "\n" }

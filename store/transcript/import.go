@@ -1,0 +1,298 @@
+package transcript
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/format"
+	"github.com/stemma-store/stemma/internal/schedule"
+	"github.com/stemma-store/stemma/store"
+)
+
+// ImportOptions adjusts an import. The zero value is right for most.
+type ImportOptions struct {
+	// Format is detected unless it is given. From a folder, only that format is taken.
+	Format Format
+	// DryRun reads and checks everything, and writes nothing.
+	DryRun bool
+	// Strict refuses a session whose source is damaged, in place of recovering what it can.
+	Strict bool
+	// KeepCronActive lets imported cron tasks fire. They arrive paused
+	// otherwise, since the old host may still be firing them.
+	KeepCronActive bool
+	// Zone is the IANA time zone of cron tasks whose source names none. It defaults to UTC.
+	Zone string
+	// Agent and Scope say whose a channel map is. Agent is required for one.
+	Agent, Scope string
+	// Progress, if set, is told how many bytes of how many have been read. The total may grow.
+	Progress func(done, total int64)
+}
+
+// Import reads every session in the given files, folders and zip archives, and
+// changes none of them. Each session appears whole, with its children, or not at
+// all; importing again adds only what is new.
+//
+// One bad file does not stop the rest. The report is always complete, and the
+// error, if any session failed or conflicted, is that of the first.
+func Import(ctx context.Context, st *store.Store, paths []string, opts ImportOptions) (Report, error) {
+	im, err := newImporter(st, opts, math.MaxInt64)
+	if err != nil {
+		return im.report, err
+	}
+	volumes := map[string]*source{}
+	var sources []*source
+	for _, given := range paths {
+		abs, err := filepath.Abs(given)
+		if err != nil {
+			return im.report, err
+		}
+		// A transcript's sub-agents and files are beside or above it, so all of the volume is in reach.
+		volume := filepath.VolumeName(abs) + string(filepath.Separator)
+		if volumes[volume] == nil {
+			volumes[volume] = im.newSource(os.DirFS(volume), func(name string) string { return shorten(filepath.Join(volume, name)) })
+			sources = append(sources, volumes[volume])
+		}
+		im.find(volumes[volume], cmp.Or(filepath.ToSlash(strings.TrimPrefix(abs, volume)), "."))
+	}
+	for _, src := range sources {
+		if err := im.run(ctx, src); err != nil {
+			return im.report, err
+		}
+	}
+	return im.finish()
+}
+
+// shorten names a file in or below the working directory as a person would.
+func shorten(abs string) string {
+	if wd, err := os.Getwd(); err == nil {
+		if rel, err := filepath.Rel(wd, abs); err == nil && filepath.IsLocal(rel) {
+			return rel
+		}
+	}
+	return abs
+}
+
+// maxUnpacked bounds an archive that comes as a stream, perhaps from a stranger.
+const maxUnpacked = 4 << 30
+
+// ImportReader is [Import] for the bytes of one file, which may be a zip archive
+// of a folder. It reads no other file. The name is optional, but is the session's
+// id where an agent would take that from the file's name.
+func ImportReader(ctx context.Context, st *store.Store, name string, r io.Reader, opts ImportOptions) (Report, error) {
+	im, err := newImporter(st, opts, maxUnpacked)
+	if err != nil {
+		return im.report, err
+	}
+	name = path.Base(cmp.Or(strings.ReplaceAll(name, `\`, "/"), "input"))
+	if name == "." || !filepath.IsLocal(name) || len(name) > 255 || strings.ContainsRune(name, 0) {
+		return im.report, fault.Invalidf("name %.64q is not the name of a file", name)
+	}
+	dir, err := os.MkdirTemp("", "stemma-import-")
+	if err != nil {
+		return im.report, err
+	}
+	defer os.RemoveAll(dir)
+	if err := spool(filepath.Join(dir, name), r); err != nil {
+		return im.report, err
+	}
+	src := im.newSource(os.DirFS(dir), func(name string) string { return name })
+	im.find(src, name)
+	if err := im.run(ctx, src); err != nil {
+		return im.report, err
+	}
+	return im.finish()
+}
+
+func spool(name string, r io.Reader) error {
+	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(f, r)
+	return cmp.Or(err, f.Close())
+}
+
+// importer is one call of Import.
+type importer struct {
+	ImportOptions
+	st          *store.Store
+	maxUnpacked int64
+	report      Report
+	firstErr    error
+	firstFailed string
+	done, total int64
+	emptyMap    bool            // a channel map was read, and had no lines
+	imported    map[string]bool // session ids, which a dry run will not find in the store
+}
+
+// source is a tree of files, and the way to name them to a person.
+type source struct {
+	*format.Input
+	name func(string) string
+}
+
+func newImporter(st *store.Store, opts ImportOptions, maxUnpacked int64) (im *importer, err error) {
+	im = &importer{
+		ImportOptions: opts, st: st, maxUnpacked: maxUnpacked, imported: map[string]bool{},
+		report: Report{DryRun: opts.DryRun, Results: []Result{}, Problems: []Problem{}},
+	}
+	if im.Format, err = opts.Format.oneOf(importFormats); err != nil {
+		return im, err
+	}
+	im.Zone = cmp.Or(opts.Zone, "UTC")
+	_, err = schedule.Zone(im.Zone)
+	return im, err
+}
+
+func (im *importer) newSource(fsys fs.FS, name func(string) string) *source {
+	return &source{name: name, Input: &format.Input{FS: fsys, Format: format.Name(im.Format), Progress: func(n int) {
+		if im.done += int64(n); im.Progress != nil {
+			im.Progress(min(im.done, im.total), im.total)
+		}
+	}}}
+}
+
+func (im *importer) find(src *source, name string) {
+	if err := src.Find(name); err != nil {
+		src.Refused = append(src.Refused, format.Refusal{Path: name, Err: err})
+	}
+}
+
+// run imports all that was found in a source. It stops only for an error that
+// would strike every other session too.
+func (im *importer) run(ctx context.Context, src *source) error {
+	defer src.Close()
+	for _, r := range src.Refused {
+		im.add(Result{File: src.name(r.Path)}, inputError(r.Err))
+	}
+	counts := im.addProblems(src, src.Problems)
+	if im.report.add(counts); im.Strict && counts.Lost > 0 && im.firstErr == nil {
+		i := slices.IndexFunc(src.List, func(p format.Problem) bool { return p.Kind == format.Lost })
+		im.firstErr, im.firstFailed = fault.Invalidf("%s", src.List[i].Message), src.name(src.List[i].File)
+	}
+	for _, t := range src.Transcripts {
+		im.total += t.Size
+	}
+	for found := src.Transcripts; len(found) > 0; found = src.Strays() {
+		for _, t := range arrange(found) {
+			if err := im.importTranscript(ctx, src, t); err != nil {
+				return err
+			}
+		}
+	}
+	for _, name := range src.Archives {
+		if err := im.importArchive(ctx, src, name); err != nil {
+			return err
+		}
+	}
+	for _, name := range src.ChannelMaps {
+		if err := im.importChannels(ctx, src, name); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (im *importer) finish() (Report, error) {
+	r := im.report
+	bad := r.Sessions.Conflicts + r.Sessions.Failed + r.Channels.Conflicts + r.Channels.Failed
+	switch {
+	case bad > 1:
+		return r, fmt.Errorf("%d of %d were not imported; the first: %s: %w", bad, len(r.Results), im.firstFailed, im.firstErr)
+	case im.firstErr != nil:
+		return r, fmt.Errorf("%s: %w", im.firstFailed, im.firstErr)
+	case len(r.Results) == 0 && !im.emptyMap:
+		return r, fault.Invalidf("found no session to import (give a transcript, a bundle, or an agent's home such as ~/.claude)")
+	}
+	return r, nil
+}
+
+// inputError blames the input for an error in reading it.
+func inputError(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		err = e.Err // the caller names the file
+	}
+	if errors.Is(err, store.ErrInvalid) {
+		return err
+	}
+	return fault.Invalidf("%w", err)
+}
+
+// fatal returns err unless it is the fault of one session or its source.
+func fatal(err error) error {
+	for _, class := range []error{store.ErrInvalid, store.ErrConflict, store.ErrNotFound, store.ErrBusy} {
+		if errors.Is(err, class) {
+			return nil
+		}
+	}
+	return err
+}
+
+func (im *importer) importArchive(ctx context.Context, outer *source, name string) error {
+	file := outer.name(name)
+	fsys, closer, err := outer.OpenArchive(name, im.maxUnpacked)
+	if err != nil {
+		im.add(Result{File: file}, inputError(err))
+		return nil
+	}
+	defer closer.Close()
+	src := im.newSource(fsys, func(name string) string { return path.Join(file, name) })
+	if !src.IsBundle() {
+		im.find(src, ".")
+		return im.run(ctx, src)
+	}
+	snap, size, err := src.Bundle()
+	if err == nil && cmp.Or(im.Format, Bundle) != Bundle {
+		err = fault.Invalidf("this is a bundle, not %s", im.Format)
+	}
+	if err != nil {
+		im.add(Result{File: file, Format: Bundle}, err)
+		return nil
+	}
+	im.total += size
+	var results []Result
+	walk(snap, func(s *store.Snapshot) {
+		for i := range s.CronTasks {
+			s.CronTasks[i].Paused = s.CronTasks[i].Paused || !im.KeepCronActive
+		}
+		results = append(results, Result{SessionID: s.Session.ID, File: file, Format: Bundle})
+	})
+	done, err := im.store(ctx, snap)
+	for i, r := range results {
+		if err == nil {
+			im.count(&r, done[i])
+			r.Records = r.Entries
+		}
+		im.add(r, err)
+	}
+	return fatal(err)
+}
+
+// walk visits a snapshot and those below it, in the order of the store's results.
+func walk(snap *store.Snapshot, visit func(*store.Snapshot)) {
+	visit(snap)
+	for _, child := range snap.Children {
+		walk(child, visit)
+	}
+}
+
+// store tries again if another writer got in the way, such as the same import in another process.
+func (im *importer) store(ctx context.Context, snap *store.Snapshot) (done []store.Imported, err error) {
+	for range 3 {
+		if done, err = im.st.Import(ctx, store.ImportParams{Snapshot: snap, DryRun: im.DryRun}); !errors.Is(err, store.ErrBusy) {
+			break
+		}
+	}
+	return done, err
+}

@@ -1,0 +1,53 @@
+package transcript
+
+import (
+	"context"
+	"errors"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/format"
+	"github.com/stemma-store/stemma/store"
+)
+
+// importChannels opens each channel of a map and binds its native session.
+func (im *importer) importChannels(ctx context.Context, src *source, name string) error {
+	mappings, err := src.ChannelMap(name)
+	if err == nil && im.Agent == "" {
+		err = fault.Invalidf("this looks like a channel map, which does not say whose sessions it holds (give the agent, as in --agent claude)")
+	}
+	if err != nil {
+		im.add(Result{File: src.name(name), Format: Channels}, inputError(err))
+		return nil
+	}
+	im.emptyMap = im.emptyMap || len(mappings) == 0
+	for _, m := range mappings {
+		r := Result{Channel: m.Channel, File: src.name(name), Format: Channels}
+		r.SessionID, r.Status, err = im.bind(ctx, m)
+		if im.add(r, err); fatal(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (im *importer) bind(ctx context.Context, m format.Mapping) (sessionID string, _ Status, _ error) {
+	if m.Channel == "" || m.NativeID == "" {
+		return "", Failed, fault.Invalidf("channel %.64q: the channel or its native session id is empty", m.Channel)
+	}
+	target := store.Target{Scope: im.Scope, Channel: m.Channel}
+	bound, err := im.st.Binding(ctx, target, im.Agent)
+	switch {
+	case err == nil && bound.NativeID == m.NativeID:
+		return bound.SessionID, Unchanged, nil
+	case err == nil:
+		return bound.SessionID, Conflict, fault.Conflictf("channel %q is bound to %q, not %.600q (unbind it to take the new one)", m.Channel, bound.NativeID, m.NativeID)
+	case !errors.Is(err, store.ErrNotFound):
+		return "", Failed, err
+	case im.DryRun:
+		return "", Created, nil
+	}
+	bound, err = im.st.SetBinding(ctx, store.SetBindingParams{
+		Target: target, Agent: im.Agent, NativeID: m.NativeID, ExpectNative: new(""), Reason: "imported from a channel map",
+	})
+	return bound.SessionID, Created, err
+}

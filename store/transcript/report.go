@@ -1,0 +1,153 @@
+package transcript
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/stemma-store/stemma/internal/format"
+	"github.com/stemma-store/stemma/store"
+)
+
+// Status is what became of something that an import found.
+type Status string
+
+// The statuses.
+const (
+	Created   Status = "created"
+	Updated   Status = "updated" // it was there, and has grown
+	Unchanged Status = "unchanged"
+	Conflict  Status = "conflict" // it is there with other content, and was left alone
+	Failed    Status = "failed"   // nothing of it was imported
+)
+
+// Report accounts for everything that an import found.
+type Report struct {
+	DryRun bool `json:"dry_run,omitempty"`
+	// Sessions includes each file that could not be read as a session at all.
+	Sessions Tally `json:"sessions"`
+	// Channels counts the lines of channel maps.
+	Channels Tally `json:"channels,omitzero"`
+	Counts
+	Results  []Result  `json:"results"`
+	Problems []Problem `json:"problems"`
+}
+
+// Tally counts things by their Status. Found is the sum of the rest.
+type Tally struct {
+	Found     int `json:"found"`
+	Created   int `json:"created"`
+	Updated   int `json:"updated"`
+	Unchanged int `json:"unchanged"`
+	Conflicts int `json:"conflicts"`
+	Failed    int `json:"failed"`
+}
+
+func (t *Tally) add(s Status) {
+	t.Found++
+	*map[Status]*int{Created: &t.Created, Updated: &t.Updated, Unchanged: &t.Unchanged, Conflict: &t.Conflicts, Failed: &t.Failed}[s]++
+}
+
+// Counts says how much was read and written.
+type Counts struct {
+	// Records were read from the source. Each makes one entry or more, but for a header.
+	Records int `json:"records"`
+	// Entries is the sum of EntriesAdded and EntriesPresent.
+	Entries        int `json:"entries"`
+	EntriesAdded   int `json:"entries_added"`
+	EntriesPresent int `json:"entries_present"`
+	Files          int `json:"files"`
+	CronTasks      int `json:"cron_tasks"`
+	// Lost and Repaired count problems, even past the first thousand of a file, which alone are listed.
+	Lost     int `json:"lost"`
+	Repaired int `json:"repaired"`
+}
+
+func (c *Counts) add(o Counts) {
+	c.Records += o.Records
+	c.Entries += o.Entries
+	c.EntriesAdded += o.EntriesAdded
+	c.EntriesPresent += o.EntriesPresent
+	c.Files += o.Files
+	c.CronTasks += o.CronTasks
+	c.Lost += o.Lost
+	c.Repaired += o.Repaired
+}
+
+// Result is what became of one session, or of one line of a channel map.
+type Result struct {
+	SessionID string `json:"session_id,omitempty"`
+	Channel   string `json:"channel,omitempty"`
+	File      string `json:"file"`
+	Format    Format `json:"format,omitempty"`
+	Status    Status `json:"status" enum:"created,updated,unchanged,conflict,failed"`
+	Error     string `json:"error,omitempty"`
+	Counts
+}
+
+// Problem is something wrong at a place in the source.
+type Problem struct {
+	File string `json:"file"`
+	Line int    `json:"line,omitempty"`
+	// Kind is "lost" for what could not be imported, "repaired" for damage that
+	// cost nothing, and "note" for a sound source whose result may surprise.
+	Kind    string `json:"kind" enum:"lost,repaired,note"`
+	Message string `json:"message"`
+}
+
+// Place returns file:line, or the file alone.
+func (p Problem) Place() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return p.File + ":" + strconv.Itoa(p.Line)
+}
+
+// add records a result, which err, if there is one, explains.
+func (im *importer) add(r Result, err error) {
+	if err != nil {
+		if r.Status, r.Error = Failed, err.Error(); errors.Is(err, store.ErrConflict) {
+			r.Status = Conflict
+		}
+		if im.firstErr == nil {
+			im.firstErr, im.firstFailed = err, r.File
+		}
+	}
+	if r.Channel != "" {
+		im.report.Channels.add(r.Status)
+	} else {
+		im.report.Sessions.add(r.Status)
+	}
+	im.report.add(r.Counts)
+	im.report.Results = append(im.report.Results, r)
+}
+
+// addProblems lists problems, and returns their counts.
+func (im *importer) addProblems(src *source, problems format.Problems) Counts {
+	for _, p := range problems.List {
+		im.report.Problems = append(im.report.Problems, Problem{src.name(p.File), p.Line, string(p.Kind), p.Message})
+	}
+	return Counts{Lost: problems.Count[format.Lost], Repaired: problems.Count[format.Repaired]}
+}
+
+// count fills in what the store did.
+func (im *importer) count(r *Result, done store.Imported) {
+	r.Entries, r.EntriesAdded, r.EntriesPresent = done.Added+done.Present, done.Added, done.Present
+	r.Files, r.CronTasks = done.Files, done.CronTasks
+	switch {
+	case done.Created:
+		r.Status = Created
+	case done.Added+done.Files+done.CronTasks > 0:
+		r.Status = Updated
+	default:
+		r.Status = Unchanged
+	}
+	note := func(message string) {
+		im.report.Problems = append(im.report.Problems, Problem{File: r.File, Kind: string(format.Note), Message: message})
+	}
+	if done.HeadKept {
+		note("session " + r.SessionID + " has gone on in this store too, so the new entries are on another branch (see stemma tree, and stemma rewind)")
+	}
+	for _, name := range done.FilesKept {
+		note("session " + r.SessionID + " keeps its own " + name + ", which differs from this one")
+	}
+}
