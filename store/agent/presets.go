@@ -13,8 +13,7 @@ func launches() map[string]Spec {
 		"echo": {Driver: DriverEcho},
 		"claude": {
 			Driver: DriverClaude, Command: []string{"claude"}, Provider: "anthropic", ModelFlag: model(),
-			// Without a terminal, this mode refuses whatever would need approval.
-			DenyFlags:  []string{"--permission-mode", "default"},
+			DenyFlags:  []string{"--permission-mode", "dontAsk"},
 			AllowFlags: []string{"--permission-mode", "bypassPermissions"},
 		},
 		"codex": {
@@ -23,11 +22,20 @@ func launches() map[string]Spec {
 			DenyFlags:  []string{"-c", `sandbox_mode="read-only"`},
 			AllowFlags: []string{"-c", `sandbox_mode="danger-full-access"`},
 		},
-		"copilot":  {Driver: DriverACP, Command: []string{"copilot", "--acp"}, ModelFlag: model()},
-		"opencode": {Driver: DriverACP, Command: []string{"opencode", "acp"}},
-		// Its own default mode decides for itself and never asks.
-		"claude-acp": {Driver: DriverACP, Command: []string{"claude-agent-acp"}, Provider: "anthropic", Mode: "default"},
-		"pi":         {Driver: DriverCommand, Command: []string{"pi", "-p"}, ModelFlag: model()},
+		"copilot": {Driver: DriverACP, Command: []string{"copilot", "--acp"}, ModelFlag: model()},
+		// Left to themselves, these two decide what to allow and never ask.
+		"opencode": {
+			Driver: DriverACP, Command: []string{"opencode", "acp"},
+			Env: map[string]string{"OPENCODE_PERMISSION": `{"bash":"ask","edit":"ask","webfetch":"ask"}`},
+		},
+		"claude-acp": {
+			Driver: DriverACP, Command: []string{"claude-agent-acp"}, Provider: "anthropic", Mode: "default",
+			Env: map[string]string{"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}, // or "@path" in a message brings in the file
+		},
+		"pi": {
+			Driver: DriverCommand, Command: []string{"pi", "-p"}, ModelFlag: model(),
+			DenyFlags: []string{"--tools", "read,grep,find,ls"},
+		},
 	}
 }
 
