@@ -32,7 +32,7 @@ func newHost(t *testing.T, kinds ...string) *host {
 }
 
 func newHostWith(t *testing.T, opts store.Options, kinds ...string) *host {
-	opts.SyncNormal = true
+	opts.SyncNormal, opts.UserHome = true, t.TempDir()
 	s, err := store.Open(t.Context(), t.TempDir(), opts)
 	require.NoError(t, err)
 	fakes := map[string]*fakeagent.Fake{}

@@ -1,12 +1,9 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/stemma-store/stemma/internal/driver"
 	"github.com/stemma-store/stemma/store"
@@ -119,34 +116,4 @@ func (t *turn) unbind(reason string) {
 	})) {
 		t.binding = store.Binding{}
 	}
-}
-
-// prepare works out what every rung needs: the prompt, the directory and the agent's home.
-func (t *turn) prepare(ctx context.Context) (err error) {
-	s := t.runner.store
-	if t.session, err = s.Session(ctx, t.begun.SessionID); err != nil {
-		return err
-	}
-	if t.prompt, err = s.Entry(ctx, t.begun.SessionID, t.begun.PromptID); err != nil {
-		return err
-	}
-	t.request = driver.Request{
-		Spec: t.spec, Model: cmp.Or(t.params.Model, t.spec.Model), SystemPrompt: t.session.SystemPrompt, Turn: t.session.Turns,
-	}
-	t.request.Dir, err = t.workDir()
-	return err
-}
-
-// workDir returns the session's cwd, or this process's if that is unknown or gone.
-func (t *turn) workDir() (string, error) {
-	if dir := cmp.Or(t.session.CWD, t.binding.CWD); dir != "" {
-		if info, err := os.Stat(dir); err == nil && info.IsDir() {
-			return filepath.Abs(dir)
-		}
-		t.noticef("the session's cwd %q is not a directory here, so the agent runs in the current one", dir)
-	}
-	if dir, err := os.Getwd(); err == nil {
-		return dir, nil
-	}
-	return os.TempDir(), nil
 }

@@ -124,6 +124,7 @@ func codex(args []string) {
 }
 
 // command takes "--new ID" or "--continue ID", and the prompt after "--prompt" or on stdin.
+// To WHERE it replies with $FAKE_HOME and its working directory.
 func command(args []string) {
 	input, _ := io.ReadAll(os.Stdin)
 	id := cmp.Or(after(args, "--continue"), after(args, "--new"), rand.Text())
@@ -133,6 +134,10 @@ func command(args []string) {
 	switch word, _ := remember(id, cmp.Or(after(args, "--prompt"), string(input))); word {
 	case "FAIL":
 		exit("400 bad request")
+	case "WHERE":
+		dir, _ := os.Getwd()
+		fmt.Println(os.Getenv("FAKE_HOME") + "\n" + dir)
+		return
 	case "HANG":
 		fmt.Println(startChild())
 		time.Sleep(time.Hour)

@@ -1,0 +1,70 @@
+package runner_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/agent"
+	"github.com/stemma-store/stemma/store/runner"
+)
+
+// BenchmarkTurn reports Stemma's own cost for a turn, in durable appends timed
+// in the same loop. The agent is echo, so no program's time is counted, with
+// Claude Code's layout, so that a login is copied into an instance.
+func BenchmarkTurn(b *testing.B) {
+	for _, entries := range []int{100, 100_000} {
+		for _, mode := range []store.ResumeMode{store.ResumeNative, store.ResumeInjected} {
+			b.Run(fmt.Sprintf("%d/%s", entries, mode), func(b *testing.B) { benchmarkTurn(b, entries, mode) })
+		}
+	}
+}
+
+func benchmarkTurn(b *testing.B, entries int, mode store.ResumeMode) {
+	ctx, userHome := b.Context(), b.TempDir()
+	require.NoError(b, os.Mkdir(filepath.Join(userHome, ".claude"), 0o700))
+	require.NoError(b, os.WriteFile(filepath.Join(userHome, ".claude", ".credentials.json"), []byte(`{"claudeAiOauth":{"accessToken":"made-up"}}`), 0o600))
+	s, err := store.Open(ctx, b.TempDir(), store.Options{UserHome: userHome})
+	require.NoError(b, err)
+	defer s.Close()
+
+	history := make([]store.Entry, entries)
+	for i := range history {
+		history[i] = store.UserMessage(fmt.Sprint("message ", i))
+	}
+	_, err = s.Append(ctx, store.AppendParams{SessionID: "s", Create: true, Entries: history})
+	require.NoError(b, err)
+
+	spec, _ := agent.Preset("claude")
+	spec.Driver = agent.DriverEcho
+	r := runner.New(s, runner.Options{Agent: func(string) (agent.Spec, error) { return spec, nil }})
+	defer r.Close()
+	turn := runner.Params{Target: store.Target{SessionID: "s"}, Prompt: "hello"}
+	_, err = r.Run(ctx, turn)
+	require.NoError(b, err)
+
+	// A message from elsewhere outdates the binding; any other entry leaves it current.
+	between := store.Entry{Type: store.EntryOther, Content: "hello"}
+	if mode == store.ResumeInjected {
+		between.Type = store.EntryUserMessage
+	}
+	var appending, turning time.Duration
+	for b.Loop() {
+		start := time.Now()
+		_, err := s.Append(ctx, store.AppendParams{SessionID: "s", Entries: []store.Entry{between}})
+		appending += time.Since(start)
+		require.NoError(b, err)
+
+		start = time.Now()
+		result, err := r.Run(ctx, turn)
+		turning += time.Since(start)
+		require.NoError(b, err)
+		require.Equal(b, mode, result.ResumeMode)
+	}
+	b.ReportMetric(float64(turning)/float64(appending), "appends/turn")
+}
