@@ -1,0 +1,108 @@
+// Package api serves the store over HTTP. Its routes only translate: every rule
+// is in package store, so HTTP, the CLI and Go cannot disagree.
+package api
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/stemma-store/stemma/internal/config"
+	"github.com/stemma-store/stemma/internal/jsonio"
+	"github.com/stemma-store/stemma/store"
+)
+
+// Options is what a handler serves.
+type Options struct {
+	Store  *store.Store
+	Config *config.Config
+	// Token is what requests must carry as a bearer token.
+	Token string
+	Log   *slog.Logger
+	// Draining is closed when the server shuts down, which ends streams and long polls.
+	Draining <-chan struct{}
+	// Metrics, if set, is served at /metrics, and Observe is told of each request.
+	Metrics http.Handler
+	Observe func(operation string, status int, took time.Duration)
+}
+
+type server struct {
+	Options
+	api      huma.API
+	mux      *http.ServeMux
+	requests *semaphore.Weighted
+	bodies   *semaphore.Weighted // bytes of JSON held in memory
+}
+
+// New returns the handler for /v1, /healthz, /metrics and /openapi.json.
+func New(opts Options) http.Handler {
+	s := &server{Options: opts, mux: http.NewServeMux(), requests: semaphore.NewWeighted(maxRequests), bodies: semaphore.NewWeighted(maxBodies)}
+	if s.Log == nil {
+		s.Log = slog.New(slog.DiscardHandler)
+	}
+	format := huma.Format{Marshal: jsonio.Encode, Unmarshal: jsonio.Unmarshal}
+	s.api = humago.New(s.mux, huma.Config{
+		OpenAPI:                      newDocument(),
+		Formats:                      map[string]huma.Format{"application/json": format, "json": format},
+		DefaultFormat:                "application/json",
+		RejectUnknownQueryParameters: true,
+	})
+	s.api.UseMiddleware(s.admit)
+
+	s.healthRoutes()
+	s.sessionRoutes()
+	s.historyRoutes()
+	s.forkRoutes()
+	s.channelRoutes()
+	s.bindingRoutes()
+	s.turnRoutes()
+	s.runRoutes()
+	s.cronRoutes()
+	s.feedRoutes()
+	s.fileRoutes()
+	s.instanceRoutes()
+	s.transcriptRoutes()
+	s.sqlRoutes()
+	s.opsRoutes()
+	s.whyRoutes()
+	s.serveDocument()
+	return s
+}
+
+// untilDraining returns a context that also ends when the server shuts down,
+// for a request that would otherwise wait indefinitely.
+func (s *server) untilDraining(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		select {
+		case <-s.Draining:
+			cancel(store.ErrClosed)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+func (s *server) healthRoutes() {
+	type health struct {
+		Status string `json:"status"`
+	}
+	route(s, op{ID: "health", Route: "GET /healthz", Summary: "Check that the store is working; needs no token"},
+		func(ctx context.Context, _ *struct{}) (health, error) {
+			if err := s.Store.Ping(ctx); err != nil {
+				// Anyone may ask, so the cause goes only to the log.
+				s.Log.ErrorContext(ctx, "health check failed", "error", err)
+				return health{}, newProblem(http.StatusServiceUnavailable, "unhealthy", "the store is not working (see the server's log)")
+			}
+			return health{"ok"}, nil
+		})
+	s.api.OpenAPI().Paths["/healthz"].Get.Security = []map[string][]string{{}}
+	if s.Metrics != nil {
+		s.mux.Handle("GET /metrics", s.Metrics)
+	}
+}

@@ -1,0 +1,115 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/stemma-store/stemma/internal/jsonio"
+	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/transcript"
+)
+
+// HistoryQuery chooses part of a history.
+type HistoryQuery struct {
+	SessionPath
+	Effective bool   `query:"effective" doc:"The latest compaction and what it kept, in place of all before it."`
+	After     string `query:"after" doc:"An entry id to start after."`
+	Before    string `query:"before" doc:"An entry id to stop before."`
+	Last      int    `query:"last" doc:"Only this many entries from the end."`
+}
+
+func (q *HistoryQuery) params() store.HistoryParams {
+	return store.HistoryParams{SessionID: q.ID, Effective: q.Effective, After: q.After, Before: q.Before, Last: q.Last}
+}
+
+type entryPageQuery struct {
+	HistoryQuery
+	Limit int    `query:"limit" minimum:"1" maximum:"1000" doc:"100 by default. A page also ends once it holds 8 MiB."`
+	Page  string `query:"page" doc:"The value of next in the page before."`
+}
+
+type entryPage struct {
+	Entries []store.Entry `json:"entries"`
+	Next    string        `json:"next,omitempty"`
+}
+
+type entryTree struct {
+	Entries []store.TreeEntry `json:"entries"`
+}
+
+const pageBytes = 8 << 20
+
+func (s *server) historyRoutes() {
+	route(s, op{ID: "append-entries", Route: "POST /v1/sessions/{id}/entries", Summary: "Append entries, all or none", Status: http.StatusCreated},
+		func(ctx context.Context, in *sessionBody[store.AppendParams]) (store.AppendResult, error) {
+			in.Body.SessionID = in.ID
+			return s.Store.Append(ctx, in.Body)
+		})
+	route(s, op{ID: "list-entries", Route: "GET /v1/sessions/{id}/entries", Summary: "Read a page of history, oldest first"}, s.listEntries)
+	register(s, op{ID: "stream-history", Route: "GET /v1/sessions/{id}/history", Summary: "Stream history, an entry a line", Returns: "application/x-ndjson"}, s.streamHistory)
+	type entryPath struct {
+		SessionPath
+		EntryID string `path:"entry"`
+	}
+	route(s, op{ID: "get-entry", Route: "GET /v1/sessions/{id}/entries/{entry}", Summary: "Get an entry from any branch"},
+		func(ctx context.Context, in *entryPath) (store.Entry, error) {
+			return s.Store.Entry(ctx, in.ID, in.EntryID)
+		})
+	route(s, op{ID: "get-tree", Route: "GET /v1/sessions/{id}/tree", Summary: "Outline every branch, and mark the head"},
+		func(ctx context.Context, in *SessionPath) (entryTree, error) {
+			entries, err := s.Store.Tree(ctx, in.ID)
+			return entryTree{entries}, err
+		})
+	route(s, op{ID: "rewind-session", Route: "POST /v1/sessions/{id}/rewind", Summary: "Move the head"},
+		func(ctx context.Context, in *sessionBody[store.RewindParams]) (store.Session, error) {
+			in.Body.SessionID = in.ID
+			return s.Store.Rewind(ctx, in.Body)
+		})
+	route(s, op{ID: "get-context", Route: "POST /v1/sessions/{id}/context", Summary: "Put the recent conversation before a prompt"},
+		func(ctx context.Context, in *sessionBody[transcript.ResumePromptParams]) (transcript.Prompt, error) {
+			in.Body.SessionID = in.ID
+			return transcript.ResumePrompt(ctx, s.Store, in.Body)
+		})
+}
+
+func (s *server) listEntries(ctx context.Context, in *entryPageQuery) (entryPage, error) {
+	p := in.params()
+	if in.Page != "" {
+		p.After, p.Last = in.Page, 0
+	}
+	limit := cmp.Or(in.Limit, min(max(in.Last, store.DefaultPageSize), store.MaxPageSize))
+	page, size := entryPage{Entries: []store.Entry{}}, 0
+	for e, err := range s.Store.History(ctx, p) {
+		if err != nil {
+			return entryPage{}, err
+		}
+		if len(page.Entries) == limit || size >= pageBytes {
+			page.Next = page.Entries[len(page.Entries)-1].ID
+			break
+		}
+		page.Entries, size = append(page.Entries, e), size+len(e.Content)+len(e.Payload)
+	}
+	return page, nil
+}
+
+func (s *server) streamHistory(ctx context.Context, in *HistoryQuery) (*huma.StreamResponse, error) {
+	return &huma.StreamResponse{Body: func(hc huma.Context) {
+		w, started := hc.BodyWriter().(http.ResponseWriter), false
+		w.Header().Set("Content-Type", "application/x-ndjson")
+		for e, err := range s.Store.History(ctx, in.params()) {
+			if err != nil && !started {
+				s.problemOf(ctx, err).write(w)
+				return
+			}
+			if started = true; err == nil {
+				err = jsonio.Encode(w, e)
+			}
+			if err != nil {
+				s.abort(ctx, err)
+			}
+		}
+	}}, nil
+}

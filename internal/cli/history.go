@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/textio"
+	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/transcript"
+)
+
+func (a *app) historyCommands() []*cobra.Command {
+	return []*cobra.Command{a.appendCommand(), a.historyCommand(), a.treeCommand(), a.rewindCommand(), a.contextCommand()}
+}
+
+func (a *app) historyCommand() *cobra.Command {
+	var (
+		p      store.HistoryParams
+		limit  uint
+		follow bool
+	)
+	cmd := &cobra.Command{
+		Use:   "history ID",
+		Short: "Print a session's history, oldest first",
+		Example: `  stemma history harvest --last 20
+  stemma history harvest --effective --json`,
+		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
+			if p.SessionID = args[0]; follow {
+				return a.followHistory(ctx, s, p)
+			}
+			return a.printHistory(ctx, s, p, limit)
+		}),
+	}
+	cmd.Flags().IntVar(&p.Last, "last", 0, "only this many entries from the end")
+	cmd.Flags().BoolVar(&p.Effective, "effective", false, "what a model should see: the latest compaction and what it kept")
+	cmd.Flags().StringVar(&p.After, "after", "", "start after this `entry`")
+	cmd.Flags().StringVar(&p.Before, "before", "", "stop before this `entry`")
+	limitFlag(cmd, &limit)
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "then print entries as they are appended")
+	cmd.MarkFlagsMutuallyExclusive("follow", "before")
+	cmd.MarkFlagsMutuallyExclusive("follow", "limit")
+	return cmd
+}
+
+// printHistory draws a line where the inherited entries end.
+func (a *app) printHistory(ctx context.Context, s *store.Store, p store.HistoryParams, limit uint) error {
+	session, err := s.Session(ctx, p.SessionID)
+	if err != nil {
+		return err
+	}
+	count := uint(0)
+	for e, err := range s.History(ctx, p) {
+		if err == nil {
+			err = a.printEntry(e)
+		}
+		if err == nil && !a.json && e.Inherited && e.Seq == session.InheritedEntries {
+			err = a.printText("── forked from " + session.SourceID + " ──")
+		}
+		if count++; err != nil || count == limit {
+			return err
+		}
+	}
+	return nil
+}
+
+// printEntry indents the content, so that it cannot pass for another entry's heading.
+func (a *app) printEntry(e store.Entry) error {
+	if a.json {
+		return a.printJSON(e)
+	}
+	heading := fmt.Sprintf("#%d  %s  %s  %s", e.Seq, localTime(e.Time), e.ID, entryLabel(e.Type, e.ToolName))
+	if e.ToolStatus != "" {
+		heading += " (" + e.ToolStatus + ")"
+	}
+	if content := strings.TrimRight(e.Content, "\r\n"); content != "" {
+		heading += "\n    " + strings.ReplaceAll(content, "\n", "\n    ")
+	}
+	return a.printText(heading)
+}
+
+func entryLabel(kind store.EntryType, tool string) string {
+	return strings.TrimSpace(string(kind) + " " + tool)
+}
+
+func (a *app) rewindCommand() *cobra.Command {
+	var p store.RewindParams
+	cmd := &cobra.Command{
+		Use:     "rewind ID [ENTRY]",
+		Short:   "Move a session's head to an entry of its tree; nothing is lost",
+		Example: "  stemma rewind harvest 01JC3Z7N4Q8W5R2T6Y9B0D1F3H",
+		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
+			if p.SessionID, p.EntryID = args[0], optionalArg(args, 1); p.ToStart == (p.EntryID != "") {
+				return fault.Invalidf("give either ENTRY (see 'stemma tree') or --to-start")
+			}
+			session, err := s.Rewind(ctx, p)
+			return a.print(session, err, "")
+		}),
+	}
+	cmd.Flags().BoolVar(&p.ToStart, "to-start", false, "go to before the first entry")
+	expectHeadFlag(cmd, &p.ExpectHead)
+	tokenFlag(cmd, &p.Token)
+	reasonFlag(cmd, &p.Reason)
+	return cmd
+}
+
+func (a *app) contextCommand() *cobra.Command {
+	var (
+		p            transcript.ResumePromptParams
+		templateFile string
+	)
+	cmd := &cobra.Command{
+		Use:     "context ID [PROMPT]",
+		Short:   "Put a session's recent conversation before a prompt",
+		Example: `  stemma context harvest "And the pears?" | my-agent`,
+		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
+			if p.Prompt, err = a.textArg(args, 1, "PROMPT"); err != nil {
+				return err
+			}
+			if p.Template, err = readTemplate(templateFile); err != nil {
+				return err
+			}
+			p.SessionID = args[0]
+			prompt, err := transcript.ResumePrompt(ctx, s, p)
+			if err != nil || a.json {
+				return a.print(prompt, err, "")
+			}
+			return a.printExact(prompt.Text)
+		}),
+	}
+	cmd.Flags().IntVar(&p.MaxMessages, "max-messages", 0, "how many messages to show (default 50)")
+	cmd.Flags().IntVar(&p.MaxBytes, "max-bytes", 0, "where to cut each message (default 2000)")
+	cmd.Flags().StringVar(&p.Before, "before", "", "leave out this `entry` and all after it")
+	cmd.Flags().StringVar(&templateFile, "template", "", "a `file` to frame it with, holding {conversation} and {request}")
+	return cmd
+}
+
+func readTemplate(path string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return "", fault.Invalidf("--template: %w", err)
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(textio.NewReader(f), store.MaxFieldBytes+1))
+	if len(text) > store.MaxFieldBytes {
+		return "", fault.TooLargef("--template: %s is over the limit of %d bytes", path, store.MaxFieldBytes)
+	}
+	return strings.ReplaceAll(string(text), "\r\n", "\n"), err
+}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"golang.org/x/term"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/store"
+)
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// textArg returns args[i], or all of stdin, exactly, if that is "-" or was not given.
+func (a *app) textArg(args []string, i int, name string) (string, error) {
+	switch {
+	case i < len(args) && args[i] != "-":
+		return args[i], nil
+	case i >= len(args) && a.stdinTTY:
+		return "", fault.Invalidf("give %s as an argument, or on stdin", name)
+	}
+	text, err := io.ReadAll(io.LimitReader(a.stdin, store.MaxEntryBytes+1))
+	switch {
+	case len(text) > store.MaxEntryBytes:
+		return "", fault.TooLargef("%s on stdin is over the limit of %d bytes", name, store.MaxEntryBytes)
+	case err == nil && len(text) == 0 && i >= len(args):
+		return "", fault.Invalidf("give %s as an argument, or on stdin", name)
+	}
+	return string(text), err
+}
+
+// interruptible is a reader that Ctrl-C ends, even while it is blocked.
+type interruptible struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (r interruptible) Read(p []byte) (int, error) {
+	type result struct {
+		n   int
+		err error
+	}
+	// An abandoned read may still write to its buffer, so that cannot be p.
+	buffer, done := make([]byte, min(len(p), 256<<10)), make(chan result, 1)
+	go func() {
+		n, err := r.r.Read(buffer)
+		done <- result{n, err}
+	}()
+	select {
+	case got := <-done:
+		return copy(p, buffer[:got.n]), got.err
+	case <-r.ctx.Done():
+		return 0, r.ctx.Err()
+	}
+}

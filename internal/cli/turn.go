@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+func (a *app) turnCommands() []*cobra.Command {
+	return []*cobra.Command{
+		group("turn", "Take turns from a host's own agent loop", `  stemma turn begin --channel C042 --message-id m1 "When do we pick?"`,
+			a.turnBeginCommand(), a.turnRenewCommand(), a.turnEndCommand(), a.turnLsCommand()),
+		group("tool", "Catch an agent that repeats a tool call", `  stemma tool check harvest weather '{"day":"friday"}' --step 1 --call-id c1`,
+			a.toolCheckCommand(), a.toolResultCommand()),
+	}
+}
+
+func (a *app) turnBeginCommand() *cobra.Command {
+	var p store.BeginTurnParams
+	cmd := &cobra.Command{
+		Use:   "begin [ID] [PROMPT]",
+		Short: "Wait for a session's lease, record the prompt once, and print the turn's token",
+		Long: `Begin a turn in session ID, or with --channel in that channel's session. The
+prompt is the last argument, or else stdin.
+
+A message that was seen before is not recorded again. Its delivery is "running"
+or "done" (with the reply), and there is no token; or it is "interrupted", and
+the turn is yours to take again.`,
+		Example: `  token=$(stemma turn begin --channel C042 --message-id m1 "When do we pick?" --json | jq -r .token)
+  stemma turn end "$token" --reply "On Friday."`,
+		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
+			if len(args) == 2 || len(args) == 1 && p.Channel == "" {
+				p.SessionID, args = args[0], args[1:]
+			}
+			if p.Prompt, err = a.textArg(args, 0, "PROMPT"); err != nil {
+				return err
+			}
+			t, err := s.BeginTurn(ctx, p)
+			return a.print(t, err, fields("delivery", string(t.Delivery), "token", t.Token, "turn", t.ID, "session", t.SessionID, "reply", t.Reply))
+		}),
+	}
+	targetFlags(cmd, &p.Target)
+	cmd.Flags().StringVar(&p.MessageID, "message-id", "", "the host's id for the message, by which a redelivery is known")
+	cmd.Flags().StringVar(&p.FireKey, "fire-key", "", "the same for a cron task's fire")
+	cmd.Flags().StringVar(&p.Agent, "agent", "", "the agent that will answer")
+	cmd.Flags().DurationVar(&p.Lease, "lease", store.DefaultLease, "how long the turn holds the session without a renewal")
+	cmd.Flags().BoolVar(&p.NoWait, "no-wait", false, "exit 5 in place of waiting behind another turn")
+	return cmd
+}
+
+func (a *app) turnRenewCommand() *cobra.Command {
+	var lease time.Duration
+	cmd := &cobra.Command{
+		Use:     "renew TOKEN",
+		Short:   "Extend a turn's lease",
+		Example: `  stemma turn renew "$token" --lease 5m`,
+		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
+			t, err := s.RenewTurn(ctx, store.RenewTurnParams{Token: args[0], Lease: lease})
+			return a.print(t, err, "")
+		}),
+	}
+	cmd.Flags().DurationVar(&lease, "lease", 0, "how long from now (default what the turn began with)")
+	return cmd
+}
+
+func (a *app) turnEndCommand() *cobra.Command {
+	var p store.EndTurnParams
+	cmd := &cobra.Command{
+		Use:   "end TOKEN",
+		Short: "Store a turn's outcome and free its session",
+		Example: `  stemma turn end "$token" --reply "On Friday."
+  stemma turn end "$token" --error "the model timed out"`,
+		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
+			if p.Reply, err = a.textArg([]string{p.Reply}, 0, "--reply"); err != nil {
+				return err
+			}
+			p.Token = args[0]
+			t, err := s.EndTurn(ctx, p)
+			return a.print(t, err, "")
+		}),
+	}
+	cmd.Flags().StringVar(&p.Reply, "reply", "", "the reply, or - for stdin; appended if the turn has no agent message (default those messages)")
+	cmd.Flags().StringVar((*string)(&p.Outcome), "outcome", "", "done, failed or interrupted (default done, or failed with --error)")
+	cmd.Flags().StringVar(&p.Error, "error", "", "what went wrong")
+	cmd.Flags().StringVar((*string)(&p.ResumeMode), "resume-mode", "", "how the agent resumed: new, native, rebuilt or injected")
+	cmd.Flags().StringVar(&p.ResumeReason, "resume-reason", "", "why it resumed that way")
+	cmd.Flags().Int64Var(&p.Omitted, "omitted", 0, "how many messages an injection left out")
+	cmd.Flags().StringVar(&p.Model, "model", "", "the model that answered")
+	cmd.Flags().StringVar(&p.Provider, "provider", "", "its provider")
+	usageFlags(cmd, &p.Usage)
+	return cmd
+}
+
+func (a *app) turnLsCommand() *cobra.Command {
+	var limit uint
+	cmd := &cobra.Command{
+		Use:     "ls ID",
+		Short:   "List a session's turns, newest first",
+		Example: "  stemma turn ls harvest --limit 5",
+		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
+			return table[store.Turn]{
+				empty:  "no turns",
+				header: []string{"ID", "STARTED", "AGENT", "OUTCOME", "RESUMED", "REPLY OR ERROR"},
+				row: func(t store.Turn) []string {
+					return []string{t.ID, localTime(t.StartedAt), t.Agent, string(t.Outcome), string(t.ResumeMode), cell(cmp.Or(t.Error, t.Reply))}
+				},
+			}.print(a, pages(limit, func(page string, size int) ([]store.Turn, string, error) {
+				got, err := s.ListTurns(ctx, store.ListTurnsParams{SessionID: args[0], Page: page, Limit: size})
+				return got.Turns, got.Next, err
+			}))
+		}),
+	}
+	limitFlag(cmd, &limit)
+	return cmd
+}
