@@ -3,26 +3,35 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"io"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
-// Snapshot is a whole session on its way into or out of a store. It holds no
+// Bundle is a whole session on its way into or out of a store. It holds no
 // binding, channel or instance, as those mean nothing on another host. Package
-// transcript turns snapshots into files and back.
-type Snapshot struct {
+// transcript turns bundles into files and back.
+type Bundle struct {
 	// Session's counts and usage follow from its entries, so Import ignores them.
 	Session Session `json:"session"`
 	// Fork says more about Session.SourceID.
-	Fork      ForkPoint   `json:"fork,omitzero"`
-	Origin    Origin      `json:"origin,omitzero"`
-	CronTasks []CronTask  `json:"cron_tasks,omitempty"`
-	Children  []*Snapshot `json:"-"`
+	Fork      ForkPoint    `json:"fork,omitzero"`
+	Origin    Origin       `json:"origin,omitzero"`
+	CronTasks []CronTask   `json:"cron_tasks,omitempty"`
+	Files     []BundleFile `json:"files,omitempty"`
+	Children  []*Bundle    `json:"-"`
 	// Entries yields every entry of the tree in the order written, so each
 	// comes after the one that its ParentID names.
 	Entries iter.Seq2[Entry, error] `json:"-"`
+}
+
+// BundleFile is one of a session's files. Import needs its Path, and checks its SHA256 if that is set.
+type BundleFile struct {
+	File
+	Open func() (io.ReadCloser, error) `json:"-"`
 }
 
 // ForkPoint is where a session left its source.
@@ -45,33 +54,33 @@ type Origin struct {
 // Export returns a session and its children as they are at one instant. Entries
 // and files are read when they are asked for, and hold no connection in
 // between; if they have been deleted by then, reading them fails.
-func (s *Store) Export(ctx context.Context, sessionID string) (*Snapshot, error) {
-	return read(ctx, s, func(tx *sqlite.Tx) (*Snapshot, error) {
+func (s *Store) Export(ctx context.Context, sessionID string) (*Bundle, error) {
+	return read(ctx, s, func(tx *sqlite.Tx) (*Bundle, error) {
 		family, err := withChildren(tx, sessionID)
 		if err != nil {
 			return nil, err
 		}
-		snapshots := map[string]*Snapshot{}
+		bundles := map[string]*Bundle{}
 		for _, session := range family {
-			snap, err := s.snapshot(ctx, tx, session)
+			bundle, err := s.bundleOf(ctx, tx, session)
 			if err != nil {
 				return nil, err
 			}
-			if owner := snapshots[snap.Session.OwnerID]; owner != nil {
-				owner.Children = append(owner.Children, snap)
+			if owner := bundles[bundle.Session.OwnerID]; owner != nil {
+				owner.Children = append(owner.Children, bundle)
 			}
-			snapshots[session.ID] = snap
+			bundles[session.ID] = bundle
 		}
-		return snapshots[sessionID], nil
+		return bundles[sessionID], nil
 	})
 }
 
-func (s *Store) snapshot(ctx context.Context, tx *sqlite.Tx, session sessionRef) (_ *Snapshot, err error) {
-	snap := new(Snapshot)
-	if snap.Session, err = loadSession(tx, session.ID); err != nil {
+func (s *Store) bundleOf(ctx context.Context, tx *sqlite.Tx, session sessionRef) (_ *Bundle, err error) {
+	bundle := new(Bundle)
+	if bundle.Session, err = loadSession(tx, session.ID); err != nil {
 		return nil, err
 	}
-	snap.Fork, err = sqlite.Value[ForkPoint](tx, `SELECT entry_id, forked_at AS time, reason FROM forks WHERE session = ?`, session.PK)
+	bundle.Fork, err = sqlite.Value[ForkPoint](tx, `SELECT entry_id, forked_at AS time, reason FROM forks WHERE session = ?`, session.PK)
 	if err != nil {
 		return nil, err
 	}
@@ -79,16 +88,23 @@ func (s *Store) snapshot(ctx context.Context, tx *sqlite.Tx, session sessionRef)
 	if err != nil {
 		return nil, err
 	}
-	snap.Origin = imported.Origin
-	if snap.CronTasks, err = sessionCronTasks(tx, session.ID); err != nil {
+	bundle.Origin = imported.Origin
+	if bundle.CronTasks, err = sessionCronTasks(tx, session.ID); err != nil {
 		return nil, err
 	}
+	files, err := sqlite.Select[File](tx, selectFiles+` ORDER BY f.path`, session.PK)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range files {
+		bundle.Files = append(bundle.Files, BundleFile{f, func() (io.ReadCloser, error) { return io.NopCloser(s.newFileReader(ctx, f)), nil }})
+	}
 	spans, err := spansAsWritten(tx, session.PK)
-	snap.Entries = s.stream(ctx, func(tx *sqlite.Tx) (sessionState, []span, error) {
+	bundle.Entries = s.stream(ctx, func(tx *sqlite.Tx) (sessionState, []span, error) {
 		state := sessionState{sessionRef: session}
-		return state, append([]span(nil), spans...), checkStillThere(tx, state)
+		return state, slices.Clone(spans), checkStillThere(tx, state)
 	})
-	return snap, err
+	return bundle, err
 }
 
 // spansAsWritten returns a session's tree, cut wherever writing went from one branch to another.

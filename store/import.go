@@ -9,12 +9,13 @@ import (
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/schedule"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
 // ImportParams is a session to import.
 type ImportParams struct {
-	Snapshot *Snapshot
+	Bundle *Bundle
 	// DryRun reports what would happen, and writes nothing.
 	DryRun bool
 }
@@ -30,33 +31,36 @@ type Imported struct {
 	// HeadKept is set if the session has gone its own way since it was last
 	// imported, so that the new entries are on a branch beside its history.
 	HeadKept bool
-	// FilesKept names files that differ from the snapshot's, and were left alone.
+	// FilesKept names files that differ from the bundle's, and were left alone.
 	FilesKept []string
 }
 
-// Import adds a snapshot to the store, and returns a result for the session and
+// Import adds a bundle to the store, and returns a result for the session and
 // for each below it. They appear in one commit or not at all, however large;
 // until then entries are written out of sight, in commits that keep other
 // writers waiting only briefly.
 //
 // A session that exists gains only what is new to it. It is an [ErrConflict] if
-// it has an entry with the same id and other content, or if the snapshot does
+// it has an entry with the same id and other content, or if the bundle does
 // not continue it. The first entry's parent may be in the tree of the session's
 // source, which then shares its entries as with any fork.
 //
-// Until a snapshot's Entries have ended, Import uses only its Children and its
+// Until a bundle's Entries have ended, Import uses only its Children and its
 // Session's ID and SourceID, so a reader may fill in the rest as it goes.
 func (s *Store) Import(ctx context.Context, p ImportParams) (_ []Imported, err error) {
-	if p.Snapshot == nil {
-		return nil, fault.Invalidf("there is no snapshot to import")
+	if p.Bundle == nil {
+		return nil, fault.Invalidf("there is no bundle to import")
 	}
 	im := &importer{Store: s, dryRun: p.DryRun, ids: map[string]bool{}}
 	defer func() {
 		if err != nil {
 			im.abandon(ctx)
 		}
+		if im.upload != nil {
+			im.upload.end(ctx)
+		}
 	}()
-	if err := im.prepare(ctx, p.Snapshot, nil); err != nil {
+	if err := im.prepare(ctx, p.Bundle, nil); err != nil {
 		return nil, err
 	}
 	if !p.DryRun && slices.ContainsFunc(im.sessions, (*sessionImport).changes) {
@@ -79,11 +83,12 @@ type importer struct {
 	ids      map[string]bool
 	stages   []int64
 	renewed  time.Time
+	upload   *upload // nil until there is a file
 }
 
 // sessionImport is the part of an import that concerns one session.
 type sessionImport struct {
-	snap *Snapshot
+	bundle *Bundle
 	Imported
 	owner *sessionImport
 
@@ -95,6 +100,7 @@ type sessionImport struct {
 
 	matcher entryMatcher
 	staged  stagedTree
+	files   []stagedFile
 	tasks   []CronTask // those that are new
 }
 
@@ -113,16 +119,16 @@ func lastImport(tx *sqlite.Tx, session int64) (importRow, error) {
 }
 
 // prepare stages a session, and then its children.
-func (im *importer) prepare(ctx context.Context, snap *Snapshot, owner *sessionImport) error {
-	si := &sessionImport{snap: snap, owner: owner}
-	if si.SessionID = snap.Session.ID; im.ids[si.SessionID] {
+func (im *importer) prepare(ctx context.Context, bundle *Bundle, owner *sessionImport) error {
+	si := &sessionImport{bundle: bundle, owner: owner}
+	if si.SessionID = bundle.Session.ID; im.ids[si.SessionID] {
 		return fault.Conflictf("session %q is there twice", si.SessionID)
 	}
 	im.ids[si.SessionID], im.sessions = true, append(im.sessions, si)
 	if err := im.prepareSession(ctx, si); err != nil {
 		return fmt.Errorf("session %.600q: %w", si.SessionID, err)
 	}
-	for _, child := range snap.Children {
+	for _, child := range bundle.Children {
 		if err := im.prepare(ctx, child, si); err != nil {
 			return err
 		}
@@ -137,8 +143,13 @@ func (im *importer) prepareSession(ctx context.Context, si *sessionImport) error
 	if err := im.stageEntries(ctx, si); err != nil {
 		return err
 	}
-	if err := cmp.Or(si.snap.check(), si.checkContinues()); err != nil {
+	if err := cmp.Or(si.bundle.check(), si.checkContinues()); err != nil {
 		return err
+	}
+	for _, f := range si.bundle.Files {
+		if err := im.stageFile(ctx, si, f); err != nil {
+			return fmt.Errorf("file %.600q: %w", f.Path, err)
+		}
 	}
 	return im.db.Read(ctx, si.plan)
 }
@@ -164,25 +175,25 @@ func (si *sessionImport) load(tx *sqlite.Tx) (err error) {
 	return err
 }
 
-func (snap *Snapshot) description() CreateSessionParams {
-	s := snap.Session
+func (bundle *Bundle) description() CreateSessionParams {
+	s := bundle.Session
 	return CreateSessionParams{
 		ID: s.ID, Title: s.Title, Agent: s.Agent, Model: s.Model, Provider: s.Provider,
 		SystemPrompt: s.SystemPrompt, CWD: s.CWD, Metadata: s.Metadata, OwnerID: s.OwnerID,
 	}
 }
 
-func (snap *Snapshot) check() error {
-	described := snap.description()
-	for _, t := range snap.CronTasks {
+func (bundle *Bundle) check() error {
+	described := bundle.description()
+	for _, t := range bundle.CronTasks {
 		if err := checkImportedTask(t); err != nil {
 			return fmt.Errorf("cron task %.600q: %w", t.ID, err)
 		}
 	}
-	return cmp.Or(described.check(), checkName("source_id", snap.Session.SourceID),
-		checkTime("created_at", snap.Session.CreatedAt), checkTime("updated_at", snap.Session.UpdatedAt),
-		checkName("fork entry_id", snap.Fork.EntryID), checkTime("fork time", snap.Fork.Time), checkText("fork reason", snap.Fork.Reason),
-		checkName("origin format", snap.Origin.Format), checkName("origin head_id", snap.Origin.HeadID), checkJSON("origin header", snap.Origin.Header))
+	return cmp.Or(described.check(), checkName("source_id", bundle.Session.SourceID),
+		checkTime("created_at", bundle.Session.CreatedAt), checkTime("updated_at", bundle.Session.UpdatedAt),
+		checkName("fork entry_id", bundle.Fork.EntryID), checkTime("fork time", bundle.Fork.Time), checkText("fork reason", bundle.Fork.Reason),
+		checkName("origin format", bundle.Origin.Format), checkName("origin head_id", bundle.Origin.HeadID), checkJSON("origin header", bundle.Origin.Header))
 }
 
 func checkImportedTask(t CronTask) error {
@@ -190,12 +201,13 @@ func checkImportedTask(t CronTask) error {
 		SessionID: t.Tags[SessionTag], Name: t.Name, Expr: t.Expr, Zone: t.Zone, Prompt: t.Prompt,
 		Agent: t.Agent, Scope: t.Scope, Channel: t.Channel, Tags: t.Tags,
 	}
-	return cmp.Or(checkID("id", t.ID), checkName("cloned_from", t.ClonedFrom), checkTime("created_at", t.CreatedAt), p.check())
+	_, err := schedule.Parse(t.Expr, cmp.Or(t.Zone, "UTC"))
+	return cmp.Or(err, checkID("id", t.ID), checkName("cloned_from", t.ClonedFrom), checkTime("created_at", t.CreatedAt), p.check())
 }
 
 const importAgain = "(to replace it, remove the session and import again)"
 
-// checkContinues refuses a snapshot that has only the id in common with the
+// checkContinues refuses a bundle that has only the id in common with the
 // session, or has lost the end of what was imported before.
 func (si *sessionImport) checkContinues() error {
 	if si.Added > 0 && (si.matcher.stored && si.Present == 0 || si.matcher.awaited != "") {
@@ -216,7 +228,7 @@ func (si *sessionImport) plan(tx *sqlite.Tx) error {
 	if err != nil {
 		return err
 	}
-	for _, t := range si.snap.CronTasks {
+	for _, t := range si.bundle.CronTasks {
 		same := func(o CronTask) bool { return o.ID == t.ID || o.Name != "" && o.Name == t.Name }
 		if !slices.Contains(before, t.ID) && !slices.ContainsFunc(own, same) {
 			si.tasks, own = append(si.tasks, t), append(own, t)

@@ -15,10 +15,10 @@ import (
 
 // stageEntries reads one slice of entries while it writes the one before.
 func (im *importer) stageEntries(ctx context.Context, si *sessionImport) error {
-	if si.snap.Entries == nil {
+	if si.bundle.Entries == nil {
 		return nil
 	}
-	sourceID := si.snap.Session.SourceID // the reader may write to the snapshot from here on
+	sourceID := si.bundle.Session.SourceID // the reader may write to the bundle from here on
 	slices := make(chan []Entry)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -50,7 +50,7 @@ const importSliceEntries = 4 * sliceEntries
 func (si *sessionImport) readSlices(send func([]Entry) error) error {
 	var slice []Entry
 	size := 0
-	for e, err := range si.snap.Entries {
+	for e, err := range si.bundle.Entries {
 		if err != nil {
 			return err
 		}

@@ -12,11 +12,16 @@ import (
 
 // publish is the commit in which an import appears.
 func (im *importer) publish(tx *sqlite.Tx) error {
+	if im.upload != nil {
+		if err := im.upload.finish(tx); err != nil {
+			return err
+		}
+	}
 	for _, si := range im.sessions {
 		if !si.changes() {
 			continue
 		}
-		for _, step := range []func(*sqlite.Tx) error{si.claim, si.publishEntries, si.recordFork, si.addTasks, si.describe, si.recordImport} {
+		for _, step := range []func(*sqlite.Tx) error{si.claim, si.publishEntries, si.recordFork, si.publishFiles, si.addTasks, si.describe, si.recordImport} {
 			if err := step(tx); err != nil {
 				return fmt.Errorf("session %q: %w", si.SessionID, err)
 			}
@@ -35,7 +40,7 @@ func (si *sessionImport) claim(tx *sqlite.Tx) error {
 		si.state, err = findUnlocked(tx, si.SessionID, "")
 		return err
 	}
-	p := si.snap.description()
+	p := si.bundle.description()
 	if si.owner != nil {
 		p.OwnerID = si.owner.SessionID
 	} else if p.OwnerID != "" {
@@ -65,10 +70,10 @@ func (si *sessionImport) publishEntries(tx *sqlite.Tx) error {
 	if err := publishStage(tx, t.own, session.PK); err != nil {
 		return err
 	}
-	if si.snap.Session.HeadID == "" {
+	if si.bundle.Session.HeadID == "" {
 		return nil
 	}
-	head, err := findEntry(tx, session.sessionRef, si.snap.Session.HeadID)
+	head, err := findEntry(tx, session.sessionRef, si.bundle.Session.HeadID)
 	if err != nil {
 		return fmt.Errorf("head: %w", err)
 	}
@@ -105,7 +110,7 @@ func (si *sessionImport) recordFork(tx *sqlite.Tx) (err error) {
 	if !si.Created {
 		return nil
 	}
-	if id := si.snap.Session.SourceID; id != "" && id != si.SessionID {
+	if id := si.bundle.Session.SourceID; id != "" && id != si.SessionID {
 		source, _, err := lookUpSession(tx, id)
 		if err != nil {
 			return err
@@ -116,7 +121,7 @@ func (si *sessionImport) recordFork(tx *sqlite.Tx) (err error) {
 		}
 		if err := insertProvenance(tx, si.state.sessionRef, provenance{
 			Source: sessionRef{source.PK, id}, EntryID: cut.ID, Seq: cut.Seq,
-			At: cmp.Or(si.snap.Fork.Time, si.snap.Session.CreatedAt, tx.Now), Reason: si.snap.Fork.Reason,
+			At: cmp.Or(si.bundle.Fork.Time, si.bundle.Session.CreatedAt, tx.Now), Reason: si.bundle.Fork.Reason,
 		}); err != nil {
 			return err
 		}
@@ -127,12 +132,12 @@ func (si *sessionImport) recordFork(tx *sqlite.Tx) (err error) {
 		UPDATE forks SET source = ?1 WHERE source IS NULL AND source_id = ?2 AND session NOT IN up`, si.state.PK, si.SessionID)
 }
 
-// forkPoint returns the entry that the snapshot names, or else the last one
+// forkPoint returns the entry that the bundle names, or else the last one
 // that the source has too: most agents fork by copying.
 func (si *sessionImport) forkPoint(tx *sqlite.Tx, source int64) (node, error) {
-	if si.snap.Fork.EntryID != "" {
-		at, _, err := lookUpEntry(tx, si.state.PK, si.snap.Fork.EntryID)
-		return node{ID: si.snap.Fork.EntryID, place: at}, err
+	if si.bundle.Fork.EntryID != "" {
+		at, _, err := lookUpEntry(tx, si.state.PK, si.bundle.Fork.EntryID)
+		return node{ID: si.bundle.Fork.EntryID, place: at}, err
 	}
 	p, err := pathTo(tx, si.state.Head, 1)
 	shared := sort.Search(int(si.state.Head.Seq), func(above int) bool {
@@ -184,7 +189,7 @@ func (si *sessionImport) addTasks(tx *sqlite.Tx) error {
 // describe gives the session its source's times. One that has grown also takes
 // the source's model, and its title if it has none.
 func (si *sessionImport) describe(tx *sqlite.Tx) error {
-	s := si.snap.Session
+	s := si.bundle.Session
 	if si.Created {
 		err := tx.Exec(`UPDATE sessions SET created_at = coalesce(?1, created_at), updated_at = coalesce(?2, ?1, updated_at) WHERE pk = ?3`,
 			s.CreatedAt, s.UpdatedAt, si.state.PK)
@@ -200,8 +205,8 @@ func (si *sessionImport) describe(tx *sqlite.Tx) error {
 
 func (si *sessionImport) recordImport(tx *sqlite.Tx) error {
 	origin := si.last.Origin
-	if si.snap.Origin.Format != "" && (si.Created || si.Added > 0) {
-		origin = si.snap.Origin
+	if si.bundle.Origin.Format != "" && (si.Created || si.Added > 0) {
+		origin = si.bundle.Origin
 	}
 	ids := []string{}
 	for _, t := range si.tasks {

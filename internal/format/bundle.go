@@ -22,6 +22,7 @@ const BundleExtension = ".stemma"
 
 const (
 	bundleManifest = "stemma-bundle.json"
+	bundleFiles    = "files/" // and then the hash of the content
 	bundleVersion  = 1
 	// Escaping can make six bytes of one.
 	maxBundleLine = 6 * (store.MaxEntryBytes + 2*store.MaxFieldBytes)
@@ -33,7 +34,7 @@ type manifest struct {
 }
 
 type bundledSession struct {
-	store.Snapshot
+	store.Bundle
 	Member     string `json:"entries"`
 	EntryCount int    `json:"entry_count"`
 }
@@ -45,13 +46,13 @@ type bundledEntry struct {
 }
 
 // WriteBundle writes a session, with everything below it, as a zip archive.
-func WriteBundle(w io.Writer, snap *store.Snapshot) error {
-	b := bundleWriter{Writer: zip.NewWriter(w), manifest: manifest{Version: bundleVersion}}
+func WriteBundle(w io.Writer, bundle *store.Bundle) error {
+	b := bundleWriter{Writer: zip.NewWriter(w), manifest: manifest{Version: bundleVersion}, blobs: map[string]bool{}}
 	b.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, flate.BestSpeed) })
-	if err := b.add(snap); err != nil {
+	if err := b.add(bundle); err != nil {
 		return err
 	}
-	member, err := b.create(bundleManifest, snap)
+	member, err := b.create(bundleManifest, bundle)
 	if err != nil {
 		return err
 	}
@@ -64,23 +65,24 @@ func WriteBundle(w io.Writer, snap *store.Snapshot) error {
 type bundleWriter struct {
 	*zip.Writer
 	manifest manifest
+	blobs    map[string]bool // hashes written so far
 }
 
-func (b *bundleWriter) create(name string, snap *store.Snapshot) (io.Writer, error) {
-	header := &zip.FileHeader{Name: name, Method: zip.Deflate, Modified: snap.Session.UpdatedAt}
+func (b *bundleWriter) create(name string, bundle *store.Bundle) (io.Writer, error) {
+	header := &zip.FileHeader{Name: name, Method: zip.Deflate, Modified: bundle.Session.UpdatedAt}
 	header.SetMode(0o600)
 	return b.CreateHeader(header)
 }
 
-// add numbers its members, since an id or a path may hold anything.
-func (b *bundleWriter) add(snap *store.Snapshot) error {
-	s := bundledSession{Snapshot: *snap, Member: fmt.Sprintf("entries/%d.jsonl", len(b.manifest.Sessions))}
-	member, err := b.create(s.Member, snap)
+// add numbers its members, since an id may hold anything.
+func (b *bundleWriter) add(bundle *store.Bundle) error {
+	s := bundledSession{Bundle: *bundle, Member: fmt.Sprintf("entries/%d.jsonl", len(b.manifest.Sessions))}
+	member, err := b.create(s.Member, bundle)
 	if err != nil {
 		return err
 	}
 	out := bufio.NewWriterSize(member, 64<<10)
-	for e, err := range snap.Entries {
+	for e, err := range bundle.Entries {
 		if err != nil {
 			return err
 		}
@@ -92,8 +94,13 @@ func (b *bundleWriter) add(snap *store.Snapshot) error {
 	if err := out.Flush(); err != nil {
 		return err
 	}
+	for _, f := range bundle.Files {
+		if err := b.addFile(f, bundle); err != nil {
+			return err
+		}
+	}
 	b.manifest.Sessions = append(b.manifest.Sessions, s)
-	for _, child := range snap.Children {
+	for _, child := range bundle.Children {
 		if err := b.add(child); err != nil {
 			return err
 		}
@@ -101,12 +108,30 @@ func (b *bundleWriter) add(snap *store.Snapshot) error {
 	return nil
 }
 
+func (b *bundleWriter) addFile(f store.BundleFile, of *store.Bundle) error {
+	if b.blobs[f.SHA256] {
+		return nil
+	}
+	b.blobs[f.SHA256] = true
+	member, err := b.create(bundleFiles+f.SHA256, of)
+	if err != nil {
+		return err
+	}
+	content, err := f.Open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	_, err = io.Copy(member, content)
+	return err
+}
+
 // IsBundle reports whether the input is the inside of a bundle.
 func (in *Input) IsBundle() bool { return in.exists(bundleManifest) }
 
 // Bundle returns the session in a bundle, and the bytes that reading its
 // entries will take. Nothing in a bundle is repaired: it can be made again.
-func (in *Input) Bundle() (root *store.Snapshot, size int64, _ error) {
+func (in *Input) Bundle() (root *store.Bundle, size int64, _ error) {
 	var m manifest
 	data, err := in.readSmall(bundleManifest)
 	if err == nil {
@@ -120,23 +145,26 @@ func (in *Input) Bundle() (root *store.Snapshot, size int64, _ error) {
 	case m.Version < 1 || len(m.Sessions) == 0:
 		return nil, 0, damagedBundle("%s has no version or no session", bundleManifest)
 	}
-	byID := map[string]*store.Snapshot{}
+	byID := map[string]*store.Bundle{}
 	for i, s := range m.Sessions {
 		info, err := fs.Stat(in.FS, s.Member)
 		if err != nil {
 			return nil, 0, damagedBundle("%v", err)
 		}
-		snap := &s.Snapshot
-		snap.Entries, size = in.bundledEntries(s.Member, s.EntryCount), size+info.Size()
-		switch owner := byID[snap.Session.OwnerID]; {
-		case i == 0:
-			root = snap
-		case owner == nil:
-			return nil, 0, damagedBundle("session %.600q does not follow its owner", snap.Session.ID)
-		default:
-			owner.Children = append(owner.Children, snap)
+		bundle := &s.Bundle
+		bundle.Entries, size = in.bundledEntries(s.Member, s.EntryCount), size+info.Size()
+		for j, f := range bundle.Files {
+			bundle.Files[j].Open = in.Opener(bundleFiles + f.SHA256)
 		}
-		byID[snap.Session.ID] = snap
+		switch owner := byID[bundle.Session.OwnerID]; {
+		case i == 0:
+			root = bundle
+		case owner == nil:
+			return nil, 0, damagedBundle("session %.600q does not follow its owner", bundle.Session.ID)
+		default:
+			owner.Children = append(owner.Children, bundle)
+		}
+		byID[bundle.Session.ID] = bundle
 	}
 	return root, size, nil
 }

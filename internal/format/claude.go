@@ -232,6 +232,9 @@ func (c *claudeReader) attachSpilled(rec record, output string) {
 		return
 	}
 	f := File{Name: "tool-results/" + m[2], Path: path.Join(path.Dir(c.Path), m[1], "tool-results", m[2])}
+	if slices.ContainsFunc(c.Files, func(have File) bool { return have.Name == f.Name }) {
+		return
+	}
 	if info, err := fs.Lstat(c.in.FS, f.Path); err == nil && info.Mode().IsRegular() {
 		c.Files = append(c.Files, f)
 	} else {

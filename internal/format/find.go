@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"unicode"
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/textio"
@@ -242,6 +243,8 @@ func (in *Input) walkFiles(t *Transcript, dir string, visit func(File)) {
 		case d.IsDir(), name == dir:
 		case !d.Type().IsRegular():
 			t.Add(name, 0, Note, "skipped: not a regular file")
+		case strings.ContainsFunc(d.Name(), func(r rune) bool { return r == '\\' || unicode.IsControl(r) }):
+			t.Add(name, 0, Lost, "the file's name has a backslash or a control character (rename it)")
 		default:
 			visit(File{Name: strings.TrimPrefix(name, dir+"/"), Path: name})
 		}
@@ -259,6 +262,28 @@ func (in *Input) openRegular(name string) (fs.File, error) {
 		return nil, errors.New("not a regular file") // opening a pipe would wait for ever
 	}
 	return in.FS.Open(name)
+}
+
+// Opener returns a function that opens a file of the input. Any failure to read
+// the file is an ErrInvalid, which tells it from a failure of the store.
+func (in *Input) Opener(name string) func() (io.ReadCloser, error) {
+	return func() (io.ReadCloser, error) {
+		f, err := in.openRegular(name)
+		if err != nil {
+			return nil, fault.Invalidf("%w", err)
+		}
+		return inputFile{f}, nil
+	}
+}
+
+type inputFile struct{ fs.File }
+
+func (f inputFile) Read(p []byte) (int, error) {
+	n, err := f.File.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fault.Invalidf("%w", err)
+	}
+	return n, err
 }
 
 func (in *Input) isArchive(name string) bool {

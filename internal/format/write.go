@@ -50,16 +50,16 @@ func Write(w io.Writer, name Name, h Header, history iter.Seq2[store.Entry, erro
 // WriteBack writes a session in the format that it was imported from: the
 // source's records as they were, and then tail, the history added since, as
 // Write would.
-func WriteBack(w io.Writer, h Header, snap *store.Snapshot, tail iter.Seq2[store.Entry, error]) error {
-	name, out := Name(snap.Origin.Format), newOutput(w, h)
-	if header := snap.Origin.Header; header != nil {
+func WriteBack(w io.Writer, h Header, bundle *store.Bundle, tail iter.Seq2[store.Entry, error]) error {
+	name, out := Name(bundle.Origin.Format), newOutput(w, h)
+	if header := bundle.Origin.Header; header != nil {
 		var first piHeader
 		unmarshal(header, &first)
 		out.bare = name == Pigo && first.Version < newestPi
 		out.raw(header)
 	}
 	var head string // the last record so far that others can name as their parent
-	for e, err := range snap.Entries {
+	for e, err := range bundle.Entries {
 		if err = cmp.Or(err, out.err); err != nil {
 			return err
 		}
@@ -72,7 +72,7 @@ func WriteBack(w io.Writer, h Header, snap *store.Snapshot, tail iter.Seq2[store
 		} else if out.last == "" && !strings.Contains(e.ID, againMark) {
 			head = e.ID
 		}
-		if e.ID == snap.Origin.HeadID {
+		if e.ID == bundle.Origin.HeadID {
 			out.last = head
 		}
 	}
@@ -83,7 +83,7 @@ func WriteBack(w io.Writer, h Header, snap *store.Snapshot, tail iter.Seq2[store
 	if err != nil {
 		return err
 	}
-	return out.convert(enc, tail, snap.Origin.HeadID != "")
+	return out.convert(enc, tail, bundle.Origin.HeadID != "")
 }
 
 // isSourceOf reports whether e holds a record that the session's own file had.

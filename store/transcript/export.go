@@ -46,22 +46,22 @@ func Export(ctx context.Context, st *store.Store, w io.Writer, sessionID string,
 	if (f == Claude || f == Codex) && opts.ID != "" && !format.IsUUID(opts.ID) {
 		return fault.Invalidf("id %.64q is not a UUID, which %s needs", opts.ID, f)
 	}
-	snap, err := st.Export(ctx, sessionID)
+	bundle, err := st.Export(ctx, sessionID)
 	if err != nil {
 		return err
 	}
-	name, h := format.Name(f), header(snap.Session, opts)
+	name, h := format.Name(f), header(bundle.Session, opts)
 	history := store.HistoryParams{SessionID: sessionID, Effective: opts.Effective}
 	switch f {
 	case Bundle:
-		return format.WriteBundle(w, snap)
+		return format.WriteBundle(w, bundle)
 	case Markdown, HTML:
 		return format.WritePage(w, name, h, st.History(ctx, history))
 	}
-	if snap.Origin.Format == string(f) && !adjusted {
-		since := store.HistoryParams{SessionID: sessionID, After: snap.Origin.HeadID}
+	if bundle.Origin.Format == string(f) && !adjusted {
+		since := store.HistoryParams{SessionID: sessionID, After: bundle.Origin.HeadID}
 		if err := firstError(st.History(ctx, since)); err == nil {
-			return format.WriteBack(w, h, snap, summariesFirst(ctx, st, since))
+			return format.WriteBack(w, h, bundle, summariesFirst(ctx, st, since))
 		} else if !errors.Is(err, store.ErrConflict) && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}

@@ -3,6 +3,7 @@ package transcript_test
 import (
 	"bytes"
 	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -67,9 +68,9 @@ func (h host) add(id string, entries ...store.Entry) {
 // tree returns every entry of a session, on any branch.
 func (h host) tree(id string) (entries []store.Entry) {
 	h.t.Helper()
-	snap, err := h.Export(h.ctx, id)
+	bundle, err := h.Export(h.ctx, id)
 	require.NoError(h.t, err)
-	for e, err := range snap.Entries {
+	for e, err := range bundle.Entries {
 		require.NoError(h.t, err)
 		entries = append(entries, e)
 	}
@@ -93,6 +94,23 @@ func (h host) tasks(id string) []store.CronTask {
 	page, err := h.ListCronTasks(h.ctx, store.ListCronTasksParams{SessionID: id})
 	require.NoError(h.t, err)
 	return page.Tasks
+}
+
+// count returns the rows in a table, seen or unseen.
+func (h host) count(table string) int {
+	h.t.Helper()
+	result, err := h.Query(h.ctx, store.QueryParams{SQL: "SELECT count(*) FROM " + table})
+	require.NoError(h.t, err)
+	return int(result.Rows[0][0].(int64))
+}
+
+func (h host) file(id, name string) string {
+	h.t.Helper()
+	r, err := h.OpenFile(h.ctx, id, name)
+	require.NoError(h.t, err)
+	content, err := io.ReadAll(r)
+	require.NoError(h.t, err)
+	return string(content)
 }
 
 func readText(t testing.TB, name string) string {

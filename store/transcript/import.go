@@ -252,7 +252,7 @@ func (im *importer) importArchive(ctx context.Context, outer *source, name strin
 		im.find(src, ".")
 		return im.run(ctx, src)
 	}
-	snap, size, err := src.Bundle()
+	bundle, size, err := src.Bundle()
 	if err == nil && cmp.Or(im.Format, Bundle) != Bundle {
 		err = fault.Invalidf("this is a bundle, not %s", im.Format)
 	}
@@ -262,13 +262,13 @@ func (im *importer) importArchive(ctx context.Context, outer *source, name strin
 	}
 	im.total += size
 	var results []Result
-	walk(snap, func(s *store.Snapshot) {
+	walk(bundle, func(s *store.Bundle) {
 		for i := range s.CronTasks {
 			s.CronTasks[i].Paused = s.CronTasks[i].Paused || !im.KeepCronActive
 		}
 		results = append(results, Result{SessionID: s.Session.ID, File: file, Format: Bundle})
 	})
-	done, err := im.store(ctx, snap)
+	done, err := im.store(ctx, bundle)
 	for i, r := range results {
 		if err == nil {
 			im.count(&r, done[i])
@@ -279,18 +279,18 @@ func (im *importer) importArchive(ctx context.Context, outer *source, name strin
 	return fatal(err)
 }
 
-// walk visits a snapshot and those below it, in the order of the store's results.
-func walk(snap *store.Snapshot, visit func(*store.Snapshot)) {
-	visit(snap)
-	for _, child := range snap.Children {
+// walk visits a bundle and those below it, in the order of the store's results.
+func walk(bundle *store.Bundle, visit func(*store.Bundle)) {
+	visit(bundle)
+	for _, child := range bundle.Children {
 		walk(child, visit)
 	}
 }
 
 // store tries again if another writer got in the way, such as the same import in another process.
-func (im *importer) store(ctx context.Context, snap *store.Snapshot) (done []store.Imported, err error) {
+func (im *importer) store(ctx context.Context, bundle *store.Bundle) (done []store.Imported, err error) {
 	for range 3 {
-		if done, err = im.st.Import(ctx, store.ImportParams{Snapshot: snap, DryRun: im.DryRun}); !errors.Is(err, store.ErrBusy) {
+		if done, err = im.st.Import(ctx, store.ImportParams{Bundle: bundle, DryRun: im.DryRun}); !errors.Is(err, store.ErrBusy) {
 			break
 		}
 	}

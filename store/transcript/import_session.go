@@ -55,7 +55,7 @@ func (im *importer) importTranscript(ctx context.Context, src *source, t *format
 		return err
 	}
 	var family []*format.Transcript
-	done, err := im.store(ctx, im.snapshot(src, t, &family))
+	done, err := im.store(ctx, im.bundleOf(src, t, &family))
 	for i, t := range family {
 		r := Result{SessionID: t.ID, File: src.name(t.Path), Format: Format(t.Format), Counts: im.addProblems(src, t.Problems)}
 		if err == nil {
@@ -82,15 +82,15 @@ func (im *importer) checkShared(ctx context.Context, t *format.Transcript) error
 	return nil
 }
 
-// snapshot returns t as the store takes it, and adds it and its children to family.
-func (im *importer) snapshot(src *source, t *format.Transcript, family *[]*format.Transcript) *store.Snapshot {
+// bundleOf returns t as the store takes it, and adds it and its children to family.
+func (im *importer) bundleOf(src *source, t *format.Transcript, family *[]*format.Transcript) *store.Bundle {
 	*family = append(*family, t)
-	snap := &store.Snapshot{Session: store.Session{ID: t.ID, SourceID: t.ForkedFrom}}
+	bundle := &store.Bundle{Session: store.Session{ID: t.ID, SourceID: t.ForkedFrom}}
 	for _, child := range t.Children {
-		snap.Children = append(snap.Children, im.snapshot(src, child, family))
+		bundle.Children = append(bundle.Children, im.bundleOf(src, child, family))
 	}
 	entries := t.Entries()
-	snap.Entries = func(yield func(store.Entry, error) bool) {
+	bundle.Entries = func(yield func(store.Entry, error) bool) {
 		for e, err := range entries {
 			if err != nil {
 				err = inputError(err)
@@ -99,12 +99,12 @@ func (im *importer) snapshot(src *source, t *format.Transcript, family *[]*forma
 				return
 			}
 		}
-		im.describe(snap, t)
+		im.describe(bundle, src, t)
 		if err := im.refuseDamage(src, t); err != nil {
 			yield(store.Entry{}, err)
 		}
 	}
-	return snap
+	return bundle
 }
 
 func (im *importer) refuseDamage(src *source, t *format.Transcript) error {
@@ -117,15 +117,18 @@ func (im *importer) refuseDamage(src *source, t *format.Transcript) error {
 }
 
 // describe fills in what is known once all of t has been read.
-func (im *importer) describe(snap *store.Snapshot, t *format.Transcript) {
-	snap.Session = store.Session{
+func (im *importer) describe(bundle *store.Bundle, src *source, t *format.Transcript) {
+	bundle.Session = store.Session{
 		ID: t.ID, Title: t.Title, Model: t.Model, Provider: t.Provider, SystemPrompt: t.SystemPrompt, CWD: t.Cwd,
 		Metadata: t.Metadata, OwnerID: t.Owner, SourceID: t.ForkedFrom,
 		CreatedAt: t.Created, UpdatedAt: t.Updated, Archived: t.Archived, HeadID: t.Head,
 	}
-	snap.Fork = store.ForkPoint{EntryID: t.ForkedAt, Reason: "imported from " + string(t.Format)}
-	snap.Origin = store.Origin{Format: string(t.Format), HeadID: t.Head, Header: t.Preamble}
-	snap.CronTasks = nil
+	bundle.Fork = store.ForkPoint{EntryID: t.ForkedAt, Reason: "imported from " + string(t.Format)}
+	bundle.Origin = store.Origin{Format: string(t.Format), HeadID: t.Head, Header: t.Preamble}
+	bundle.Files, bundle.CronTasks = nil, nil
+	for _, f := range t.Files {
+		bundle.Files = append(bundle.Files, store.BundleFile{File: store.File{Path: f.Name}, Open: src.Opener(f.Path)})
+	}
 	for _, task := range t.Tasks {
 		_, err := schedule.Parse(task.Cron, im.Zone)
 		if task.ID == "" || strings.TrimSpace(task.Prompt) == "" {
@@ -135,7 +138,7 @@ func (im *importer) describe(snap *store.Snapshot, t *format.Transcript) {
 			t.Add(t.Path, 0, format.Lost, "cron task %.64q: %v", task.ID, err)
 			continue
 		}
-		snap.CronTasks = append(snap.CronTasks, store.CronTask{
+		bundle.CronTasks = append(bundle.CronTasks, store.CronTask{
 			ID: task.ID, Expr: task.Cron, Zone: im.Zone, Prompt: task.Prompt, Tags: task.Tags, CreatedAt: task.Created.Time,
 			Once: task.Recurring != nil && !*task.Recurring, Paused: !im.KeepCronActive,
 		})
