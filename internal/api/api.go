@@ -15,12 +15,15 @@ import (
 	"github.com/stemma-store/stemma/internal/config"
 	"github.com/stemma-store/stemma/internal/jsonio"
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/runner"
 )
 
 // Options is what a handler serves.
 type Options struct {
 	Store  *store.Store
 	Config *config.Config
+	// Runner takes the turns of /v1/run.
+	Runner *runner.Runner
 	// Token is what requests must carry as a bearer token.
 	Token string
 	Log   *slog.Logger

@@ -1,3 +1,107 @@
 package api
 
-func (s *server) runRoutes() {}
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/jsonio"
+	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/runner"
+)
+
+// runHeartbeat keeps a proxy from closing the stream while an agent works in silence.
+const runHeartbeat = 15 * time.Second
+
+// runParams has no command, flag or directory: those come only from config.toml and the session.
+type runParams struct {
+	store.Target
+	Continue bool       `json:"continue,omitempty" doc:"Take the newest session that is not archived, a child or a channel's."`
+	Label    string     `json:"label,omitempty"`
+	Session  runSession `json:"session,omitzero" doc:"Describes the session, if the turn makes one."`
+
+	Prompt    string `json:"prompt"`
+	MessageID string `json:"message_id,omitempty"`
+	FireKey   string `json:"fire_key,omitempty"`
+
+	Agent          string  `json:"agent,omitempty" doc:"A built-in agent, or one in config.toml."`
+	Model          string  `json:"model,omitempty"`
+	NoWait         bool    `json:"no_wait,omitempty"`
+	TimeoutSeconds float64 `json:"timeout_seconds,omitempty"`
+}
+
+type runSession struct {
+	ID           string          `json:"id,omitempty"`
+	Title        string          `json:"title,omitempty"`
+	SystemPrompt string          `json:"system_prompt,omitempty"`
+	Metadata     json.RawMessage `json:"metadata,omitempty"`
+}
+
+func (p *runParams) params() runner.Params {
+	return runner.Params{
+		Target: p.Target, Continue: p.Continue, Label: p.Label,
+		Session: store.CreateSessionParams{ID: p.Session.ID, Title: p.Session.Title, SystemPrompt: p.Session.SystemPrompt, Metadata: p.Session.Metadata},
+		Prompt:  p.Prompt, MessageID: p.MessageID, FireKey: p.FireKey,
+		Agent: p.Agent, Model: p.Model, NoWait: p.NoWait, Timeout: seconds(p.TimeoutSeconds),
+	}
+}
+
+func (s *server) runRoutes() {
+	register(s, op{ID: "run", Route: "POST /v1/run", Summary: "Run a turn with an agent, and stream its events", Returns: "text/event-stream"},
+		func(ctx context.Context, in *struct{ Body runParams }) (*huma.StreamResponse, error) {
+			if s.Runner == nil {
+				return nil, fault.NotFoundf("this server runs no agents")
+			}
+			return &huma.StreamResponse{Body: func(c huma.Context) {
+				_, w := humago.Unwrap(c)
+				s.streamRun(ctx, w, in.Body.params())
+			}}, nil
+		})
+}
+
+// streamRun answers with a problem if the turn does not begin. After that, a
+// failure is told in the result event.
+func (s *server) streamRun(ctx context.Context, w http.ResponseWriter, p runner.Params) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	control := http.NewResponseController(w)
+	_ = control.SetReadDeadline(time.Time{}) // the body's would end a long turn
+
+	var err error
+	events := make(chan runner.Event)
+	p.OnEvent = func(e runner.Event) { events <- e }
+	go func() {
+		defer close(events)
+		_, err = s.Runner.Run(ctx, p)
+	}()
+	e, open := <-events
+	if !open {
+		s.problemOf(ctx, err).write(w)
+		return
+	}
+
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("X-Accel-Buffering", "no")
+	for open {
+		if e.Type == "" {
+			fmt.Fprint(w, ": working\n")
+		} else {
+			fmt.Fprintf(w, "event: %s\ndata: ", e.Type)
+			_ = jsonio.Encode(w, e)
+		}
+		if _, err := fmt.Fprintln(w); err != nil || control.Flush() != nil {
+			cancel()
+		}
+		select {
+		case e, open = <-events:
+		case <-time.After(runHeartbeat):
+			e = runner.Event{}
+		}
+	}
+}

@@ -1,7 +1,152 @@
 package cli
 
 import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
 	"github.com/spf13/cobra"
+
+	"github.com/stemma-store/stemma/internal/config"
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/textio"
+	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/runner"
 )
 
-func (a *app) runCommands() []*cobra.Command { return nil }
+func newRunner(s *store.Store, c *config.Config) *runner.Runner {
+	return runner.New(s, runner.Options{Agent: c.Agent, DefaultAgent: c.DefaultAgent})
+}
+
+func (a *app) runCommands() []*cobra.Command {
+	var (
+		p      runner.Params
+		format string
+	)
+	cmd := &cobra.Command{
+		Use:   "run [PROMPT]",
+		Short: "Give an agent a prompt, print its reply and save the turn",
+		Long: `Give an agent a prompt, print its reply and save the turn. The prompt is the
+argument, or else stdin. The turn gets a new session unless a flag names one.
+
+An agent that has lost the conversation, or never had it, is given it again.
+The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
+		Example: `  stemma run --agent echo "Is anyone there?"
+  stemma run --agent claude --channel C042 --message-id m1 "When do we pick?"
+  git diff | stemma run --continue --output-format stream-json`,
+		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
+			if p.OnEvent, err = a.turnPrinter(format); err != nil {
+				return err
+			}
+			if p.Prompt, err = a.textArg(args, 0, "PROMPT"); err != nil {
+				return err
+			}
+			return a.run(ctx, s, p)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&p.Agent, "agent", "", "who answers (default the session's last, or default_agent in config.toml, or claude)")
+	flags.StringVar(&p.Model, "model", "", "the model to ask for (default the agent's)")
+	flags.Func("resume", "continue the session with this `ID`", notEmpty(&p.SessionID))
+	flags.BoolVar(&p.Continue, "continue", false, "continue the newest session that is not archived, a child or a channel's")
+	flags.Func("channel", "continue the session of this `channel`, opening it if need be", notEmpty(&p.Channel))
+	scopeFlag(cmd, &p.Scope)
+	flags.StringVar(&p.MessageID, "message-id", "", "the host's id for the message: sent again, it gets the stored reply")
+	flags.StringVar(&format, "output-format", "", "text, json or stream-json (default text, or json with --json)")
+	flags.DurationVar(&p.Timeout, "timeout", 0, "interrupt the agent after this long (default the agent's timeout, if it has one)")
+	flags.BoolVar(&p.NoWait, "no-wait", false, "exit 5 in place of waiting behind another turn")
+	flags.StringVar(&p.Session.ID, "id", "", "a new session's id")
+	flags.StringVar(&p.Session.Title, "title", "", "a new session's title")
+	flags.StringVar(&p.Session.SystemPrompt, "system-prompt", "", "a new session's system prompt")
+	flags.StringVar(&p.Session.CWD, "cwd", "", "a new session's working `directory` (default the current one)")
+	cmd.MarkFlagsMutuallyExclusive("resume", "continue", "channel")
+	return []*cobra.Command{cmd}
+}
+
+// notEmpty refuses the "" of an unset shell variable, which would quietly start a new session.
+func notEmpty(into *string) func(string) error {
+	return func(value string) error {
+		if *into = value; value == "" {
+			return errors.New("it is empty")
+		}
+		return nil
+	}
+}
+
+func (a *app) run(ctx context.Context, s *store.Store, p runner.Params) (err error) {
+	if p.Session.CWD == "" {
+		p.Session.CWD, _ = os.Getwd() // empty if it is unknown
+	} else if info, err := os.Stat(p.Session.CWD); err != nil || !info.IsDir() {
+		return fault.Invalidf("--cwd %q is not a directory", p.Session.CWD)
+	} else if p.Session.CWD, err = filepath.Abs(p.Session.CWD); err != nil {
+		return err
+	}
+	// Neither a closed terminal nor a closed pipe may end this process before the turn is recorded.
+	if !signal.Ignored(syscall.SIGHUP) {
+		var stop context.CancelFunc
+		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+		defer stop()
+	}
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipe)
+
+	r := newRunner(s, a.config)
+	defer r.Close()
+	_, err = r.Run(ctx, p)
+	return err
+}
+
+// turnPrinter returns what shows a turn's events. An error in writing them
+// stays with a.stdout, and is reported at exit.
+func (a *app) turnPrinter(format string) (func(runner.Event), error) {
+	if a.json && (format == "" || format == "text") {
+		format = "json"
+	}
+	var show func(runner.Event)
+	switch format {
+	case "", "text":
+		show = a.printReply
+	case "json":
+		show = func(e runner.Event) {
+			if e.Result != nil {
+				_ = a.printJSON(e.Result)
+			}
+		}
+	case "stream-json":
+		show = func(e runner.Event) { _ = a.printJSON(e) }
+	default:
+		return nil, fault.Invalidf("--output-format %q is not one of text, json, stream-json", format)
+	}
+	return func(e runner.Event) {
+		show(e)
+		_ = a.stdout.Flush()
+		if e.Type == runner.EventNotice && format != "stream-json" {
+			a.notef("stemma: %s", e.Text)
+		}
+	}, nil
+}
+
+func (a *app) printReply(e runner.Event) {
+	switch r := e.Result; {
+	case e.Type == runner.EventText && a.stdoutTTY:
+		_, _ = a.stdout.WriteString(textio.Escape(e.Text))
+	case e.Type == runner.EventText:
+		_, _ = a.stdout.WriteString(e.Text)
+	case r != nil:
+		if r.Text != "" && !strings.HasSuffix(r.Text, "\n") {
+			_ = a.stdout.WriteByte('\n')
+		}
+		_ = a.stdout.Flush()
+		if r.Delivery != store.DeliveryDone && (r.ResumeMode == store.ResumeInjected || r.ResumeMode == store.ResumeRebuilt) {
+			a.notef("stemma: the earlier conversation was %s: %s", r.ResumeMode, r.ResumeReason)
+		}
+		if a.stderrTTY {
+			a.notef("session %s", r.SessionID)
+		}
+	}
+}

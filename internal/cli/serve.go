@@ -15,6 +15,7 @@ import (
 	"github.com/stemma-store/stemma/internal/config"
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/runner"
 )
 
 const (
@@ -61,6 +62,7 @@ requests in progress are given 30 seconds to finish.`,
 type service struct {
 	store   *store.Store
 	config  *config.Config
+	runner  *runner.Runner
 	log     *slog.Logger
 	token   string
 	address string // as listened on
@@ -82,11 +84,13 @@ func (a *app) serve(ctx context.Context, address string, log *slog.Logger) (err 
 	}
 	defer listener.Close()
 	svc.config, svc.address = a.config, listener.Addr().String()
+	svc.runner = newRunner(svc.store, svc.config)
+	defer svc.runner.Close()
 
 	group, ctx := errgroup.WithContext(ctx)
 	server := &http.Server{
 		Handler: svc.withConsole(ctx, api.New(api.Options{
-			Store: svc.store, Config: svc.config, Token: svc.token, Log: log, Draining: ctx.Done(),
+			Store: svc.store, Config: svc.config, Runner: svc.runner, Token: svc.token, Log: log, Draining: ctx.Done(),
 			Metrics: svc.metrics.handler(svc.store), Observe: svc.metrics.observeRequest,
 		})),
 		ReadHeaderTimeout: 10 * time.Second,

@@ -114,10 +114,12 @@ type Result struct {
 	// Text is the agent's messages, with a blank line between them.
 	Text string `json:"text"`
 	// Saved is false if the store does not have all of the turn.
-	Saved    bool              `json:"saved"`
-	Outcome  store.TurnOutcome `json:"outcome"`
-	Error    string            `json:"error,omitempty"`
-	Delivery store.Delivery    `json:"delivery"`
+	Saved   bool              `json:"saved"`
+	Outcome store.TurnOutcome `json:"outcome"`
+	Error   string            `json:"error,omitempty"`
+	// Code is the Error's class, as the HTTP API names them.
+	Code     string         `json:"code,omitempty"`
+	Delivery store.Delivery `json:"delivery"`
 
 	ResumeMode   store.ResumeMode `json:"resume_mode"`
 	ResumeReason string           `json:"resume_reason,omitempty"`
@@ -169,7 +171,7 @@ func (r *Runner) Run(ctx context.Context, p Params) (Result, error) {
 		err = t.take(ctx)
 	}
 	if err != nil {
-		t.result.Error = err.Error()
+		t.result.Error, t.result.Code = err.Error(), fault.Of(err).Code
 	}
 	t.emit(Event{Type: EventResult, Result: &t.result})
 	return t.result, err
