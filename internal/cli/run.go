@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -51,9 +50,9 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 	flags := cmd.Flags()
 	flags.StringVar(&p.Agent, "agent", "", "who answers (default the session's last, or default_agent in config.toml, or claude)")
 	flags.StringVar(&p.Model, "model", "", "the model to ask for (default the agent's)")
-	flags.Func("resume", "continue the session with this `ID`", notEmpty(&p.SessionID))
+	flags.StringVar(&p.SessionID, "resume", "", "continue the session with this `ID`")
 	flags.BoolVar(&p.Continue, "continue", false, "continue the newest session that is not archived, a child or a channel's")
-	flags.Func("channel", "continue the session of this `channel`, opening it if need be", notEmpty(&p.Channel))
+	flags.StringVar(&p.Channel, "channel", "", "continue the session of this channel, opening it if need be")
 	scopeFlag(cmd, &p.Scope)
 	flags.StringVar(&p.MessageID, "message-id", "", "the host's id for the message: sent again, it gets the stored reply")
 	flags.StringVar(&format, "output-format", "", "text, json or stream-json (default text, or json with --json)")
@@ -65,16 +64,6 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 	flags.StringVar(&p.Session.CWD, "cwd", "", "a new session's working `directory` (default the current one)")
 	cmd.MarkFlagsMutuallyExclusive("resume", "continue", "channel")
 	return []*cobra.Command{cmd}
-}
-
-// notEmpty refuses the "" of an unset shell variable, which would quietly start a new session.
-func notEmpty(into *string) func(string) error {
-	return func(value string) error {
-		if *into = value; value == "" {
-			return errors.New("it is empty")
-		}
-		return nil
-	}
 }
 
 func (a *app) run(ctx context.Context, s *store.Store, p runner.Params) (err error) {

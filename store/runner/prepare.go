@@ -14,6 +14,9 @@ import (
 
 // prepare works out what every rung needs: the prompt, the directory and the agent's home.
 func (t *turn) prepare(ctx context.Context) (err error) {
+	if err := driver.Check(t.spec); err != nil {
+		return err
+	}
 	s := t.runner.store
 	if t.session, err = s.Session(ctx, t.begun.SessionID); err != nil {
 		return err

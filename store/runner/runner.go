@@ -218,7 +218,9 @@ func (r *Runner) resolve(ctx context.Context, p *Params) (spec agent.Spec, err e
 	if spec, err = r.opts.Agent(name); err != nil {
 		return spec, err
 	}
-	spec.Name = name
+	if spec.Name = name; p.MessageID != "" || p.FireKey != "" {
+		return spec, nil // it may have been answered already, which needs no program
+	}
 	return spec, driver.Check(spec)
 }
 

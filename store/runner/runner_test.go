@@ -99,6 +99,10 @@ func TestRedelivery(t *testing.T) {
 		assert.Equal(t, summary(first), summary(again))
 	}
 	assert.Len(t, h.Log(), 2, "the agent ran once for each")
+	program := h.Command
+	h.Command = []string{"uninstalled"}
+	assert.Equal(t, "saw=[a]", h.run(runner.Params{Target: general, Prompt: "#a", MessageID: "m1"}).Text)
+	h.Command = program
 
 	p := runner.Params{Target: general, Prompt: "#c HANG", MessageID: "m2"}
 	for _, want := range []store.Delivery{store.DeliveryNew, store.DeliveryInterrupted} {
