@@ -79,6 +79,7 @@ func (p *Pool) acquire(req Request) (a *acpAgent, reused bool, err error) {
 	a.conn = acp.NewConnection(a.answer, proc.stdin, rest)
 	a.conn.SetLogger(slog.New(slog.DiscardHandler))
 	go func() {
+		defer proc.stdout.file.Close()
 		toSDK.CloseWithError(eachLine(func(line []byte) error { return a.route(line, toSDK) })(proc.stdout))
 	}()
 	go func() {

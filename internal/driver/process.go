@@ -133,7 +133,9 @@ func (p *process) stop() {
 			p.group.close()
 			<-p.exited
 		}
-		closeAll(p.stdin, p.stdout.file)
+		p.stdin.Close()
+		// Its reader closes stdout at the end of what was said, unless a daemon keeps writing there.
+		time.AfterFunc(grace, func() { p.stdout.file.Close() })
 	})
 }
 
@@ -161,6 +163,7 @@ func runOnce(ctx context.Context, req Request, argv []string, input string, read
 	if err != nil {
 		return err
 	}
+	defer p.stdout.file.Close()
 	defer p.stop()
 	defer context.AfterFunc(ctx, p.stop)()
 	go func() {
