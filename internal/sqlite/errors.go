@@ -17,6 +17,11 @@ func code(err error) int {
 	return 0
 }
 
+// IsDamage reports whether err is SQLite's, and says that the file is damaged.
+func IsDamage(err error) bool {
+	return code(err) == sqlite3.SQLITE_CORRUPT || code(err) == sqlite3.SQLITE_NOTADB
+}
+
 // classify gives SQLite's errors their class, and stops all writing once one shows damage.
 func (db *DB) classify(err error) error {
 	if errors.Is(err, fault.ErrBusy) || errors.Is(err, fault.ErrFull) || errors.Is(err, fault.ErrCorrupt) {

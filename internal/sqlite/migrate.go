@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -52,7 +51,7 @@ func migrate(ctx context.Context, pool *sqlx.DB, cfg Config) (int64, error) {
 		_, err = pool.ExecContext(ctx, `PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL`)
 	case have < want:
 		name := fmt.Sprintf("schema-%d-%s.db", have, time.Now().UTC().Format("20060102T150405.000Z"))
-		if err = copyDatabase(ctx, pool, filepath.Join(cfg.BackupDir, name)); err != nil {
+		if err = copyDatabase(ctx, pool, filepath.Join(cfg.BackupDir, name), nil); err != nil {
 			err = fmt.Errorf("back up before migrating: %w", err)
 		}
 	}
@@ -89,21 +88,4 @@ func schemaVersion(ctx context.Context, pool *sqlx.DB, path string) (version int
 
 func errNewer(path string, have, want int64) error {
 	return fault.Errorf(fault.ErrVersion, "%s has schema %d, from a newer Stemma; this one knows up to %d (upgrade it)", path, have, want)
-}
-
-// copyDatabase writes a snapshot to path, which never names a partial copy.
-func copyDatabase(ctx context.Context, pool *sqlx.DB, path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	partial, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".partial-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(partial.Name())
-	_, err = pool.ExecContext(ctx, `VACUUM INTO ?`, partial.Name())
-	if err := errors.Join(err, partial.Sync(), partial.Close()); err != nil {
-		return err
-	}
-	return os.Rename(partial.Name(), path)
 }

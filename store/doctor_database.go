@@ -1,0 +1,217 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// The checks of the database.
+const (
+	checkSQLite     = "sqlite"
+	checkInvariants = "invariants"
+	checkBlobs      = "blobs"
+	checkIndex      = "index"
+	checkLeases     = "leases"
+	checkLeftovers  = "leftovers"
+)
+
+// examineDatabase looks for damage, in the live database or a copy.
+func (c *Checkup) examineDatabase(tx *sqlite.Tx) error {
+	faults, err := sqlite.Select[string](tx, `PRAGMA integrity_check(20)`)
+	if sqlite.IsDamage(err) {
+		faults, err = append(faults, err.Error()), nil
+	}
+	if err != nil {
+		return err
+	}
+	var ofFile, ofIndex []string
+	for _, fault := range faults {
+		// Only FTS5's own complaints are about the index alone. One about a page is not, whichever table it names.
+		switch fault = strings.Join(strings.Fields(strings.TrimPrefix(fault, "*** in database main ***")), " "); {
+		case strings.HasPrefix(fault, "fts5:") || strings.Contains(fault, "FTS5 table"):
+			ofIndex = append(ofIndex, fault)
+		case fault != "ok":
+			ofFile = append(ofFile, fault)
+		}
+	}
+	c.addAbout(Finding{Check: checkSQLite, Severity: SeverityDamage, Problem: "the file is malformed", Advice: adviseRestore}, ofFile)
+	if len(ofFile) > 0 {
+		return nil
+	}
+	if err := c.apply(tx, invariants); err != nil {
+		return err
+	}
+	if err := c.examineBlobs(tx); err != nil {
+		return err
+	}
+	if len(ofIndex) > 0 {
+		c.addAbout(brokenIndex("the search index is malformed"), ofIndex)
+		return nil
+	}
+	return c.apply(tx, []rule{{brokenIndex("the search index is out of step with entries, by pk"), `
+		WITH due AS NOT MATERIALIZED (SELECT pk FROM entries WHERE pk <= (SELECT indexed FROM search_state))
+		SELECT CAST(pk AS TEXT) FROM due WHERE pk NOT IN (SELECT id FROM search_index_docsize)
+		UNION ALL
+		SELECT CAST(id AS TEXT) FROM search_index_docsize WHERE NOT EXISTS (SELECT 1 FROM due WHERE pk = search_index_docsize.id)
+		UNION ALL
+		SELECT 'any' WHERE NOT EXISTS (
+			SELECT 1 FROM search_state WHERE indexed <= (SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'entries'))`}})
+}
+
+func brokenIndex(problem string) Finding {
+	return Finding{Check: checkIndex, Severity: SeverityDamage, Problem: problem, fix: (*Store).RebuildSearchIndex,
+		Advice: adviseFix + ", which rebuilds it; no history is lost"}
+}
+
+func broken(problem string) Finding {
+	return Finding{Check: checkInvariants, Severity: SeverityDamage, Problem: problem, Advice: adviseRestore}
+}
+
+// invariants hold after every commit.
+var invariants = []rule{
+	{broken("rows that refer to one that is gone"), `
+		SELECT format('%d of %s (to %s)', count(*), "table", parent) FROM pragma_foreign_key_check GROUP BY "table", parent`},
+
+	{broken("sessions whose head is no entry"), `
+		SELECT quote(id) FROM sessions s
+		WHERE (head_branch IS NOT NULL OR head_seq <> 0)
+		  AND NOT EXISTS (SELECT 1 FROM entries WHERE branch = s.head_branch AND seq = s.head_seq)`},
+
+	{broken("sessions whose head is outside their own tree"), `
+		SELECT quote(s.id) FROM sessions s JOIN branches head ON head.pk = s.head_branch
+		WHERE head.session IS NOT s.pk AND NOT EXISTS (
+			WITH RECURSIVE above (branch, last) AS (
+				SELECT parent_branch, parent_seq FROM branches WHERE session = s.pk
+				UNION
+				SELECT b.parent_branch, b.parent_seq FROM above JOIN branches b ON b.pk = above.branch WHERE b.pk > s.head_branch)
+			SELECT 1 FROM above WHERE branch = s.head_branch AND last >= s.head_seq)`},
+
+	// Whatever a row descends from is older, so no walk upwards can go round.
+	{broken("rows that descend from a later one"), `
+		SELECT 'branch ' || pk FROM branches WHERE parent_branch >= pk
+		UNION ALL SELECT 'session ' || quote(id) FROM sessions WHERE owner >= pk
+		UNION ALL SELECT 'fork ' || quote(session_id) FROM forks WHERE source = session`},
+
+	{broken("branches with two owners, or that start nowhere"), `
+		SELECT CAST(pk AS TEXT) FROM branches b
+		WHERE session IS NOT NULL AND stage IS NOT NULL OR (parent_branch IS NULL) <> (parent_seq = 0)
+		   OR last_inherited IS NOT NULL AND NOT EXISTS (SELECT 1 FROM entries WHERE pk = b.last_inherited)`},
+
+	{broken("entries that do not follow from the one before"), `
+		SELECT format('%Q (entry %d%s)', e.id, e.seq, coalesce((SELECT ' of ' || quote(id) FROM sessions WHERE pk = b.session), ''))
+		FROM entries e
+		JOIN branches b     ON b.pk = e.branch
+		LEFT JOIN entries p ON p.branch = iif(e.seq = b.parent_seq + 1, b.parent_branch, b.pk) AND p.seq = e.seq - 1
+		WHERE e.seq <> coalesce(p.seq, 0) + 1 OR e.seq <= b.parent_seq OR e.parent_id IS NOT p.id
+		   OR e.turn                     <> coalesce(p.turn, 0) + (e.type = 'user_message')
+		   OR e.messages                 <> coalesce(p.messages, 0) + e.spoken
+		   OR e.compaction_seq           <> iif(e.type = 'compaction', e.seq, coalesce(p.compaction_seq, 0))
+		   OR e.total_input_tokens       <> coalesce(p.total_input_tokens, 0) + e.input_tokens
+		   OR e.total_output_tokens      <> coalesce(p.total_output_tokens, 0) + e.output_tokens
+		   OR e.total_cache_read_tokens  <> coalesce(p.total_cache_read_tokens, 0) + e.cache_read_tokens
+		   OR e.total_cache_write_tokens <> coalesce(p.total_cache_write_tokens, 0) + e.cache_write_tokens
+		   OR e.total_cost               <> coalesce(p.total_cost, 0) + e.cost`},
+
+	{broken("forks recorded under another id"), `
+		SELECT quote(s.id) FROM forks f JOIN sessions s ON s.pk = f.session WHERE s.id <> f.session_id`},
+
+	{broken("bindings that have seen an entry that is gone"), `
+		SELECT format('%Q in %Q', b.agent, s.id) FROM bindings b JOIN sessions s ON s.pk = b.session
+		WHERE b.seen IS NOT NULL AND NOT EXISTS (SELECT 1 FROM entries WHERE pk = b.seen)`},
+
+	{broken("turns whose prompt is gone, or that run with no token"), `
+		SELECT quote(id) FROM turns t
+		WHERE state = 'running' AND token IS NULL
+		   OR prompt IS NOT NULL AND NOT EXISTS (SELECT 1 FROM entries WHERE pk = t.prompt)
+		   OR base IS NOT NULL AND NOT EXISTS (SELECT 1 FROM entries WHERE pk = t.base)`},
+
+	{broken("cron tasks with no session"), `
+		SELECT quote(id) FROM cron_tasks t WHERE NOT EXISTS (SELECT 1 FROM cron_tags WHERE task_id = t.id AND key = 'sessionId')`},
+}
+
+// examineBlobs hashes every chunk and every file's content.
+func (c *Checkup) examineBlobs(tx *sqlite.Tx) error {
+	blobs, err := sqlite.Select[struct {
+		blob
+		PK int64
+	}](tx, `SELECT pk, sha256, size FROM blobs WHERE pk IN (SELECT blob FROM files)`)
+	if err != nil {
+		return err
+	}
+	var damaged []string
+	for _, b := range blobs {
+		whole, size, sound := sha256.New(), int64(0), true
+		for part, err := range sqlite.Rows[chunk](tx, `
+			SELECT bc.seq, c.sha256, c.data FROM blob_chunks bc JOIN chunks c ON c.pk = bc.chunk WHERE bc.blob = ? ORDER BY bc.seq`, b.PK) {
+			if err != nil {
+				return err
+			}
+			whole.Write(part.Data)
+			size, sound = size+int64(len(part.Data)), sound && size == part.Seq*chunkBytes && hashOf(part.Data) == part.SHA256
+		}
+		if sound && b.blob == (blob{hex.EncodeToString(whole.Sum(nil)), size}) {
+			continue
+		}
+		files, err := sqlite.Select[string](tx, `SELECT format('%Q in %Q', f.path, s.id) FROM files f JOIN sessions s ON s.pk = f.session WHERE f.blob = ?`, b.PK)
+		if err != nil {
+			return err
+		}
+		damaged = slices.Concat(damaged, files)
+	}
+	c.addAbout(Finding{Check: checkBlobs, Severity: SeverityDamage, Problem: "files that do not match their hash",
+		Advice: "put each again (stemma file put), or restore a backup"}, damaged)
+	return nil
+}
+
+func leftover(check, problem string) Finding {
+	return Finding{Check: check, Severity: SeverityLeftover, Problem: problem, fix: (*Store).Sweep}
+}
+
+// unqueuedBranches hold entries that nobody needs, and no sweep will come to them.
+const unqueuedBranches = `
+	SELECT pk FROM branches b
+	WHERE session IS NULL AND stage IS NULL AND pk NOT IN branch_trims
+	  AND coalesce((SELECT max(parent_seq) FROM branches WHERE parent_branch = b.pk), -1)
+	    < coalesce((SELECT max(seq) FROM entries WHERE branch = b.pk), 0)`
+
+// counted is a query for how many rows there are, if there are any.
+func counted(from string) string {
+	return fmt.Sprintf(`SELECT CAST(count(*) AS TEXT) FROM %s HAVING count(*) > 0`, from)
+}
+
+// examineLeftovers looks for what a crash, or a process that is still at work, has not finished.
+func (c *Checkup) examineLeftovers(tx *sqlite.Tx) error {
+	return c.apply(tx, []rule{
+		{leftover(checkLeases, "sessions with a turn whose lease has expired"), `
+			SELECT quote(s.id) FROM turns t JOIN sessions s ON s.pk = t.session WHERE t.state = 'running' AND t.lease_expires_at <= ?`},
+		{Finding{Check: checkLeases, Severity: SeverityWarning, Problem: "sessions that one turn has held for over six hours",
+			Advice: "stop the process that is running it; the session is free once the lease expires"}, `
+			SELECT quote(s.id) FROM turns t JOIN sessions s ON s.pk = t.session
+			WHERE t.state = 'running' AND t.lease_expires_at > ?1 AND t.attempts = 1 AND t.started_at < ?1 - 6 * 3600e9`},
+		{leftover(checkLeftovers, "abandoned large writes"), counted(`stages WHERE expires_at <= ?`)},
+		{leftover(checkLeftovers, "abandoned uploads"), counted(`uploads WHERE expires_at <= ?`)},
+		{leftover(checkLeftovers, "branches of deleted history that are yet to be removed"), counted(`branch_trims`)},
+		{leftover(checkLeftovers, "pieces of file content that are yet to be collected"), counted(`pins WHERE upload NOT IN (SELECT id FROM uploads)`)},
+		{leftover(checkLeftovers, "instances that are being made or removed"), `SELECT quote(id) FROM instances WHERE state <> 'ready'`},
+		{Finding{Check: checkLeftovers, Severity: SeverityWarning, Problem: "branches that no session needs and no sweep would remove", fix: (*Store).trimUnqueued},
+			counted(`(` + unqueuedBranches + `)`)},
+	}, tx.Now)
+}
+
+func (s *Store) trimUnqueued(ctx context.Context) error {
+	// Where an owner or a link has been lost, what looks unneeded may be somebody's history.
+	var c Checkup
+	if err := s.db.Read(ctx, func(tx *sqlite.Tx) error { return c.apply(tx, invariants) }); err != nil || c.Damaged {
+		return err
+	}
+	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error { return tx.Exec(`INSERT INTO branch_trims ` + unqueuedBranches) }); err != nil {
+		return err
+	}
+	return s.trimBranches(ctx)
+}

@@ -1,0 +1,145 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/authfiles"
+	"github.com/stemma-store/stemma/internal/sqlite"
+	"github.com/stemma-store/stemma/store/agent"
+)
+
+// walAlarm is twice the size that a WAL shrinks back to when nothing pins it.
+const walAlarm = 64 << 20
+
+func (s *Store) examineHome(c *Checkup) error {
+	exposed, err := s.exposedPaths()
+	c.addAbout(Finding{Check: "permissions", Severity: SeverityWarning, Problem: "other users have access to", fix: (*Store).hideExposed}, exposed)
+
+	c.begin("wal")
+	if size := fileSize(s.databasePath() + "-wal"); size > walAlarm {
+		c.add(Finding{Check: "wal", Severity: SeverityWarning, Problem: fmt.Sprintf("the WAL has grown to %d MiB", size>>20),
+			Advice: "close any program that is keeping a read open, such as a sqlite3 shell, and " + adviseFix,
+			fix:    func(s *Store, ctx context.Context) error { return s.db.EmptyWAL(ctx, walPatience) }})
+	}
+
+	c.begin("filesystem")
+	if kind := sqlite.NetworkFilesystem(s.home); kind != "" {
+		c.add(Finding{Check: "filesystem", Severity: SeverityWarning, Problem: "the home is on " + kind + ", where SQLite's locks and shared memory can fail",
+			Advice: "move it to a local disk, and let other machines and containers use stemma serve"})
+	}
+	if free, known := sqlite.FreeSpace(s.home); known && free < lowSpace {
+		c.add(Finding{Check: "filesystem", Severity: SeverityWarning, Problem: fmt.Sprintf("the disk has only %d MiB free", free>>20),
+			Advice: "free some space, with stemma prune or by removing old backups"})
+	}
+	return err
+}
+
+const (
+	lowSpace    = 256 << 20
+	walPatience = 5 * time.Second // for readers to let go of the WAL
+)
+
+func (s *Store) databasePath() string { return filepath.Join(s.home, databaseFile) }
+
+// fileSize returns 0 for a file that is not there.
+func fileSize(path string) int64 {
+	if info, err := os.Stat(path); err == nil {
+		return info.Size()
+	}
+	return 0
+}
+
+// pathsIn returns the paths of what is in a directory, which need not exist.
+func pathsIn(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	paths := make([]string, len(entries))
+	for i, e := range entries {
+		paths[i] = filepath.Join(dir, e.Name())
+	}
+	return paths, err
+}
+
+// exposedPaths returns the parts of the home that are not private.
+func (s *Store) exposedPaths() ([]string, error) {
+	if runtime.GOOS == "windows" { // modes say nothing there
+		return nil, nil
+	}
+	backups, errBackups := pathsIn(filepath.Join(s.home, backupsDir))
+	instances, errInstances := pathsIn(filepath.Join(s.home, instancesDir))
+	var paths []string
+	for _, name := range slices.Concat([]string{".", backupsDir, instancesDir}, privateFiles) {
+		paths = append(paths, filepath.Join(s.home, name))
+	}
+	return slices.DeleteFunc(slices.Concat(paths, backups, instances), func(path string) bool {
+		info, err := os.Lstat(path)
+		return err != nil || info.Mode()&fs.ModeSymlink != 0 || info.Mode().Perm()&0o077 == 0
+	}), errors.Join(errBackups, errInstances)
+}
+
+func (s *Store) hideExposed(context.Context) error {
+	exposed, err := s.exposedPaths()
+	for _, path := range exposed {
+		err = errors.Join(err, tighten(path, os.Lstat))
+	}
+	return err
+}
+
+// loginAlarm is how long before a login expires it is worth a warning.
+const loginAlarm = time.Hour
+
+func (s *Store) examineInstances(ctx context.Context, c *Checkup) error {
+	stray, err := s.StrayInstances(ctx)
+	if err != nil {
+		return err
+	}
+	c.addAbout(Finding{Check: "instances", Severity: SeverityWarning, Problem: "directories that no instance owns",
+		Advice: "take one back with stemma instance prepare --agent A --id NAME, or remove it by hand"}, stray.Unknown)
+	c.addAbout(Finding{Check: "instances", Severity: SeverityWarning, Problem: "instances with no directory",
+		Advice: "stemma instance prepare makes it again, and so does the next turn"}, stray.Missing)
+
+	rows, err := read(ctx, s, func(tx *sqlite.Tx) ([]instanceRow, error) {
+		return sqlite.Select[instanceRow](tx, selectInstances+` WHERE i.state = 'ready' AND i.stopped_at IS NULL ORDER BY i.pk DESC`)
+	})
+	var expiring []string
+	for _, row := range rows {
+		if at := s.loginExpiry(row); !at.IsZero() && at.Sub(s.now()) < loginAlarm {
+			expiring = append(expiring, fmt.Sprintf("%s (%s, at %s)", row.ID, row.Agent, at.Format(time.RFC3339)))
+		}
+	}
+	c.addAbout(Finding{Check: "logins", Severity: SeverityWarning, Problem: "instances whose login has expired or will within the hour",
+		Advice: "use the agent as yourself, so that it refreshes its login, then stemma instance prepare --agent A --id ID"}, expiring)
+	return err
+}
+
+// loginExpiry returns when the first of an instance's access tokens expires, if that is known.
+func (s *Store) loginExpiry(row instanceRow) (first time.Time) {
+	for _, path := range s.authFilesOf(row) {
+		f := authfiles.File{Source: path}
+		// The agent owns the directory, so a link there could lead anywhere.
+		if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || f.Load(true) != nil {
+			continue
+		}
+		if !f.ExpiresAt.IsZero() && (first.IsZero() || f.ExpiresAt.Before(first)) {
+			first = f.ExpiresAt
+		}
+	}
+	return first
+}
+
+func (s *Store) authFilesOf(row instanceRow) (paths []string) {
+	for _, name := range agent.Layout(row.Layout).AuthFilesOn(runtime.GOOS) {
+		paths = append(paths, filepath.Join(s.home, instancesDir, row.ID, filepath.FromSlash(agent.Rel(name))))
+	}
+	return paths
+}
