@@ -218,15 +218,6 @@ func recordNumber(id string) (int64, bool) {
 // againMark is in the id of a record whose own id was taken.
 const againMark = ".again"
 
-// unmarshal decodes as much of a record as has the expected types, and returns
-// the first field that does not.
-func unmarshal(raw []byte, v any) (badField string) {
-	if e, ok := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(raw, v)); ok {
-		return e.Field
-	}
-	return ""
-}
-
 // decoded is what a decoder made of a record.
 type decoded struct {
 	id       string // empty if the record has none

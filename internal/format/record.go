@@ -43,7 +43,7 @@ func (s *splitter) split(r io.Reader) error {
 			s.problem(line.Number, Lost, "the line is longer than %d bytes", store.MaxEntryBytes)
 		case err != nil:
 			return err
-		case s.open == nil && line.Text[0] == '{' && jsonio.Check(line.Text) == nil:
+		case s.open == nil && isObject(line.Text):
 			s.emit(line.Number, bytes.Clone(line.Text))
 		default:
 			s.salvage(line.Number, line.Text)

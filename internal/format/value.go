@@ -87,22 +87,6 @@ type block struct {
 	IsError   bool            `json:"is_error"`
 }
 
-// UnmarshalJSON never fails, as that would end the decoding of the record.
-// What is not understood here is still in the entry's payload.
-func (b *blocks) UnmarshalJSON(data []byte) error {
-	switch data[0] {
-	case '[':
-		_ = json.Unmarshal(data, (*[]block)(b))
-	case '{':
-		*b = make(blocks, 1)
-		_ = json.Unmarshal(data, &(*b)[0])
-	case 'n':
-	default:
-		*b = blocks{{Type: "text", Text: rawText(data)}}
-	}
-	return nil
-}
-
 // unwrap returns the content of an object that stands where content belongs,
 // as in early versions of Codex and kimi-code.
 func (b blocks) unwrap() blocks {
@@ -152,7 +136,8 @@ func (b blocks) reply() []store.Entry {
 // rawText returns the text of a JSON string, nothing for null, and any other value as it is written.
 func rawText(raw []byte) string {
 	var text string
-	if len(raw) > 0 && (raw[0] == '"' || raw[0] == 'n') && json.Unmarshal(raw, &text) == nil {
+	if len(raw) > 0 && (raw[0] == '"' || raw[0] == 'n') {
+		unmarshal(raw, &text)
 		return text
 	}
 	return string(raw)

@@ -26,8 +26,8 @@ func TestCorpus(t *testing.T) {
 	h := newHost(t)
 	report, err := h.try(transcript.ImportOptions{Strict: true}, homes...)
 	require.NoError(t, err)
-	require.Equal(t, transcript.Tally{Found: 26, Created: 26}, report.Sessions)
-	results, total := map[string]transcript.Result{}, map[transcript.Format]transcript.Counts{}
+	require.Equal(t, transcript.ImportTally{Found: 26, Created: 26}, report.Sessions)
+	results, total := map[string]transcript.ImportResult{}, map[transcript.Format]transcript.ImportCounts{}
 	for _, r := range report.Results {
 		sum := total[r.Format]
 		sum.Records, sum.Entries, sum.CronTasks = sum.Records+r.Records, sum.Entries+r.Entries, sum.CronTasks+r.CronTasks
@@ -35,7 +35,7 @@ func TestCorpus(t *testing.T) {
 	}
 	assert.Equal(t, 139, total[transcript.Kandev].Entries)
 	assert.Equal(t, 48+9, total[transcript.Pigo].Records, "entries and headers")
-	assert.Equal(t, transcript.Counts{Records: 206, Entries: 206, CronTasks: 5}, total[transcript.Kimi])
+	assert.Equal(t, transcript.ImportCounts{Records: 206, Entries: 206, CronTasks: 5}, total[transcript.Kimi])
 
 	t.Run("agents' counts", func(t *testing.T) {
 		var expected []struct {
@@ -87,7 +87,7 @@ func TestCorpus(t *testing.T) {
 
 	t.Run("again adds nothing", func(t *testing.T) {
 		again := h.take(homes...)
-		assert.Equal(t, transcript.Tally{Found: 26, Unchanged: 26}, again.Sessions)
+		assert.Equal(t, transcript.ImportTally{Found: 26, Unchanged: 26}, again.Sessions)
 		assert.Equal(t, report.Entries, again.EntriesPresent)
 	})
 
@@ -103,7 +103,7 @@ func TestCorpus(t *testing.T) {
 
 	t.Run("damaged files", func(t *testing.T) {
 		edge := newHost(t).take("kandev/edge")
-		assert.Equal(t, transcript.Tally{Found: 4, Created: 4}, edge.Sessions)
+		assert.Equal(t, transcript.ImportTally{Found: 4, Created: 4}, edge.Sessions)
 		assert.Equal(t, 1, edge.Lost)
 		assert.Equal(t, 1, newHost(t).take("pigo/bad/torn-tail.jsonl").Lost)
 		assert.Zero(t, newHost(t).take("pigo/bad/unknown-role.jsonl").Lost)

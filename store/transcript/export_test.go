@@ -117,7 +117,7 @@ func TestBundleMovesASessionThereAndBack(t *testing.T) {
 	there.add("s", store.UserMessage("from there"))
 	report, err := here.takeText(there.export("s", transcript.Bundle))
 	require.NoError(t, err)
-	assert.Equal(t, transcript.Tally{Found: 2, Updated: 1, Unchanged: 1}, report.Sessions)
+	assert.Equal(t, transcript.ImportTally{Found: 2, Updated: 1, Unchanged: 1}, report.Sessions)
 	assert.Equal(t, there.said("s"), here.said("s"))
 
 	require.NoError(t, there.DeleteSession(there.ctx, store.DeleteSessionParams{SessionID: "s"}))

@@ -30,18 +30,18 @@ func newHost(t testing.TB) host {
 	return host{st, t, t.Context()}
 }
 
-func (h host) try(opts transcript.ImportOptions, paths ...string) (transcript.Report, error) {
+func (h host) try(opts transcript.ImportOptions, paths ...string) (transcript.ImportReport, error) {
 	return transcript.Import(h.ctx, h.Store, paths, opts)
 }
 
-func (h host) take(paths ...string) transcript.Report {
+func (h host) take(paths ...string) transcript.ImportReport {
 	h.t.Helper()
 	report, err := h.try(transcript.ImportOptions{}, paths...)
 	require.NoError(h.t, err)
 	return report
 }
 
-func (h host) takeText(text string) (transcript.Report, error) {
+func (h host) takeText(text string) (transcript.ImportReport, error) {
 	return transcript.ImportReader(h.ctx, h.Store, "", strings.NewReader(text), transcript.ImportOptions{})
 }
 

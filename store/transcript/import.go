@@ -45,7 +45,7 @@ type ImportOptions struct {
 //
 // One bad file does not stop the rest. The report is always complete, and the
 // error, if any session failed or conflicted, is that of the first.
-func Import(ctx context.Context, st *store.Store, paths []string, opts ImportOptions) (Report, error) {
+func Import(ctx context.Context, st *store.Store, paths []string, opts ImportOptions) (ImportReport, error) {
 	im, err := newImporter(st, opts, math.MaxInt64)
 	if err != nil {
 		return im.report, err
@@ -89,7 +89,7 @@ const maxUnpacked = 4 << 30
 // ImportReader is [Import] for the bytes of one file, which may be a zip archive
 // of a folder. It reads no other file. The name is optional, but is the session's
 // id where an agent would take that from the file's name.
-func ImportReader(ctx context.Context, st *store.Store, name string, r io.Reader, opts ImportOptions) (Report, error) {
+func ImportReader(ctx context.Context, st *store.Store, name string, r io.Reader, opts ImportOptions) (ImportReport, error) {
 	im, err := newImporter(st, opts, maxUnpacked)
 	if err != nil {
 		return im.report, err
@@ -128,7 +128,7 @@ type importer struct {
 	ImportOptions
 	st          *store.Store
 	maxUnpacked int64
-	report      Report
+	report      ImportReport
 	firstErr    error
 	firstFailed string
 	done, total int64
@@ -145,7 +145,7 @@ type source struct {
 func newImporter(st *store.Store, opts ImportOptions, maxUnpacked int64) (im *importer, err error) {
 	im = &importer{
 		ImportOptions: opts, st: st, maxUnpacked: maxUnpacked, imported: map[string]bool{},
-		report: Report{DryRun: opts.DryRun, Results: []Result{}, Problems: []Problem{}},
+		report: ImportReport{DryRun: opts.DryRun, Results: []ImportResult{}, Problems: []ImportProblem{}},
 	}
 	if im.Format, err = opts.Format.oneOf(importFormats); err != nil {
 		return im, err
@@ -174,7 +174,7 @@ func (im *importer) find(src *source, name string) {
 func (im *importer) run(ctx context.Context, src *source) error {
 	defer src.Close()
 	for _, r := range src.Refused {
-		im.add(Result{File: src.name(r.Path)}, inputError(r.Err))
+		im.add(ImportResult{File: src.name(r.Path)}, inputError(r.Err))
 	}
 	counts := im.addProblems(src, src.Problems)
 	if im.report.add(counts); im.Strict && counts.Lost > 0 && im.firstErr == nil {
@@ -204,9 +204,9 @@ func (im *importer) run(ctx context.Context, src *source) error {
 	return ctx.Err()
 }
 
-func (im *importer) finish() (Report, error) {
+func (im *importer) finish() (ImportReport, error) {
 	r := im.report
-	bad := r.Sessions.Conflicts + r.Sessions.Failed + r.Channels.Conflicts + r.Channels.Failed
+	bad := r.Refused()
 	switch {
 	case bad > 1:
 		return r, fmt.Errorf("%d of %d were not imported; the first: %s: %w", bad, len(r.Results), im.firstFailed, im.firstErr)
@@ -243,7 +243,7 @@ func (im *importer) importArchive(ctx context.Context, outer *source, name strin
 	file := outer.name(name)
 	fsys, closer, err := outer.OpenArchive(name, im.maxUnpacked)
 	if err != nil {
-		im.add(Result{File: file}, inputError(err))
+		im.add(ImportResult{File: file}, inputError(err))
 		return nil
 	}
 	defer closer.Close()
@@ -257,16 +257,16 @@ func (im *importer) importArchive(ctx context.Context, outer *source, name strin
 		err = fault.Invalidf("this is a bundle, not %s", im.Format)
 	}
 	if err != nil {
-		im.add(Result{File: file, Format: Bundle}, err)
+		im.add(ImportResult{File: file, Format: Bundle}, err)
 		return nil
 	}
 	im.total += size
-	var results []Result
+	var results []ImportResult
 	walk(bundle, func(s *store.Bundle) {
 		for i := range s.CronTasks {
 			s.CronTasks[i].Paused = s.CronTasks[i].Paused || !im.KeepCronActive
 		}
-		results = append(results, Result{SessionID: s.Session.ID, File: file, Format: Bundle})
+		results = append(results, ImportResult{SessionID: s.Session.ID, File: file, Format: Bundle})
 	})
 	done, err := im.store(ctx, bundle)
 	for i, r := range results {

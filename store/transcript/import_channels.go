@@ -16,12 +16,12 @@ func (im *importer) importChannels(ctx context.Context, src *source, name string
 		err = fault.Invalidf("this looks like a channel map, which does not say whose sessions it holds (give the agent, as in --agent claude)")
 	}
 	if err != nil {
-		im.add(Result{File: src.name(name), Format: Channels}, inputError(err))
+		im.add(ImportResult{File: src.name(name), Format: Channels}, inputError(err))
 		return nil
 	}
 	im.emptyMap = im.emptyMap || len(mappings) == 0
 	for _, m := range mappings {
-		r := Result{Channel: m.Channel, File: src.name(name), Format: Channels}
+		r := ImportResult{Channel: m.Channel, File: src.name(name), Format: Channels}
 		r.SessionID, r.Status, err = im.bind(ctx, m)
 		if im.add(r, err); fatal(err) != nil {
 			return err

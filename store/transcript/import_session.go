@@ -57,7 +57,7 @@ func (im *importer) importTranscript(ctx context.Context, src *source, t *format
 	var family []*format.Transcript
 	done, err := im.store(ctx, im.bundleOf(src, t, &family))
 	for i, t := range family {
-		r := Result{SessionID: t.ID, File: src.name(t.Path), Format: Format(t.Format), Counts: im.addProblems(src, t.Problems)}
+		r := ImportResult{SessionID: t.ID, File: src.name(t.Path), Format: Format(t.Format), ImportCounts: im.addProblems(src, t.Problems)}
 		if err == nil {
 			im.count(&r, done[i])
 			r.Records, im.imported[t.ID] = t.Records, true
@@ -113,7 +113,7 @@ func (im *importer) refuseDamage(src *source, t *format.Transcript) error {
 		return nil
 	}
 	p := t.List[i]
-	return fault.Invalidf("its source is damaged, and the import is strict: %s: %s", Problem{File: src.name(p.File), Line: p.Line}.Place(), p.Message)
+	return fault.Invalidf("its source is damaged, and the import is strict: %s: %s", ImportProblem{File: src.name(p.File), Line: p.Line}.Place(), p.Message)
 }
 
 // describe fills in what is known once all of t has been read.

@@ -69,7 +69,7 @@ func TestImportReportsConflicts(t *testing.T) {
 	} {
 		report, err := h.takeText(text)
 		require.ErrorIs(t, err, store.ErrConflict, name)
-		assert.Equal(t, transcript.Tally{Found: 1, Conflicts: 1}, report.Sessions, name)
+		assert.Equal(t, transcript.ImportTally{Found: 1, Conflicts: 1}, report.Sessions, name)
 	}
 	assert.Len(t, h.tree(claudeID), 3)
 	assert.Equal(t, []string{"mine"}, h.said("native"))
@@ -125,7 +125,7 @@ func TestOneBadFileDoesNotStopTheRest(t *testing.T) {
 	h := newHost(t)
 	report, err := h.try(transcript.ImportOptions{}, dir, filepath.Join(dir, "missing"))
 	require.ErrorIs(t, err, store.ErrInvalid)
-	assert.Equal(t, transcript.Tally{Found: 4, Created: 2, Failed: 2}, report.Sessions)
+	assert.Equal(t, transcript.ImportTally{Found: 4, Created: 2, Failed: 2}, report.Sessions)
 	assert.Equal(t, 4, report.Records)
 	assert.Equal(t, []string{"1", "3"}, h.said("team/a"))
 	assert.Equal(t, []string{"2", "4"}, h.said("team_a"))
@@ -150,7 +150,7 @@ func TestCodexForkSharesItsSource(t *testing.T) {
 	h := newHost(t)
 	dry, err := h.try(transcript.ImportOptions{DryRun: true}, dir)
 	require.NoError(t, err)
-	assert.Equal(t, dry.Counts, h.take(dir).Counts)
+	assert.Equal(t, dry.ImportCounts, h.take(dir).ImportCounts)
 	assert.Equal(t, 7, h.count("entries"))
 	assert.Equal(t, "main", h.session("child").OwnerID)
 
@@ -238,7 +238,7 @@ func kimiHome(t *testing.T) string {
 func TestKimiHome(t *testing.T) {
 	h, home := newHost(t), kimiHome(t)
 	report := h.take(home)
-	assert.Equal(t, transcript.Tally{Found: 3, Created: 3}, report.Sessions)
+	assert.Equal(t, transcript.ImportTally{Found: 3, Created: 3}, report.Sessions)
 	assert.Equal(t, 1, report.Lost, "the task without a session")
 	assert.JSONEq(t, `{"team":"a"}`, string(h.session("session_1").Metadata))
 	assert.Equal(t, "session_1", h.session("session_1/agent-0").OwnerID)
@@ -254,7 +254,7 @@ func TestKimiHome(t *testing.T) {
 	assert.Equal(t, "wire", h.tasks("session_2")[0].ClonedFrom)
 
 	require.NoError(t, h.DeleteCronTask(h.ctx, "own"))
-	assert.Equal(t, transcript.Tally{Found: 3, Unchanged: 3}, h.take(home).Sessions, "a removed task stays removed")
+	assert.Equal(t, transcript.ImportTally{Found: 3, Unchanged: 3}, h.take(home).Sessions, "a removed task stays removed")
 
 	active := newHost(t)
 	_, err := active.try(transcript.ImportOptions{KeepCronActive: true, Zone: "Asia/Tokyo"}, home)
@@ -284,7 +284,7 @@ func TestChannelMap(t *testing.T) {
 	require.NoError(t, err)
 	report, err := h.try(opts, filepath.Join(dir, "two.json"))
 	require.ErrorIs(t, err, store.ErrConflict)
-	assert.Equal(t, transcript.Tally{Found: 3, Created: 1, Unchanged: 1, Conflicts: 1}, report.Channels)
+	assert.Equal(t, transcript.ImportTally{Found: 3, Created: 1, Unchanged: 1, Conflicts: 1}, report.Channels)
 
 	bound, err := h.Binding(h.ctx, store.Target{Scope: "bot", Channel: "dm/ana"}, "claude")
 	require.NoError(t, err)

@@ -20,20 +20,25 @@ const (
 	Failed    Status = "failed"   // nothing of it was imported
 )
 
-// Report accounts for everything that an import found.
-type Report struct {
+// ImportReport accounts for everything that an import found.
+type ImportReport struct {
 	DryRun bool `json:"dry_run,omitempty"`
 	// Sessions includes each file that could not be read as a session at all.
-	Sessions Tally `json:"sessions"`
+	Sessions ImportTally `json:"sessions"`
 	// Channels counts the lines of channel maps.
-	Channels Tally `json:"channels,omitzero"`
-	Counts
-	Results  []Result  `json:"results"`
-	Problems []Problem `json:"problems"`
+	Channels ImportTally `json:"channels,omitzero"`
+	ImportCounts
+	Results  []ImportResult  `json:"results"`
+	Problems []ImportProblem `json:"problems"`
 }
 
-// Tally counts things by their Status. Found is the sum of the rest.
-type Tally struct {
+// Refused counts the results that are conflicts or failures.
+func (r ImportReport) Refused() int {
+	return r.Sessions.Conflicts + r.Sessions.Failed + r.Channels.Conflicts + r.Channels.Failed
+}
+
+// ImportTally counts things by their Status. Found is the sum of the rest.
+type ImportTally struct {
 	Found     int `json:"found"`
 	Created   int `json:"created"`
 	Updated   int `json:"updated"`
@@ -42,13 +47,13 @@ type Tally struct {
 	Failed    int `json:"failed"`
 }
 
-func (t *Tally) add(s Status) {
+func (t *ImportTally) add(s Status) {
 	t.Found++
 	*map[Status]*int{Created: &t.Created, Updated: &t.Updated, Unchanged: &t.Unchanged, Conflict: &t.Conflicts, Failed: &t.Failed}[s]++
 }
 
-// Counts says how much was read and written.
-type Counts struct {
+// ImportCounts says how much was read and written.
+type ImportCounts struct {
 	// Records were read from the source. Each makes one entry or more, but for a header.
 	Records int `json:"records"`
 	// Entries is the sum of EntriesAdded and EntriesPresent.
@@ -62,7 +67,7 @@ type Counts struct {
 	Repaired int `json:"repaired"`
 }
 
-func (c *Counts) add(o Counts) {
+func (c *ImportCounts) add(o ImportCounts) {
 	c.Records += o.Records
 	c.Entries += o.Entries
 	c.EntriesAdded += o.EntriesAdded
@@ -73,19 +78,19 @@ func (c *Counts) add(o Counts) {
 	c.Repaired += o.Repaired
 }
 
-// Result is what became of one session, or of one line of a channel map.
-type Result struct {
+// ImportResult is what became of one session, or of one line of a channel map.
+type ImportResult struct {
 	SessionID string `json:"session_id,omitempty"`
 	Channel   string `json:"channel,omitempty"`
 	File      string `json:"file"`
 	Format    Format `json:"format,omitempty"`
 	Status    Status `json:"status" enum:"created,updated,unchanged,conflict,failed"`
 	Error     string `json:"error,omitempty"`
-	Counts
+	ImportCounts
 }
 
-// Problem is something wrong at a place in the source.
-type Problem struct {
+// ImportProblem is something wrong at a place in the source.
+type ImportProblem struct {
 	File string `json:"file"`
 	Line int    `json:"line,omitempty"`
 	// Kind is "lost" for what could not be imported, "repaired" for damage that
@@ -95,7 +100,7 @@ type Problem struct {
 }
 
 // Place returns file:line, or the file alone.
-func (p Problem) Place() string {
+func (p ImportProblem) Place() string {
 	if p.Line == 0 {
 		return p.File
 	}
@@ -103,7 +108,7 @@ func (p Problem) Place() string {
 }
 
 // add records a result, which err, if there is one, explains.
-func (im *importer) add(r Result, err error) {
+func (im *importer) add(r ImportResult, err error) {
 	if err != nil {
 		if r.Status, r.Error = Failed, err.Error(); errors.Is(err, store.ErrConflict) {
 			r.Status = Conflict
@@ -117,20 +122,20 @@ func (im *importer) add(r Result, err error) {
 	} else {
 		im.report.Sessions.add(r.Status)
 	}
-	im.report.add(r.Counts)
+	im.report.add(r.ImportCounts)
 	im.report.Results = append(im.report.Results, r)
 }
 
 // addProblems lists problems, and returns their counts.
-func (im *importer) addProblems(src *source, problems format.Problems) Counts {
+func (im *importer) addProblems(src *source, problems format.Problems) ImportCounts {
 	for _, p := range problems.List {
-		im.report.Problems = append(im.report.Problems, Problem{src.name(p.File), p.Line, string(p.Kind), p.Message})
+		im.report.Problems = append(im.report.Problems, ImportProblem{src.name(p.File), p.Line, string(p.Kind), p.Message})
 	}
-	return Counts{Lost: problems.Count[format.Lost], Repaired: problems.Count[format.Repaired]}
+	return ImportCounts{Lost: problems.Count[format.Lost], Repaired: problems.Count[format.Repaired]}
 }
 
 // count fills in what the store did.
-func (im *importer) count(r *Result, done store.Imported) {
+func (im *importer) count(r *ImportResult, done store.Imported) {
 	r.Entries, r.EntriesAdded, r.EntriesPresent = done.Added+done.Present, done.Added, done.Present
 	r.Files, r.CronTasks = done.Files, done.CronTasks
 	switch {
@@ -142,7 +147,7 @@ func (im *importer) count(r *Result, done store.Imported) {
 		r.Status = Unchanged
 	}
 	note := func(message string) {
-		im.report.Problems = append(im.report.Problems, Problem{File: r.File, Kind: string(format.Note), Message: message})
+		im.report.Problems = append(im.report.Problems, ImportProblem{File: r.File, Kind: string(format.Note), Message: message})
 	}
 	if done.HeadKept {
 		note("session " + r.SessionID + " has gone on in this store too, so the new entries are on another branch (see stemma tree, and stemma rewind)")

@@ -1,0 +1,54 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"github.com/stemma-store/stemma/internal/jsonio"
+)
+
+// Records are decoded by the forerunner of encoding/json/v2, with the rules of
+// encoding/json. It is several times as fast, and decoding is half of an import.
+var decoding = jsonv1.DefaultOptionsV1()
+
+// isObject reports whether text is a JSON object that the store takes as a payload.
+func isObject(text []byte) bool {
+	if text[0] != '{' {
+		return false
+	}
+	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > jsonio.MaxDepth {
+		return jsonio.Check(text) == nil
+	}
+	return utf8.Valid(text) && jsontext.Value(text).IsValid(decoding)
+}
+
+// unmarshal decodes as much of valid JSON as has the expected types, and
+// returns the first field that does not.
+func unmarshal(raw []byte, v any) (badField string) {
+	if e, ok := errors.AsType[*jsonv1.UnmarshalTypeError](json.Unmarshal(raw, v, decoding)); ok {
+		return e.Field
+	}
+	return ""
+}
+
+// UnmarshalJSONFrom takes content of any type. What is not understood here is
+// still in the entry's payload.
+func (b *blocks) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	switch dec.PeekKind() {
+	case '[':
+		return json.UnmarshalDecode(dec, (*[]block)(b))
+	case '{':
+		*b = make(blocks, 1)
+		return json.UnmarshalDecode(dec, &(*b)[0])
+	case 'n':
+		return dec.SkipValue()
+	}
+	token, err := dec.ReadToken()
+	*b = blocks{{Type: "text", Text: token.String()}}
+	return err
+}
