@@ -30,10 +30,15 @@ func Write(root *os.Root, name string, data []byte) error {
 	return Replace(root, name, bytes.NewReader(data), 0o600)
 }
 
+const tempPrefix = ".stemma-"
+
+// IsTemp reports whether name may be a file that a crash in [Replace] left.
+func IsTemp(name string) bool { return strings.HasPrefix(path.Base(name), tempPrefix) }
+
 // Replace writes a new file beside name and renames it into place. A reader
 // sees all of it or none, and a link or FIFO at name is never opened.
 func Replace(root *os.Root, name string, content io.Reader, perm fs.FileMode) error {
-	temp := path.Join(path.Dir(name), ".stemma-"+rand.Text())
+	temp := path.Join(path.Dir(name), tempPrefix+rand.Text())
 	f, err := root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return err
