@@ -16,7 +16,44 @@ import (
 // SessionTag is the tag that links a cron task to its session.
 const SessionTag = "sessionId"
 
-const maxTags = 64
+const (
+	maxTags          = 64
+	maxJitterSeconds = 24 * 60 * 60
+	defaultAttempts  = 5
+	maxAttempts      = 100
+)
+
+// MissedPolicy says what becomes of the times at which a task could not fire.
+type MissedPolicy string
+
+// The policies. The zero value merges.
+const (
+	MissedMerge MissedPolicy = "merge" // one fire, for the latest, counts the others
+	MissedSkip  MissedPolicy = "skip"  // only the latest fires, and only if it is at most five minutes late
+)
+
+// FirePolicy adjusts when a task fires and how hard it tries. Every field is optional.
+type FirePolicy struct {
+	OnMissed MissedPolicy `json:"on_missed,omitempty" enum:"merge,skip"`
+	// JitterSeconds delays all the task's fires by one amount, below this, that follows from its id.
+	JitterSeconds int `json:"jitter_seconds,omitempty"`
+	// MaxAttempts is how often a fire is offered. It defaults to 5.
+	MaxAttempts int `json:"max_attempts,omitempty"`
+	// ExpiresAt ends the task: no later time is scheduled.
+	ExpiresAt time.Time `json:"expires_at,omitzero" required:"false"`
+}
+
+func (p *FirePolicy) check() error {
+	switch {
+	case p.OnMissed != "" && p.OnMissed != MissedMerge && p.OnMissed != MissedSkip:
+		return fault.Invalidf("on_missed %.64q is not one of merge, skip", p.OnMissed)
+	case p.JitterSeconds < 0 || p.JitterSeconds > maxJitterSeconds:
+		return fault.Invalidf("jitter of %d seconds is not from 0 to %d (a day)", p.JitterSeconds, maxJitterSeconds)
+	case p.MaxAttempts < 0 || p.MaxAttempts > maxAttempts:
+		return fault.Invalidf("max_attempts %d is not from 1 to %d", p.MaxAttempts, maxAttempts)
+	}
+	return checkTime("expires_at", p.ExpiresAt)
+}
 
 // CronTask is a prompt for a session, on a schedule.
 type CronTask struct {
@@ -28,6 +65,9 @@ type CronTask struct {
 	Prompt    string `json:"prompt"`
 	Once      bool   `json:"once"`
 	Paused    bool   `json:"paused"`
+	// Ended says that no time is left to it, and no fire is open.
+	Ended bool `json:"ended"`
+	FirePolicy
 	// Agent is who should answer, and Channel where the answer should go.
 	Agent   string `json:"agent,omitempty"`
 	Scope   string `json:"scope,omitempty"`
@@ -37,7 +77,8 @@ type CronTask struct {
 	// ClonedFrom is the id of the task that a fork copied to make this one.
 	ClonedFrom string    `json:"cloned_from,omitempty"`
 	CreatedAt  time.Time `json:"created_at"`
-	NextAt     time.Time `json:"next_at,omitzero"`
+	// NextAt, which includes the jitter, is in the past while a fire waits to be claimed.
+	NextAt time.Time `json:"next_at,omitzero"`
 }
 
 // AddCronTaskParams describes a task.
@@ -55,6 +96,7 @@ type AddCronTaskParams struct {
 	Scope   string            `json:"scope,omitempty"`
 	Channel string            `json:"channel,omitempty"`
 	Tags    map[string]string `json:"tags,omitempty"`
+	FirePolicy
 }
 
 func (p *AddCronTaskParams) check() error {
@@ -73,18 +115,18 @@ func (p *AddCronTaskParams) check() error {
 		}
 	}
 	return cmp.Or(checkName("name", p.Name), checkName("expr", p.Expr), checkName("zone", p.Zone), checkText("prompt", p.Prompt),
-		checkName("agent", p.Agent), checkName("scope", p.Scope), checkName("channel", p.Channel))
+		checkName("agent", p.Agent), checkName("scope", p.Scope), checkName("channel", p.Channel), p.FirePolicy.check())
 }
 
 // AddCronTask stores a task and its tags in one commit. A task that it updates
-// keeps its id, and stays paused if it was.
+// keeps its id and its fires, and stays paused if it was; one that had ended starts again.
 func (s *Store) AddCronTask(ctx context.Context, p AddCronTaskParams) (CronTask, error) {
 	if err := p.check(); err != nil {
 		return CronTask{}, err
 	}
 	task := CronTask{
 		SessionID: p.SessionID, Name: p.Name, Expr: p.Expr, Zone: cmp.Or(p.Zone, "UTC"), Prompt: p.Prompt,
-		Once: p.Once, Paused: p.Paused, Agent: p.Agent, Channel: p.Channel, Tags: p.Tags,
+		Once: p.Once, Paused: p.Paused, Agent: p.Agent, Scope: p.Scope, Channel: p.Channel, Tags: p.Tags, FirePolicy: p.FirePolicy,
 	}
 	if p.Channel != "" {
 		task.Scope = cmp.Or(p.Scope, DefaultScope)
@@ -103,7 +145,11 @@ func (s *Store) AddCronTask(ctx context.Context, p AddCronTaskParams) (CronTask,
 		if err := putCronTask(tx, task); err != nil {
 			return CronTask{}, err
 		}
-		return findCronTask(tx, task.ID)
+		task, err := findCronTask(tx, task.ID)
+		if err == nil && task.Ended && old.ID == "" {
+			err = fault.Invalidf("the task would never fire: it expires at %s, before its first time", p.ExpiresAt.Format(time.RFC3339))
+		}
+		return task, err
 	})
 }
 
@@ -113,14 +159,20 @@ func putCronTask(tx *sqlite.Tx, t CronTask) error {
 	if err != nil {
 		return err
 	}
+	delay := schedule.Jitter(t.ID, time.Duration(t.JitterSeconds)*time.Second)
+	// Registering an unchanged schedule again, as hosts do when they start, keeps the times that it has missed.
 	if err := tx.Exec(`
-		INSERT INTO cron_tasks (id, name, expr, zone, prompt, once, paused, agent, scope, channel, next_at, cloned_from, created_at)
-		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+		INSERT INTO cron_tasks (id, name, expr, zone, prompt, once, paused, agent, scope, channel, next_at, cloned_from, created_at, planned_at,
+		                        on_missed, max_attempts, jitter, delay, expires_at, archived)
+		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?13,
+		        ?14, ?15, ?16, ?17, ?18, (SELECT archived_at IS NOT NULL FROM sessions WHERE id = ?19))
 		ON CONFLICT (id) DO UPDATE SET
 			expr = ?3, zone = ?4, prompt = ?5, once = ?6, paused = ?7, agent = ?8, scope = ?9, channel = ?10,
-			next_at = iif(expr = ?3 AND zone = ?4, next_at, ?11)`,
+			on_missed = ?14, max_attempts = ?15, jitter = ?16, delay = ?17, expires_at = ?18, planned_at = max(planned_at, ?13),
+			next_at = iif(expr = ?3 AND zone = ?4 AND next_at <= coalesce(?18, next_at), next_at, ?11)`,
 		t.ID, t.Name, t.Expr, t.Zone, t.Prompt, t.Once, t.Paused, t.Agent, t.Scope, t.Channel,
-		when.Next(tx.Now), sqlite.Null(t.ClonedFrom), tx.Now); err != nil {
+		nextBefore(when, tx.Now, t.ExpiresAt), sqlite.Null(t.ClonedFrom), tx.Now,
+		cmp.Or(t.OnMissed, MissedMerge), cmp.Or(t.MaxAttempts, defaultAttempts), t.JitterSeconds, int64(delay), t.ExpiresAt, t.SessionID); err != nil {
 		return err
 	}
 	tags := map[string]string{}
@@ -192,18 +244,22 @@ func (s *Store) ListCronTasks(ctx context.Context, p ListCronTasksParams) (CronT
 	})
 }
 
-// PauseCronTask stops a task from firing.
+// PauseCronTask stops a task from firing. A fire that is claimed can still be acknowledged.
 func (s *Store) PauseCronTask(ctx context.Context, id string) (CronTask, error) {
 	return s.setPaused(ctx, id, true)
 }
 
-// ResumeCronTask undoes [Store.PauseCronTask].
+// ResumeCronTask undoes [Store.PauseCronTask]. The times that passed meanwhile
+// are not made up, except for a one-shot's.
 func (s *Store) ResumeCronTask(ctx context.Context, id string) (CronTask, error) {
 	return s.setPaused(ctx, id, false)
 }
 
 func (s *Store) setPaused(ctx context.Context, id string, paused bool) (CronTask, error) {
 	return write(ctx, s, func(tx *sqlite.Tx) (CronTask, error) {
+		if err := dropBacklog(tx, `t.id = ? AND t.paused`, id); err != nil {
+			return CronTask{}, err
+		}
 		if err := tx.Exec(`UPDATE cron_tasks SET paused = ? WHERE id = ?`, paused, id); err != nil {
 			return CronTask{}, err
 		}
@@ -211,7 +267,7 @@ func (s *Store) setPaused(ctx context.Context, id string, paused bool) (CronTask
 	})
 }
 
-// DeleteCronTask removes a task.
+// DeleteCronTask removes a task and its fires.
 func (s *Store) DeleteCronTask(ctx context.Context, id string) error {
 	return s.db.Write(ctx, func(tx *sqlite.Tx) error {
 		if _, err := findCronTask(tx, id); err != nil {
@@ -225,12 +281,24 @@ func deleteCronTasks(tx *sqlite.Tx, session sessionRef) error {
 	return tx.Exec(`DELETE FROM cron_tasks WHERE id IN (SELECT task_id FROM cron_tags WHERE session_id = ?)`, session.ID)
 }
 
-// forkCronTasks is the cron step of a fork. A clone has no backlog: it is next due after now.
+// archiveCronTasks pauses or resumes a session's tasks, apart from their own paused flag.
+func archiveCronTasks(tx *sqlite.Tx, session sessionRef, archived bool) error {
+	if err := dropBacklog(tx, `t.id IN (SELECT task_id FROM cron_tags WHERE session_id = ?) AND t.archived`, session.ID); err != nil {
+		return err
+	}
+	return tx.Exec(`UPDATE cron_tasks SET archived = ? WHERE id IN (SELECT task_id FROM cron_tags WHERE session_id = ?)`, archived, session.ID)
+}
+
+// forkCronTasks is the cron step of a fork. A clone has no backlog: it is next
+// due after now. A task with no time left is not cloned.
 func forkCronTasks(tx *sqlite.Tx, source, target sessionRef, mode ForkCron) error {
 	switch mode {
 	case ForkCronNone:
 		return nil
 	case ForkCronMove:
+		if err := archiveCronTasks(tx, source, false); err != nil {
+			return err
+		}
 		return tx.Exec(`UPDATE cron_tags SET value = ? WHERE session_id = ?`, target.ID, source.ID)
 	}
 	tasks, err := sessionCronTasks(tx, source.ID)
@@ -238,6 +306,9 @@ func forkCronTasks(tx *sqlite.Tx, source, target sessionRef, mode ForkCron) erro
 		return err
 	}
 	for _, t := range tasks {
+		if t.NextAt.IsZero() {
+			continue
+		}
 		t.ID, t.ClonedFrom, t.SessionID, t.Paused = newID(), t.ID, target.ID, t.Paused || mode == ForkCronPaused
 		if err := putCronTask(tx, t); err != nil {
 			return err
@@ -254,7 +325,8 @@ type cronRow struct {
 
 const selectCronTasks = `
 	SELECT t.pk, t.id, owner.value AS session_id, t.name, t.expr, t.zone, t.prompt, t.once, t.paused,
-	       t.agent, t.scope, t.channel, t.cloned_from, t.created_at, t.next_at,
+	       t.agent, t.scope, t.channel, t.cloned_from, t.created_at, t.next_at + t.delay AS next_at,
+	       t.next_at IS NULL AND t.retry_at IS NULL AS ended, t.on_missed, t.max_attempts, t.jitter AS jitter_seconds, t.expires_at,
 	       (SELECT json_group_object(key, value) FROM cron_tags WHERE task_id = t.id) AS tags_json
 	FROM cron_tasks t JOIN cron_tags owner ON owner.task_id = t.id AND owner.key = 'sessionId'`
 

@@ -25,6 +25,7 @@ const (
 	EventBindingChanged    EventKind = "binding_changed"  // native ids; no New when it was unbound
 	EventTurnBegan         EventKind = "turn_began"
 	EventTurnEnded         EventKind = "turn_ended" // New is the outcome
+	EventFireEnded         EventKind = "fire_ended" // New is the state; the subject is the fire's key
 )
 
 // Event is something that happened, recorded in the commit that made it happen.
@@ -69,6 +70,11 @@ func record(tx *sqlite.Tx, session sessionRef, e Event) error {
 	if err != nil {
 		return err
 	}
+	if e.Kind == EventSessionArchived || e.Kind == EventSessionUnarchived {
+		if err := archiveCronTasks(tx, session, e.Kind == EventSessionArchived); err != nil {
+			return err
+		}
+	}
 	return trimEvents(tx, position)
 }
 
@@ -98,7 +104,7 @@ func eventFloor(newest int64) int64 { return max(0, newest-newest%eventTrimStep-
 // releaseEvents lets go of the kept events that match where. Those still in the
 // window stay until they leave it, so that the log has no gaps.
 func releaseEvents(tx *sqlite.Tx, where string, args ...any) error {
-	newest, err := sqlite.Value[int64](tx, `SELECT max(pk) FROM events`)
+	newest, err := newestEvent(tx)
 	if err != nil {
 		return err
 	}
