@@ -47,7 +47,7 @@ func TestTableOverridesOnlyItsFields(t *testing.T) {
 			require.NoError(t, err)
 
 			want, _ := agent.Preset("codex")
-			assert.NotEqual(t, got.AuthFiles, want.AuthFiles, "the preset itself is untouched")
+			assert.NotEqual(t, want.AuthFiles, got.AuthFiles, "the preset itself is untouched")
 			want.Command, want.AuthFiles, want.Env = []string{"/opt/codex"}, []string{"mine"}, map[string]string{"Key": "v"}
 			want.Timeout.Duration = 90 * time.Second
 			assert.Equal(t, want, got)

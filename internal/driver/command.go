@@ -28,11 +28,11 @@ func runEcho(req Request, sink Sink) {
 }
 
 // runCommand runs a program that takes a prompt and prints a reply.
-func runCommand(ctx context.Context, req Request, sink Sink) (Result, error) {
+func runCommand(ctx context.Context, req Request, sink Sink) error {
 	base, id := req.Spec.Command, cmp.Or(req.Resume, NewNativeID())
 	switch resumable := len(req.Spec.ContinueCommand) > 0; {
 	case req.Resume != "" && !resumable:
-		return Result{}, stale("the agent has no continue_command")
+		return stale("the agent has no continue_command")
 	case req.Resume != "":
 		base = req.Spec.ContinueCommand
 	case resumable:
@@ -50,7 +50,7 @@ func runCommand(ctx context.Context, req Request, sink Sink) (Result, error) {
 		err = errors.New(`the prompt is too long for an argument (leave "{prompt}" out of the command to send it on stdin)`)
 	}
 	if err != nil && req.Resume != "" && reply.text.Len() == 0 && staleText.MatchString(err.Error()) {
-		return Result{}, stale("%w", err)
+		return stale("%w", err)
 	}
 	if err == nil || reply.text.Len() > 0 {
 		sink.Accepted()
@@ -58,7 +58,7 @@ func runCommand(ctx context.Context, req Request, sink Sink) (Result, error) {
 	if reply.text.Len() > 0 {
 		sink.Entry(store.AgentMessage(reply.text.String()))
 	}
-	return Result{}, err
+	return err
 }
 
 // fillCommand puts the session id and the prompt in their places, and returns

@@ -129,7 +129,7 @@ func (p *Pool) Run(ctx context.Context, req Request, sink Sink) (res Result, err
 	case agent.DriverEcho:
 		runEcho(req, sink)
 	default:
-		res, err = runCommand(ctx, req, sink)
+		err = runCommand(ctx, req, sink)
 	}
 	switch {
 	case err == nil:

@@ -37,7 +37,7 @@ func benchmarkTurn(b *testing.B, entries int, mode store.ResumeMode) {
 	for i := range history {
 		history[i] = store.UserMessage(fmt.Sprint("message ", i))
 	}
-	_, err = s.Append(ctx, store.AppendParams{SessionID: "s", Create: true, Entries: history})
+	stored, err := s.Append(ctx, store.AppendParams{SessionID: "s", Create: true, Entries: history})
 	require.NoError(b, err)
 
 	spec, _ := agent.Preset("claude")
@@ -48,17 +48,18 @@ func benchmarkTurn(b *testing.B, entries int, mode store.ResumeMode) {
 	_, err = r.Run(ctx, turn)
 	require.NoError(b, err)
 
-	// A message from elsewhere outdates the binding; any other entry leaves it current.
-	between := store.Entry{Type: store.EntryOther, Content: "hello"}
-	if mode == store.ResumeInjected {
-		between.Type = store.EntryUserMessage
-	}
+	between := store.Entry{Type: store.EntryOther, Content: "hello"} // no message, so the binding stays current
 	var appending, turning time.Duration
 	for b.Loop() {
 		start := time.Now()
 		_, err := s.Append(ctx, store.AppendParams{SessionID: "s", Entries: []store.Entry{between}})
 		appending += time.Since(start)
 		require.NoError(b, err)
+
+		if mode == store.ResumeInjected {
+			_, err = s.Rewind(ctx, store.RewindParams{SessionID: "s", EntryID: stored.HeadID})
+			require.NoError(b, err)
+		}
 
 		start = time.Now()
 		result, err := r.Run(ctx, turn)

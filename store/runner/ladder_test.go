@@ -94,6 +94,16 @@ func TestAnOutdatedNativeSessionIsNotResumed(t *testing.T) {
 	assert.Equal(t, "injected saw=[a d e g h]", summary(h.run(runner.Params{Target: general, Agent: "claude", Prompt: "#h"})))
 }
 
+func TestAMessageTakenAgainHasTheTurnsThatCameBetween(t *testing.T) {
+	h := newHost(t, "claude", "command")
+	_, err := h.runner.Run(t.Context(), runner.Params{Target: general, MessageID: "m1", Prompt: "#a FAIL"})
+	require.Error(t, err)
+	h.say("#b")
+	again := h.run(runner.Params{Target: general, MessageID: "m1", Agent: "command", Prompt: "#edited"})
+	assert.Equal(t, "injected saw=[a b a]", summary(again))
+	assert.EqualValues(t, 2, h.session(again.SessionID).Turns)
+}
+
 func TestAnAdoptedBindingIsResumed(t *testing.T) {
 	h := newHost(t, "claude")
 	h.say("#a")

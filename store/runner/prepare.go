@@ -21,8 +21,11 @@ func (t *turn) prepare(ctx context.Context) (err error) {
 	if t.session, err = s.Session(ctx, t.begun.SessionID); err != nil {
 		return err
 	}
-	if t.prompt, err = s.Entry(ctx, t.begun.SessionID, t.begun.PromptID); err != nil {
-		return err
+	t.prompt = store.Entry{ID: t.begun.PromptID, Seq: t.session.Entries, Turn: t.session.Turns, Content: t.params.Prompt}
+	if t.begun.Delivery == store.DeliveryInterrupted { // the prompt that was recorded stands
+		if t.prompt, err = s.Entry(ctx, t.begun.SessionID, t.begun.PromptID); err != nil {
+			return err
+		}
 	}
 	t.request = driver.Request{
 		Spec: t.spec, Model: cmp.Or(t.params.Model, t.spec.Model), SystemPrompt: t.session.SystemPrompt, Turn: t.session.Turns,

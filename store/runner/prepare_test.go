@@ -29,7 +29,7 @@ func TestAnAgentRunsInTheHomeChosenForIt(t *testing.T) {
 	assert.NotEqual(t, own, homeIn("b"))
 
 	h.Spec.Home = agent.HomeShared
-	assert.Equal(t, filepath.Join(h.Store.Home(), "instances", "shared-command", ".fake"), homeIn("a"))
+	assert.Equal(t, filepath.Join(h.Home(), "instances", "shared-command", ".fake"), homeIn("a"))
 	assert.Equal(t, homeIn("a"), homeIn("b"))
 
 	h.Spec.Home = agent.HomeHost

@@ -158,7 +158,7 @@ func TestTheLeaseIsRenewedUntilItIsLost(t *testing.T) {
 
 func TestAReplyThatCannotBeSavedIsStillDelivered(t *testing.T) {
 	h := newHost(t, "claude")
-	db, err := sql.Open("sqlite", filepath.Join(h.Store.Home(), "stemma.db"))
+	db, err := sql.Open("sqlite", filepath.Join(h.Home(), "stemma.db"))
 	require.NoError(t, err)
 	defer db.Close()
 	_, err = db.Exec(`CREATE TRIGGER refuse BEFORE INSERT ON entries WHEN new.type <> 'user_message' BEGIN SELECT raise(ABORT, 'no room'); END`)
