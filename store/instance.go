@@ -47,6 +47,8 @@ type Instance struct {
 	// Mounts and ContainerEnv do the same for a container.
 	Mounts       []Mount           `json:"mounts"`
 	ContainerEnv map[string]string `json:"container_env"`
+	// DockerArgs is those two as arguments for docker run.
+	DockerArgs []string `json:"docker_args"`
 
 	CreatedAt  time.Time `json:"created_at"`
 	PreparedAt time.Time `json:"prepared_at,omitzero"`
@@ -61,10 +63,9 @@ type Mount struct {
 	Target string `json:"target"`
 }
 
-// DockerArgs returns Mounts and ContainerEnv as arguments for docker run.
-func (i Instance) DockerArgs() []string {
+func dockerArgs(mounts []Mount, env map[string]string) []string {
 	args := []string{}
-	for _, m := range i.Mounts {
+	for _, m := range mounts {
 		if !strings.Contains(m.Source+m.Target, ":") {
 			args = append(args, "-v", m.Source+":"+m.Target)
 			continue
@@ -74,8 +75,8 @@ func (i Instance) DockerArgs() []string {
 		_ = csv.NewWriter(&record).WriteAll([][]string{{"type=bind", "source=" + m.Source, "target=" + m.Target}})
 		args = append(args, "--mount", strings.TrimSuffix(record.String(), "\n"))
 	}
-	for _, name := range slices.Sorted(maps.Keys(i.ContainerEnv)) {
-		args = append(args, "-e", name+"="+i.ContainerEnv[name])
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		args = append(args, "-e", name+"="+env[name])
 	}
 	return args
 }
@@ -264,13 +265,13 @@ func optionalSession(tx *sqlite.Tx, id string) (sessionRef, error) {
 
 func (s *Store) describeInstance(row instanceRow) Instance {
 	layout, dir := agent.Layout(row.Layout), filepath.Join(s.home, instancesDir, row.ID)
-	mounts := []Mount{}
+	mounts, containerEnv := []Mount{}, layout.ContainerEnv()
 	if layout.Mounted() {
 		mounts = append(mounts, Mount{Source: filepath.Join(dir, agent.Rel(layout.SessionDir)), Target: layout.Target})
 	}
 	return Instance{
 		ID: row.ID, Agent: row.Agent, SessionID: row.Session.ID, State: row.State,
-		Dir: dir, Env: layout.Env(dir), Mounts: mounts, ContainerEnv: layout.ContainerEnv(),
+		Dir: dir, Env: layout.Env(dir), Mounts: mounts, ContainerEnv: containerEnv, DockerArgs: dockerArgs(mounts, containerEnv),
 		CreatedAt: row.CreatedAt, PreparedAt: row.PreparedAt, StoppedAt: row.StoppedAt, Reason: row.Reason,
 	}
 }

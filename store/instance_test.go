@@ -103,7 +103,7 @@ func TestPrepareCopiesOnlyAuthFiles(t *testing.T) {
 		assert.Equal(t, mode, must(os.Stat(filepath.Join(dir, name)))(t).Mode().Perm(), name)
 	}
 	assert.Equal(t, map[string]string{"CLAUDE_CONFIG_DIR": dir + "/.claude"}, got.Env)
-	assert.Equal(t, []string{"-v", dir + "/.claude:/root/.claude", "-e", "CLAUDE_CONFIG_DIR=/root/.claude"}, got.DockerArgs())
+	assert.Equal(t, []string{"-v", dir + "/.claude:/root/.claude", "-e", "CLAUDE_CONFIG_DIR=/root/.claude"}, got.DockerArgs)
 	assert.Equal(t, time.Unix(1800000000, 0).UTC(), got.ExpiresAt)
 	assert.True(t, got.Created && got.Copied[0].RefreshTokenBlanked)
 	assert.Equal(t, got.Instance, must(s.Instance(t.Context(), "one"))(t))
@@ -121,7 +121,7 @@ func TestPrepareFollowsTheLayout(t *testing.T) {
 	p.Agent = agent.Spec{Name: "own", Layout: agent.Layout{SessionDir: "{home}/.a/b", Target: "/state:1", AuthFiles: []string{"~/.a/key"}}}
 	own := must(s.PrepareInstance(t.Context(), p))(t)
 	assert.DirExists(t, own.Dir+"/.a/b")
-	assert.Equal(t, []string{"--mount", "type=bind,source=" + own.Dir + "/.a/b,target=/state:1"}, own.DockerArgs())
+	assert.Equal(t, []string{"--mount", "type=bind,source=" + own.Dir + "/.a/b,target=/state:1"}, own.DockerArgs)
 	assert.Equal(t, []string{s.userHome + "/.a/key"}, own.Missing)
 
 	assert.Empty(t, prepareInstance(t, s, "auggie", "", "").Mounts)
