@@ -1,3 +1,76 @@
 package api
 
-func (s *server) cronRoutes() {}
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+// TaskPath is the {id} of a route under /v1/cron/tasks.
+type TaskPath struct {
+	ID string `path:"id" doc:"The task's id."`
+}
+
+// TaskFilter is the query of a list of tasks.
+type TaskFilter struct {
+	Tags []string `query:"tag,explode" doc:"KEY=VALUE; may be repeated."`
+	Paging
+}
+
+func (s *server) cronRoutes() {
+	route(s, op{ID: "add-cron-task", Route: "POST /v1/sessions/{id}/cron", Summary: "Add a cron task, or update the one with its name", Status: http.StatusCreated},
+		func(ctx context.Context, in *sessionBody[store.AddCronTaskParams]) (store.CronTask, error) {
+			in.Body.SessionID = in.ID
+			return s.Store.AddCronTask(ctx, in.Body)
+		})
+	type ofSession struct {
+		SessionPath
+		TaskFilter
+	}
+	route(s, op{ID: "list-session-cron-tasks", Route: "GET /v1/sessions/{id}/cron", Summary: "List a session's cron tasks, oldest first"},
+		func(ctx context.Context, in *ofSession) (store.CronTaskPage, error) {
+			return s.listCronTasks(ctx, in.ID, &in.TaskFilter)
+		})
+	route(s, op{ID: "list-cron-tasks", Route: "GET /v1/cron/tasks", Summary: "List all cron tasks, oldest first"},
+		func(ctx context.Context, in *TaskFilter) (store.CronTaskPage, error) {
+			return s.listCronTasks(ctx, "", in)
+		})
+	route(s, op{ID: "get-cron-task", Route: "GET /v1/cron/tasks/{id}", Summary: "Get a cron task"},
+		func(ctx context.Context, in *TaskPath) (store.CronTask, error) { return s.Store.CronTask(ctx, in.ID) })
+	route(s, op{ID: "pause-cron-task", Route: "POST /v1/cron/tasks/{id}/pause", Summary: "Stop a task from firing"},
+		func(ctx context.Context, in *TaskPath) (store.CronTask, error) {
+			return s.Store.PauseCronTask(ctx, in.ID)
+		})
+	route(s, op{ID: "resume-cron-task", Route: "POST /v1/cron/tasks/{id}/resume", Summary: "Let a paused task fire again, from now on"},
+		func(ctx context.Context, in *TaskPath) (store.CronTask, error) {
+			return s.Store.ResumeCronTask(ctx, in.ID)
+		})
+	action(s, op{ID: "delete-cron-task", Route: "DELETE /v1/cron/tasks/{id}", Summary: "Remove a task and its fires"},
+		func(ctx context.Context, in *TaskPath) error { return s.Store.DeleteCronTask(ctx, in.ID) })
+
+	type preview struct {
+		Expr  string    `query:"expr" required:"true"`
+		Zone  string    `query:"zone" doc:"An IANA name; UTC by default."`
+		From  time.Time `query:"from" doc:"Now by default."`
+		Count int       `query:"count" doc:"From 1 to 1000; 5 by default."`
+	}
+	type cronTimes struct {
+		Times []store.CronTime `json:"times"`
+	}
+	route(s, op{ID: "next-cron-times", Route: "GET /v1/cron/next", Summary: "Preview the times at which an expression fires"},
+		func(_ context.Context, in *preview) (cronTimes, error) {
+			times, err := store.NextCronTimes(store.NextCronTimesParams(*in))
+			return cronTimes{times}, err
+		})
+	s.fireRoutes()
+}
+
+func (s *server) listCronTasks(ctx context.Context, sessionID string, in *TaskFilter) (store.CronTaskPage, error) {
+	tags, err := pairs("tag", in.Tags)
+	if err != nil {
+		return store.CronTaskPage{}, err
+	}
+	return s.Store.ListCronTasks(ctx, store.ListCronTasksParams{SessionID: sessionID, Tags: tags, Limit: in.Limit, Page: in.Page})
+}

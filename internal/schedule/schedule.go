@@ -26,6 +26,9 @@ type Schedule struct {
 	zone      *time.Location
 }
 
+// Zone returns the zone whose clock the schedule follows.
+func (s *Schedule) Zone() *time.Location { return s.zone }
+
 // Next returns the first instant after the given one, in UTC, or the zero time
 // if there is none before the year 2262.
 func (s *Schedule) Next(after time.Time) time.Time {
