@@ -13,8 +13,8 @@ import (
 	"github.com/stemma-store/stemma/internal/failpoint"
 )
 
-// furnish makes a session with two turns, three cron tasks, a child, a channel and a binding.
-func furnish(t testing.TB, s *Store, id string) {
+// fullSession makes a session with two turns, three cron tasks, a child, a channel and a binding.
+func fullSession(t testing.TB, s *Store, id string) {
 	t.Helper()
 	say(t, s, id, "q1", "a1", "q2", "a2")
 	for i := range 3 {
@@ -36,7 +36,7 @@ func tasksIn(t testing.TB, s *Store, session string) []CronTask {
 func TestFork(t *testing.T) {
 	s, clock := newStoreWithClock(t)
 	ctx := t.Context()
-	furnish(t, s, "a")
+	fullSession(t, s, "a")
 	entries := countRows(t, s, "entries")
 	clock.advance(72 * time.Hour)
 
@@ -78,7 +78,7 @@ func TestFork(t *testing.T) {
 
 func TestForkThatFailsAtAnyStepLeavesNothing(t *testing.T) {
 	s, broken := newStore(t), errors.New("broken")
-	furnish(t, s, "a")
+	fullSession(t, s, "a")
 	before, mostClones := dumpTables(t, s), 0
 	for failAt := 1; ; failAt++ {
 		steps, clones := 0, 0
@@ -107,8 +107,8 @@ func TestForkThatFailsAtAnyStepLeavesNothing(t *testing.T) {
 
 func TestForkOntoAnExistingIDChangesNothing(t *testing.T) {
 	s := newStore(t)
-	furnish(t, s, "a")
-	furnish(t, s, "b")
+	fullSession(t, s, "a")
+	fullSession(t, s, "b")
 	before := dumpTables(t, s)
 	err := errOf(s.Fork(t.Context(), ForkParams{SourceID: "a", ID: "b", Channel: "a-room", Cron: ForkCronMove}))
 	assert.ErrorIs(t, err, ErrConflict)
@@ -119,14 +119,14 @@ func TestForkOntoAnExistingIDChangesNothing(t *testing.T) {
 func TestOneOfRacingForksWins(t *testing.T) {
 	home := t.TempDir()
 	stores := []*Store{openAt(t, home, Options{}), openAt(t, home, Options{})}
-	furnish(t, stores[0], "a")
+	fullSession(t, stores[0], "a")
 	assertOneWinner(t, race(12, func(i int) error { return errOf(stores[i%2].Fork(t.Context(), ForkParams{SourceID: "a", ID: "b"})) }))
 	assert.Equal(t, 6, countRows(t, stores[0], "cron_tasks"))
 }
 
 func TestForkRetryByKey(t *testing.T) {
 	s, ctx := newStore(t), t.Context()
-	furnish(t, s, "a")
+	fullSession(t, s, "a")
 	p := ForkParams{SourceID: "a", Key: "request-1"}
 	first := must(s.Fork(ctx, p))(t)
 	say(t, s, "a", "later")
@@ -138,7 +138,7 @@ func TestForkRetryByKey(t *testing.T) {
 
 func TestForkCronChoices(t *testing.T) {
 	s, ctx := newStore(t), t.Context()
-	furnish(t, s, "a")
+	fullSession(t, s, "a")
 	original := tasksIn(t, s, "a")[0]
 	for _, choice := range []ForkCron{ForkCronNone, ForkCronPaused, ForkCronMove} {
 		must(s.Fork(ctx, ForkParams{SourceID: "a", ID: string(choice), Cron: choice}))(t)

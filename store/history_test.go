@@ -13,7 +13,9 @@ func TestHistoryIsPinnedAndNeverEndsShort(t *testing.T) {
 		meanwhile func(*Store) error
 		want      error
 	}{
-		"append": {func(s *Store) error { return errOf(s.Append(t.Context(), AppendParams{SessionID: "a", Entries: numbered(1)})) }, nil},
+		"append": {func(s *Store) error {
+			return errOf(s.Append(t.Context(), AppendParams{SessionID: "a", Entries: numbered(1)}))
+		}, nil},
 		"rewind": {func(s *Store) error { return errOf(s.Rewind(t.Context(), RewindParams{SessionID: "a", ToStart: true})) }, nil},
 		"delete": {func(s *Store) error { return s.DeleteSession(t.Context(), DeleteSessionParams{SessionID: "a"}) }, ErrNotFound},
 		"clear":  {func(s *Store) error { return errOf(s.ClearSession(t.Context(), ClearSessionParams{SessionID: "a"})) }, ErrNotFound},

@@ -24,7 +24,7 @@ func TestScripts(t *testing.T) {
 
 func scriptParams(dir string) testscript.Params {
 	return testscript.Params{
-		Dir:                 dir,
+		Dir: dir,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "user"))
 			env.Setenv("STEMMA_HOME", filepath.Join(env.WorkDir, "store"))
