@@ -1,0 +1,106 @@
+//go:build unix
+
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// served is a stemma serve process.
+type served struct {
+	cmd        *exec.Cmd
+	url, token string
+	log        bytes.Buffer // to be read once it has exited
+}
+
+func startServe(t *testing.T, home, address string) *served {
+	t.Helper()
+	s := &served{cmd: exec.CommandContext(t.Context(), "stemma", "serve", "--json", "--home", home, "--listen", address)}
+	s.cmd.Env, s.cmd.Stderr = []string{"HOME=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}, &s.log
+	stdout, err := s.cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, s.cmd.Start())
+	t.Cleanup(func() { _ = s.cmd.Wait() })
+
+	line, err := bufio.NewReader(stdout).ReadBytes('\n')
+	require.NoError(t, err)
+	var listening struct{ URL string }
+	require.NoError(t, json.Unmarshal(line, &listening))
+	token, err := os.ReadFile(filepath.Join(home, "token"))
+	require.NoError(t, err)
+	s.url, s.token = listening.URL, string(token)
+	return s
+}
+
+func TestServeDrainsAndLogsNoContent(t *testing.T) {
+	home := t.TempDir()
+	s := startServe(t, home, "127.0.0.1:0")
+
+	// The request is in the handler, waiting for its body, when the signal arrives.
+	body, send := io.Pipe()
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{Got100Continue: func() {
+		go func() {
+			assert.NoError(t, s.cmd.Process.Signal(syscall.SIGTERM))
+			for { // until it has stopped listening
+				conn, err := net.Dial("tcp", strings.TrimPrefix(s.url, "http://"))
+				if err != nil {
+					break
+				}
+				conn.Close()
+			}
+			_, err := io.WriteString(send, `{"create":true,"entries":[{"type":"user_message","content":"private words"}]}`)
+			send.CloseWithError(err)
+		}()
+	}})
+	r, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+"/v1/sessions/private-id/entries", body)
+	require.NoError(t, err)
+	r.Header = http.Header{"Authorization": {"Bearer " + s.token}, "Expect": {"100-continue"}}
+	response, err := http.DefaultClient.Do(r)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	assert.Equal(t, http.StatusCreated, response.StatusCode)
+
+	require.NoError(t, s.cmd.Wait())
+	assert.Contains(t, s.log.String(), `route="POST /v1/sessions/{id}/entries" status=201`)
+	assert.NotContains(t, s.log.String(), "private")
+	assert.NotContains(t, s.log.String(), s.token)
+	assert.Equal(t, s.token, startServe(t, home, "127.0.0.1:0").token, "the token lasts")
+}
+
+func TestServeOnASocketThatAKilledServerLeft(t *testing.T) {
+	home := t.TempDir()
+	t.Chdir(home) // a socket's path must be short
+	killed := startServe(t, home, "unix:s.sock")
+	require.NoError(t, killed.cmd.Process.Kill())
+	require.Error(t, killed.cmd.Wait())
+
+	startServe(t, home, "unix:s.sock")
+	client := http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", "s.sock")
+	}}}
+	response, err := client.Get("http://localhost/healthz")
+	require.NoError(t, err)
+	defer response.Body.Close()
+	assert.Equal(t, http.StatusOK, response.StatusCode)
+	for _, name := range []string{"s.sock", "token"} {
+		info, err := os.Stat(name)
+		require.NoError(t, err)
+		assert.Equal(t, os.FileMode(0o600), info.Mode().Perm(), name)
+	}
+}

@@ -1,0 +1,35 @@
+//go:build e2e
+
+package store
+
+import (
+	"encoding/json"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// The sqlite3 shell of Debian 12 is version 3.40, much older than the driver's.
+func TestViewsInTheStockShell(t *testing.T) {
+	s := newStore(t)
+	fullSession(t, s, "a")
+	add(t, s, "a", ToolCall("c", "read", "{}"), ToolResult("c", "read", "text"))
+	must(s.Fork(t.Context(), ForkParams{SourceID: "a", ID: "b"}))(t)
+	must(s.BeginTurn(t.Context(), message("m")))(t)
+
+	for _, row := range queryRows(t, s, `SELECT name FROM sqlite_schema WHERE type = 'view' AND name GLOB 'v_*'`) {
+		view := row[0].(string)
+		shell := exec.CommandContext(t.Context(), "sqlite3", "-readonly", "-json", filepath.Join(s.Home(), databaseFile), "SELECT * FROM "+view)
+		shell.Env = []string{"HOME=" + t.TempDir()}
+		out, err := shell.CombinedOutput()
+		require.NoError(t, err, "%s: %s", view, out)
+		var rows []json.RawMessage
+		if len(out) > 0 {
+			require.NoError(t, json.Unmarshal(out, &rows))
+		}
+		assert.Len(t, rows, countRows(t, s, view), view)
+	}
+}
