@@ -55,7 +55,7 @@ func New(opts Options) http.Handler {
 		DefaultFormat:                "application/json",
 		RejectUnknownQueryParameters: true,
 	})
-	s.api.UseMiddleware(s.admit)
+	s.api.UseMiddleware(restoreSlashes, s.admit)
 
 	s.healthRoutes()
 	s.sessionRoutes()

@@ -37,6 +37,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 
+	hideSlashes(r.URL)
 	var handler http.Handler
 	handler, r.Pattern = s.mux.Handler(r)
 	switch {
