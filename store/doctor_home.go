@@ -42,10 +42,10 @@ func (s *Store) examineHome(c *Checkup) error {
 	return err
 }
 
-const (
-	lowSpace    = 256 << 20
-	walPatience = 5 * time.Second // for readers to let go of the WAL
-)
+const lowSpace = 256 << 20
+
+// walPatience is how long readers are given to let go of the WAL. It is a variable so that tests can shorten it.
+var walPatience = 5 * time.Second
 
 func (s *Store) databasePath() string { return filepath.Join(s.home, databaseFile) }
 

@@ -1,3 +1,60 @@
 package api
 
-func (s *server) opsRoutes() {}
+import (
+	"context"
+	"net/http"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+type backupParams struct {
+	AllowDamage bool `json:"allow_damage,omitempty"`
+}
+
+type pruneParams struct {
+	OlderThanSeconds float64 `json:"older_than_seconds,omitempty"`
+	Keep             int     `json:"keep,omitempty"`
+	MaxBytes         int64   `json:"max_bytes,omitempty"`
+	ArchivedOnly     bool    `json:"archived_only,omitempty"`
+	DryRun           bool    `json:"dry_run,omitempty"`
+}
+
+// opsRoutes has no restore, which needs the server to be stopped.
+func (s *server) opsRoutes() {
+	type search struct {
+		Query     string `query:"q" doc:"Words that an entry must all have. \"Quoted words\" must be side by side; word* is a prefix."`
+		SessionID string `query:"session_id"`
+		Channel   string `query:"channel" doc:"A channel's name or label."`
+		Scope     string `query:"scope"`
+		Type      string `query:"type"`
+		Paging
+	}
+	route(s, op{ID: "search", Route: "GET /v1/search", Summary: "Find entries by their words"},
+		func(ctx context.Context, in *search) (store.SearchPage, error) {
+			return s.Store.Search(ctx, store.SearchParams{
+				Query: in.Query, SessionID: in.SessionID, Channel: in.Channel, Scope: in.Scope, Type: store.EntryType(in.Type), Limit: in.Limit, Page: in.Page,
+			})
+		})
+	action(s, op{ID: "rebuild-search-index", Route: "POST /v1/search/rebuild", Summary: "Rebuild the search index"},
+		func(ctx context.Context, _ *struct{}) error { return s.Store.RebuildSearchIndex(ctx) })
+
+	route(s, op{ID: "doctor", Route: "POST /v1/doctor", Summary: "Check the store, and repair what is safe if asked"},
+		func(ctx context.Context, in *struct{ Body store.DoctorParams }) (store.Checkup, error) {
+			return s.Store.Doctor(ctx, in.Body)
+		})
+	route(s, op{ID: "backup", Route: "POST /v1/backups", Summary: "Write a verified copy of the database into the home's backups directory", Status: http.StatusCreated},
+		func(ctx context.Context, in *struct{ Body backupParams }) (store.Backup, error) {
+			return s.Store.Backup(ctx, store.BackupParams{AllowDamage: in.Body.AllowDamage})
+		})
+	route(s, op{ID: "prune", Route: "POST /v1/prune", Summary: "Delete the sessions that are past a limit on age, count or size"},
+		func(ctx context.Context, in *struct{ Body pruneParams }) (store.Pruned, error) {
+			p := in.Body
+			return s.Store.Prune(ctx, store.PruneParams{
+				OlderThan: seconds(p.OlderThanSeconds), Keep: p.Keep, MaxBytes: p.MaxBytes, ArchivedOnly: p.ArchivedOnly, DryRun: p.DryRun,
+			})
+		})
+	route(s, op{ID: "redact", Route: "POST /v1/redact", Summary: "Remove a secret from all history"},
+		func(ctx context.Context, in *struct{ Body store.RedactParams }) (store.Redaction, error) {
+			return s.Store.Redact(ctx, in.Body)
+		})
+}

@@ -1,0 +1,134 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// The events of backups. New is the backup's path.
+const (
+	EventBackupTaken    EventKind = "backup_taken"
+	EventBackupRestored EventKind = "backup_restored"
+)
+
+// BackupParams says where to put a backup.
+type BackupParams struct {
+	// Path is a file, or a directory in which to name one by the time. It defaults to the home's backups directory.
+	Path string
+	// Overwrite replaces a file at Path. Without it, one is an [ErrConflict].
+	Overwrite bool
+	// AllowDamage keeps a copy in which [Store.Doctor] would find damage, so long as SQLite finds it sound.
+	AllowDamage bool
+}
+
+// Backup is a copy of the database: one ordinary SQLite file.
+type Backup struct {
+	Path     string `json:"path"`
+	Bytes    int64  `json:"bytes"`
+	Sessions int64  `json:"sessions"`
+	Entries  int64  `json:"entries"`
+}
+
+// Backup copies the database as it is at one moment, while writes go on. The
+// copy has mode 0600, and gets its name only once it is on disk and has been
+// verified. It holds no instance, config.toml or token.
+func (s *Store) Backup(ctx context.Context, p BackupParams) (Backup, error) {
+	path, err := s.backupPath(p)
+	if err != nil {
+		return Backup{}, err
+	}
+	var b Backup
+	if err := s.db.Copy(ctx, path, func(tx *sqlite.Tx) (err error) {
+		b, _, err = verifyCopy(tx, p.AllowDamage)
+		return err
+	}); err != nil {
+		return Backup{}, fmt.Errorf("back up to %s: %w", path, err)
+	}
+	b.Path, b.Bytes = path, fileSize(path)
+	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error { return recordBackup(tx, EventBackupTaken, path) }); err != nil {
+		s.log.WarnContext(ctx, "the backup is whole, but the store could not make a note of it", "error", err)
+	}
+	return b, nil
+}
+
+func (s *Store) backupPath(p BackupParams) (string, error) {
+	name := timedName("stemma", s.now())
+	if p.Path == "" {
+		return filepath.Join(s.home, backupsDir, name), nil
+	}
+	path, err := filepath.Abs(p.Path)
+	if err != nil {
+		return "", err
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() || os.IsPathSeparator(p.Path[len(p.Path)-1]) {
+		return filepath.Join(path, name), nil
+	}
+	if sameFile(filepath.Dir(path), s.home) && strings.HasPrefix(strings.ToLower(filepath.Base(path)), databaseFile) {
+		return "", fault.Invalidf("%s is a name that the live database uses (choose another)", path)
+	}
+	switch info, err := os.Lstat(path); {
+	case err == nil && !info.Mode().IsRegular():
+		return "", fault.Invalidf("%s is not a regular file (choose another name)", path)
+	case err == nil && !p.Overwrite:
+		return "", fault.Conflictf("%s already exists (choose another name, or overwrite it)", path)
+	case fileSize(path+"-wal") > 0:
+		return "", fault.Conflictf("%s has a WAL beside it, so it may be a live database (choose another name)", path)
+	}
+	return path, nil
+}
+
+func timedName(prefix string, at time.Time) string {
+	return prefix + at.UTC().Format("-20060102T150405.000Z") + ".db"
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// verifyCopy counts what a copy holds. A damaged index is no reason to refuse it, as that can be rebuilt.
+func verifyCopy(tx *sqlite.Tx, allowDamage bool) (b Backup, needsIndex bool, _ error) {
+	var c Checkup
+	if err := c.examineDatabase(tx); err != nil {
+		return b, false, err
+	}
+	for _, f := range c.Damage() {
+		switch {
+		case f.Check == checkSQLite:
+			return b, false, fault.Errorf(ErrCorrupt, "%s", f.Problem)
+		case f.Check != checkIndex && !allowDamage:
+			return b, false, fault.Errorf(ErrCorrupt, "it has %s (to take it as it is, allow damage)", f.Problem)
+		}
+	}
+	b, err := sqlite.Value[Backup](tx, `SELECT (SELECT count(*) FROM sessions) AS sessions, (SELECT count(*) FROM entries) AS entries`)
+	return b, c.has(checkIndex), err
+}
+
+// backupsRemembered is how many paths are kept for [Store.Redact] to name.
+const backupsRemembered = 1000
+
+const backupEvents = `session IS NULL AND kind IN ('backup_taken', 'backup_restored')`
+
+func recordBackup(tx *sqlite.Tx, kind EventKind, path string) error {
+	if err := record(tx, sessionRef{}, Event{Kind: kind, New: path}); err != nil {
+		return err
+	}
+	if err := tx.Exec(`UPDATE events SET kept = 1 WHERE pk = (SELECT max(pk) FROM events)`); err != nil {
+		return err
+	}
+	return releaseEvents(tx, backupEvents+` AND pk NOT IN (
+		SELECT max(pk) FROM events WHERE kept AND `+backupEvents+` GROUP BY new ORDER BY 1 DESC LIMIT ?)`, backupsRemembered)
+}
+
+// backupPaths returns where backups have been written to or restored from, the oldest first.
+func backupPaths(tx *sqlite.Tx) ([]string, error) {
+	return sqlite.Select[string](tx, `SELECT new FROM events WHERE kept AND `+backupEvents+` ORDER BY pk`)
+}

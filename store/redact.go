@@ -1,0 +1,158 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// EventRedacted records that a secret was replaced, so that a host can drop its own copies of history.
+const EventRedacted EventKind = "redacted"
+
+// RedactParams is a secret to remove.
+type RedactParams struct {
+	// Secret is matched exactly, and JSON-escaped in any way.
+	Secret string `json:"secret"`
+	// DryRun only says where it is.
+	DryRun bool `json:"dry_run,omitempty"`
+}
+
+// Redaction is the outcome of a redaction. It never holds the secret.
+type Redaction struct {
+	DryRun bool `json:"dry_run"`
+	// Replaced counts the values that held the secret, by table and column, such as entries.content.
+	Replaced map[string]int `json:"replaced"`
+	// Files counts the sessions' files that held it.
+	Files int `json:"files"`
+	// Removed lists the agents' own files, under instances/, that held it.
+	Removed []string `json:"removed"`
+	// Remaining says where in the home it still is or may yet be written, and what to do.
+	Remaining []string `json:"remaining"`
+	// Backups were neither read nor changed, and hold the secret if they are from after it was stored.
+	Backups []string `json:"backups"`
+	// NativeSessions have seen it, and are kept by their agents outside the home.
+	NativeSessions []NativeSession `json:"native_sessions"`
+}
+
+// NativeSession is an agent's own record of a session.
+type NativeSession struct {
+	Agent    string `json:"agent"`
+	NativeID string `json:"native_id"`
+}
+
+// Redact is the one way in which an entry changes. It replaces a secret with
+// [RedactedMark] in all stored text and files, for every fork at once; removes
+// the agents' transcripts that hold it, and stops their native sessions from
+// being resumed; and then purges the search index, the free pages and the WAL.
+// Ids, names and paths are not changed, but reported.
+//
+// It ends by rewriting the database, which other writes wait for. If it is cut
+// short, calling it again finishes the job.
+func (s *Store) Redact(ctx context.Context, p RedactParams) (Redaction, error) {
+	secret, err := newSecret(p.Secret)
+	if err != nil {
+		return Redaction{}, err
+	}
+	r := &redactor{s: s, secret: secret, Redaction: Redaction{
+		DryRun: p.DryRun, Replaced: map[string]int{}, Removed: []string{}, Remaining: []string{}, NativeSessions: []NativeSession{},
+	}}
+	for _, step := range []func(context.Context) error{r.redactStored, r.redactHome, r.purge, r.findRemaining, r.findBackups} {
+		if err := step(ctx); err != nil {
+			return Redaction{}, fmt.Errorf("redact: %w", secret.hideIn(err))
+		}
+	}
+	for _, list := range [][]string{r.Removed, r.Remaining, r.Backups} {
+		for i, text := range list {
+			list[i] = string(secret.replace([]byte(text)))
+		}
+	}
+	return r.Redaction, nil
+}
+
+// hideIn is for an error that names a path with the secret in it.
+func (s secret) hideIn(err error) error {
+	if text := []byte(err.Error()); s.in(text) {
+		return errors.New(string(s.replace(text)))
+	}
+	return err
+}
+
+type redactor struct {
+	Redaction
+	s      *Store
+	secret secret
+}
+
+func (r *redactor) remain(format string, args ...any) {
+	if where := fmt.Sprintf(format, args...); !slices.Contains(r.Remaining, where) {
+		r.Remaining = append(r.Remaining, where)
+	}
+}
+
+// redactStored goes round until it finds nothing, as a fork may copy a title or a task from behind it.
+func (r *redactor) redactStored(ctx context.Context) error {
+	for range 5 {
+		found, err := r.redactBlobs(ctx)
+		for _, c := range redactedColumns {
+			if err != nil {
+				break
+			}
+			var count int
+			count, err = r.redactColumn(ctx, c)
+			found += count
+		}
+		if err != nil || found == 0 || r.DryRun {
+			return err
+		}
+	}
+	r.remain("it is being written as fast as it is replaced: stop what writes it, and redact again")
+	return nil
+}
+
+// purge removes the copies that replacing leaves behind, and any in what was deleted earlier.
+func (r *redactor) purge(ctx context.Context) error {
+	if r.DryRun {
+		return nil
+	}
+	s := r.s
+	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error { return record(tx, sessionRef{}, Event{Kind: EventRedacted}) }); err != nil {
+		return err
+	}
+	for _, step := range []func(context.Context) error{s.Sweep, s.compactIndex, s.db.Vacuum} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.db.EmptyWAL(ctx, walPatience); !errors.Is(err, ErrBusy) {
+		return err
+	}
+	r.remain("old pages of the database and its WAL, which another program is reading: stop it (Litestream is one), and redact again")
+	return nil
+}
+
+func (r *redactor) findBackups(ctx context.Context) error {
+	noted, err := read(ctx, r.s, backupPaths)
+	if err != nil {
+		return err
+	}
+	inHome, err := pathsIn(filepath.Join(r.s.home, backupsDir))
+	r.Backups = append([]string{}, inHome...)
+	for _, path := range noted {
+		// One that is missing elsewhere may only have been moved, or be on a disk that is not mounted.
+		if filepath.Dir(path) != filepath.Join(r.s.home, backupsDir) {
+			r.Backups = append(r.Backups, path)
+		}
+	}
+	// Litestream keeps its own copies of recent pages beside the database.
+	if replica := filepath.Join(r.s.home, litestreamDir); fileSize(replica) > 0 {
+		r.Backups = append(r.Backups, replica)
+	}
+	slices.Sort(r.Backups)
+	return err
+}
+
+const litestreamDir = "." + databaseFile + "-litestream"

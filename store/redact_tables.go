@@ -1,0 +1,238 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// textColumn is a column of text, and how to get at one value of it.
+type textColumn struct {
+	Table, Column string
+	key           string // rowid, unless the table has none
+	where         string // the rows that are free text, if not all
+}
+
+func (c textColumn) String() string { return c.Table + "." + c.Column }
+
+// redactedColumns hold free text. Every other text column names something, and
+// rows or callers rely on it staying as it is.
+var redactedColumns = []textColumn{
+	{Table: "entries", Column: "content"}, {Table: "entries", Column: "payload"},
+	{Table: "sessions", Column: "title"}, {Table: "sessions", Column: "cwd"},
+	{Table: "sessions", Column: "metadata"}, {Table: "sessions", Column: "system_prompt"},
+	{Table: "turns", Column: "reply"}, {Table: "turns", Column: "error"}, {Table: "turns", Column: "resume_reason"},
+	{Table: "tool_checks", Column: "result"},
+	{Table: "cron_tasks", Column: "prompt"}, {Table: "cron_tags", Column: "value", where: `key <> 'sessionId'`},
+	{Table: "cron_fires", Column: "error"},
+	{Table: "channels", Column: "label", key: "label"},
+	{Table: "bindings", Column: "cwd"}, {Table: "bindings", Column: "reason"}, {Table: "bindings", Column: "outdated"},
+	{Table: "forks", Column: "reason"}, {Table: "instances", Column: "reason"}, {Table: "imports", Column: "header"},
+	{Table: "events", Column: "subject_id"}, {Table: "events", Column: "old"}, {Table: "events", Column: "new"}, {Table: "events", Column: "reason"},
+}
+
+var jsonColumns = []string{"payload", "metadata", "header"}
+
+// holder is a row that holds the secret.
+type holder struct {
+	Key  string
+	Size int64
+}
+
+func (r *redactor) findHolders(tx *sqlite.Tx, c textColumn, key string) (holders []holder, _ error) {
+	for row, err := range sqlite.Rows[struct {
+		Key   string
+		Value json.RawMessage
+	}](tx, fmt.Sprintf(`SELECT CAST(%s AS TEXT) AS key, %[2]q AS value FROM %q WHERE octet_length(%[2]q) >= %[4]d AND %s`,
+		key, c.Column, c.Table, MinSecretBytes, cmp.Or(c.where, "true"))) {
+		if err != nil {
+			return nil, err
+		}
+		if r.secret.in(row.Value) {
+			holders = append(holders, holder{row.Key, int64(len(row.Value))})
+		}
+	}
+	return holders, nil
+}
+
+// redactColumn returns how many values held the secret.
+func (r *redactor) redactColumn(ctx context.Context, c textColumn) (int, error) {
+	c.key = cmp.Or(c.key, "rowid")
+	holders, err := read(ctx, r.s, func(tx *sqlite.Tx) ([]holder, error) { return r.findHolders(tx, c, c.key) })
+	count := len(holders)
+	if err != nil || count == 0 {
+		return 0, err
+	}
+	if r.Replaced[c.String()] += count; r.DryRun {
+		return count, nil
+	}
+	return count, r.s.db.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) {
+		for room := (budget{sliceEntries / indexCost, sliceBytes}); room.left() && len(holders) > 0; holders = holders[1:] {
+			if err := r.redactValue(tx, c, holders[0].Key); err != nil {
+				return false, err
+			}
+			room.spend(2 * indexCost * holders[0].Size)
+		}
+		return len(holders) == 0, nil
+	})
+}
+
+func (r *redactor) redactValue(tx *sqlite.Tx, c textColumn, key string) error {
+	old, err := sqlite.Value[json.RawMessage](tx, fmt.Sprintf(`SELECT %q FROM %q WHERE %s = ?`, c.Column, c.Table, c.key), key)
+	if err != nil || !r.secret.in(old) {
+		return err
+	}
+	replace := r.secret.replace
+	if slices.Contains(jsonColumns, c.Column) {
+		replace = r.secret.replaceInJSON
+	}
+	text := string(replace(old))
+	switch {
+	case c.Table == "entries":
+		err = r.beforeEntryChanges(tx, key, c.Column == "content", text)
+	case c.Column == "system_prompt":
+		err = r.outdate(tx, outdateBindings+`session = ?1`+returningNative, key)
+	}
+	if err != nil {
+		return err
+	}
+	return tx.Exec(fmt.Sprintf(`UPDATE %q SET %q = ? WHERE %s = ?`, c.Table, c.Column, c.key), text, key)
+}
+
+// beforeEntryChanges stops the native sessions that may have seen an entry, and gives the index its new content.
+func (r *redactor) beforeEntryChanges(tx *sqlite.Tx, pk string, content bool, text string) error {
+	e, err := sqlite.Value[struct {
+		indexable
+		place
+		Indexed bool
+	}](tx, `SELECT pk, type, content, branch, seq, pk <= (SELECT indexed FROM search_state) AS indexed FROM entries WHERE pk = ?`, pk)
+	if err != nil {
+		return err
+	}
+	if content && e.Indexed {
+		if err := errors.Join(e.unindex(tx), indexable{e.PK, e.Type, text}.index(tx)); err != nil {
+			return err
+		}
+	}
+	return r.outdate(tx, withSeers+outdateBindings+`session IN (SELECT session FROM seers)`+returningNative, e.Branch, e.Seq)
+}
+
+const redactedReason = "a secret that it had seen was redacted"
+
+// A condition goes between these two.
+const (
+	outdateBindings = ` UPDATE bindings SET outdated = '` + redactedReason + `', following = NULL WHERE `
+	returningNative = ` RETURNING agent, native_id, instance_id`
+)
+
+// outdate runs outdateBindings, and notes the native sessions that are out of reach.
+func (r *redactor) outdate(tx *sqlite.Tx, query string, args ...any) error {
+	bindings, err := sqlite.Select[Binding](tx, query, args...)
+	for _, b := range bindings {
+		native := NativeSession{b.Agent, string(r.secret.replace([]byte(b.NativeID)))}
+		if b.InstanceID == "" && !slices.Contains(r.NativeSessions, native) {
+			r.NativeSessions = append(r.NativeSessions, native)
+		}
+	}
+	return err
+}
+
+// redactBlobs gives the files that hold the secret new content, and returns how many there were.
+func (r *redactor) redactBlobs(ctx context.Context) (count int, _ error) {
+	type shared struct {
+		File
+		Files int
+	}
+	blobs, err := read(ctx, r.s, func(tx *sqlite.Tx) ([]shared, error) {
+		return sqlite.Select[shared](tx, `SELECT b.sha256, b.size, min(f.path) AS path, count(*) AS files FROM blobs b JOIN files f ON f.blob = b.pk GROUP BY b.pk`)
+	})
+	if err != nil {
+		return 0, err
+	}
+	for _, b := range blobs {
+		holds, err := r.secret.inStream(r.s.newFileReader(ctx, b.File))
+		if holds && !r.DryRun {
+			err = r.redactBlob(ctx, b.File)
+		}
+		switch {
+		case errors.Is(err, ErrConflict): // it was removed meanwhile
+		case errors.Is(err, ErrCorrupt) && r.s.db.Damage() == nil:
+			r.remain("perhaps file %q, which is damaged: remove it, and redact again", b.Path)
+		case err != nil:
+			return count, err
+		case holds:
+			count, r.Files = count+b.Files, r.Files+b.Files
+		}
+	}
+	return count, nil
+}
+
+func (r *redactor) redactBlob(ctx context.Context, old File) error {
+	up := r.s.newUpload()
+	defer up.end(ctx)
+	content, err := up.add(ctx, &redactingReader{secret: r.secret, source: r.s.newFileReader(ctx, old)})
+	if err != nil {
+		return err
+	}
+	return r.s.db.Write(ctx, func(tx *sqlite.Tx) error {
+		if err := up.finish(tx); err != nil {
+			return err
+		}
+		return tx.Exec(`
+			UPDATE files SET blob = (SELECT pk FROM blobs WHERE sha256 = ?), updated_at = ?
+			WHERE blob = (SELECT pk FROM blobs WHERE sha256 = ?)`, content.SHA256, tx.Now, old.SHA256)
+	})
+}
+
+// namingColumns returns the text that is not redacted, whichever tables the schema has.
+func namingColumns(tx *sqlite.Tx) ([]textColumn, error) {
+	columns, err := sqlite.Select[textColumn](tx, `
+		SELECT t.name AS "table", c.name AS "column" FROM pragma_table_list t, pragma_table_info(t.name) c
+		WHERE t.type = 'table' AND t.strict AND c.type = 'TEXT' ORDER BY 1, 2`)
+	return slices.DeleteFunc(columns, func(c textColumn) bool {
+		return slices.ContainsFunc(redactedColumns, func(other textColumn) bool { return other.String() == c.String() })
+	}), err
+}
+
+// findRemaining looks where the secret cannot be replaced.
+func (r *redactor) findRemaining(ctx context.Context) error {
+	return r.s.db.Read(ctx, func(tx *sqlite.Tx) error {
+		columns, err := namingColumns(tx)
+		if err != nil {
+			return err
+		}
+		var names []string
+		for _, c := range columns {
+			if holders, err := r.findHolders(tx, c, "''"); err != nil {
+				return err
+			} else if len(holders) > 0 {
+				names = append(names, fmt.Sprintf("%v (%d)", c, len(holders)))
+			}
+		}
+		if len(names) > 0 {
+			r.remain("ids, names or paths, which cannot be changed, in %s: delete what they name, and redact again", strings.Join(names, ", "))
+		}
+		for data, err := range sqlite.Rows[[]byte](tx, `SELECT data FROM chunks WHERE sha256 IN (SELECT sha256 FROM pins)`) {
+			if err != nil {
+				return err
+			}
+			if r.secret.in(data) {
+				r.remain("an upload that has not finished: redact again once it has, or in an hour")
+				break
+			}
+		}
+		running, err := sqlite.Select[string](tx, `
+			SELECT s.id FROM turns t JOIN sessions s ON s.pk = t.session JOIN bindings b ON b.session = s.pk AND b.agent = t.agent
+			WHERE t.state = 'running' AND b.outdated = ?`, redactedReason)
+		for _, id := range running {
+			r.remain("the agent that is taking a turn in session %q, which may write it again: redact again when that has ended", id)
+		}
+		return err
+	})
+}

@@ -1,0 +1,221 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// RestoreParams names a backup to restore.
+type RestoreParams struct {
+	Path string
+	// AllowDamage is as in [BackupParams], and AllowNetworkFS as in [Options].
+	AllowDamage, AllowNetworkFS bool
+}
+
+// Restored is the outcome of a restore.
+type Restored struct {
+	Backup
+	// Replaced is where the database that was in the home is now, if there was one.
+	Replaced string `json:"replaced,omitempty"`
+	// OutdatedBindings counts the native sessions that will not be resumed.
+	OutdatedBindings int64 `json:"outdated_bindings"`
+}
+
+// restoringDir is where, in the home, a backup is made ready.
+const restoringDir = ".restoring"
+
+// Restore makes a backup the database of a home, or of [DefaultHome] if that is
+// empty. It is an [ErrBusy] while any process, this one included, has the home
+// open. It verifies and migrates a copy first, and keeps the database that it
+// replaces in backups/.
+//
+// An agent may remember what the backup does not, so a binding stays resumable
+// only if the replaced database shows that its session has not changed since.
+// Running turns lose their leases, and every earlier feed position falls behind.
+func Restore(ctx context.Context, home string, p RestoreParams) (Restored, error) {
+	restored, err := restore(ctx, home, p)
+	if err != nil {
+		return Restored{}, fmt.Errorf("restore %s: %w", p.Path, err)
+	}
+	return restored, nil
+}
+
+func restore(ctx context.Context, home string, p RestoreParams) (r Restored, err error) {
+	if p.Path, err = checkBackupFile(p.Path); err != nil {
+		return r, err
+	}
+	if home, err = prepareHome(home, p.AllowNetworkFS); err != nil {
+		return r, err
+	}
+	live, staging := filepath.Join(home, databaseFile), filepath.Join(home, restoringDir)
+	if sameFile(p.Path, live) {
+		return r, fault.Invalidf("it is the home's own database (name a backup)")
+	}
+	sole, err := sqlite.Seize(ctx, live)
+	if err != nil {
+		return r, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(staging), sole.Release()) }()
+	if err := os.RemoveAll(staging); err != nil { // as a crash left it
+		return r, err
+	}
+	if err := sqlite.CopyFile(ctx, p.Path, filepath.Join(staging, databaseFile)); err != nil {
+		return r, err
+	}
+	// What cannot be read of the old database is not known, which is the safe side.
+	var old successor
+	_ = sole.Read(ctx, old.read)
+	if r, err = readyBackup(ctx, staging, p, old); err != nil {
+		return r, err
+	}
+	keepAs := filepath.Join(home, backupsDir, timedName("replaced", time.Now()))
+	kept, err := sole.Replace(filepath.Join(staging, databaseFile), keepAs)
+	if kept {
+		r.Replaced = keepAs
+	}
+	return r, err
+}
+
+func checkBackupFile(path string) (string, error) {
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fault.NotFoundf("there is no such file")
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
+		return "", fault.Invalidf("it is not a file (name one that stemma backup wrote)")
+	}
+	return filepath.Abs(path)
+}
+
+// readyBackup verifies the database in dir, and makes it fit to take over from old.
+func readyBackup(ctx context.Context, dir string, p RestoreParams, old successor) (r Restored, err error) {
+	s, err := Open(ctx, dir, Options{AllowNetworkFS: p.AllowNetworkFS})
+	if errors.Is(err, ErrVersion) {
+		return r, fault.Errorf(ErrVersion, "it is from a newer Stemma (upgrade this one)")
+	} else if err != nil {
+		return r, err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	var needsIndex bool
+	if err := s.db.Read(ctx, func(tx *sqlite.Tx) (err error) {
+		r.Backup, needsIndex, err = verifyCopy(tx, p.AllowDamage)
+		return err
+	}); err != nil {
+		return r, err
+	}
+	r.Path, r.Bytes = p.Path, fileSize(p.Path)
+	if needsIndex {
+		if err := s.db.Write(ctx, emptyIndex); err != nil {
+			return r, err
+		}
+	}
+	if r.OutdatedBindings, err = write(ctx, s, old.outdateBindings); err != nil {
+		return r, err
+	}
+	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error { return old.handOver(tx, p.Path) }); err != nil {
+		return r, err
+	}
+	return r, s.db.EmptyWAL(ctx, walPatience) // only the one file is moved
+}
+
+// successor is what is known of the database that a backup replaces.
+type successor struct {
+	newestEvent int64
+	backups     []string
+	bindings    map[string]bool // from selectBindingStates
+}
+
+// selectBindingStates describes each resumable binding in a way that any later turn, append or rewind changes.
+const selectBindingStates = `
+	SELECT b.rowid AS pk, iif(
+		EXISTS (SELECT 1 FROM turns WHERE session = s.pk AND state = 'running'), NULL,
+		json_array(s.id, s.updated_at, s.head_branch, s.head_seq, b.agent, b.native_id, b.updated_at,
+		           (SELECT sum(attempts) FROM turns WHERE session = s.pk))) AS state
+	FROM bindings b JOIN sessions s ON s.pk = b.session
+	WHERE b.outdated IS NULL`
+
+type bindingState struct {
+	PK    int64
+	State string // empty in the middle of a turn
+}
+
+func (old *successor) read(tx *sqlite.Tx) error {
+	var errEvents, errBackups error
+	old.newestEvent, errEvents = sqlite.Value[int64](tx, `SELECT max(pk) FROM events`)
+	old.backups, errBackups = backupPaths(tx)
+	states, err := sqlite.Select[bindingState](tx, selectBindingStates)
+	old.bindings = map[string]bool{}
+	for _, b := range states {
+		old.bindings[b.State] = b.State != ""
+	}
+	return errors.Join(errEvents, errBackups, err)
+}
+
+func (old *successor) outdateBindings(tx *sqlite.Tx) (count int64, _ error) {
+	states, err := sqlite.Select[bindingState](tx, selectBindingStates)
+	if err != nil {
+		return 0, err
+	}
+	for _, b := range states {
+		if old.bindings[b.State] {
+			continue
+		}
+		if err := tx.Exec(`UPDATE bindings SET outdated = ?, following = NULL WHERE rowid = ?`,
+			"the store was restored from a backup, and the agent's own state may be ahead of it", b.PK); err != nil {
+			return 0, err
+		}
+		count++
+	}
+	return count, nil
+}
+
+// feedLeap is more events than the feed holds, and than are likely to have been lost with an unreadable database.
+const feedLeap = 1 << 30
+
+// handOver ends what was in progress at the time of the backup.
+func (old *successor) handOver(tx *sqlite.Tx, path string) error {
+	if err := old.passOnBackups(tx); err != nil {
+		return err
+	}
+	if err := recordBackup(tx, EventBackupRestored, path); err != nil {
+		return err
+	}
+	// Without the leap, a reader's position would come round again and mean other events.
+	leap := old.newestEvent - old.newestEvent%eventTrimStep + feedLeap
+	for _, step := range []struct {
+		query string
+		args  []any
+	}{
+		{`UPDATE events SET pk = -pk`, nil}, // so that no key is taken on the way
+		{`UPDATE events SET pk = ? - pk`, []any{leap}},
+		{`UPDATE turns SET lease_expires_at = min(lease_expires_at, ?) WHERE state = 'running'`, []any{tx.Now}},
+		// A sweep would remove these directories, which may have come into use since.
+		{`DELETE FROM instances WHERE state <> 'ready'`, nil},
+	} {
+		if err := tx.Exec(step.query, step.args...); err != nil {
+			return err
+		}
+	}
+	return expireTurns(tx)
+}
+
+// passOnBackups keeps the note of each backup that was taken after this one.
+func (old *successor) passOnBackups(tx *sqlite.Tx) error {
+	known, err := backupPaths(tx)
+	for _, path := range old.backups {
+		if err == nil && !slices.Contains(known, path) {
+			err = recordBackup(tx, EventBackupTaken, path)
+		}
+	}
+	return err
+}
