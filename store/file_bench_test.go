@@ -80,7 +80,7 @@ func BenchmarkForkWithFiles(b *testing.B) {
 		must(s.PutFile(b.Context(), PutFileParams{SessionID: "s", Path: fmt.Sprintf("agents/main/blobs/%064d", i), Content: content}))(b)
 	}
 	size := func() float64 {
-		return float64(queryRows(b, s, `SELECT sum(pgsize) FROM dbstat WHERE aggregate`)[0][0].(int64))
+		return float64(queryRows(b, s, `SELECT sum(pgsize) FROM dbstat WHERE aggregate = TRUE`)[0][0].(int64))
 	}
 	before := size()
 	require.Greater(b, before, float64(1<<30))
