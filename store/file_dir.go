@@ -201,7 +201,12 @@ func (w *dirWalk) walk(dir *os.Root, prefix string) error {
 	}
 	for _, e := range entries {
 		// A live agent may remove a file at any time.
-		if err := w.walkEntry(dir, slashpath.Join(prefix, e.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		name := slashpath.Join(prefix, e.Name())
+		err := w.walkEntry(dir, name)
+		if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == e.Name() {
+			failed.Path = name // in place of its last part
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

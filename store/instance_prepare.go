@@ -45,7 +45,7 @@ func (p *PrepareInstanceParams) check() error {
 			return err
 		}
 	}
-	return cmp.Or(checkID("agent", p.Agent.Name), p.Agent.Layout.Check())
+	return cmp.Or(checkID("agent", p.Agent.Name), p.Agent.Check())
 }
 
 func sharedInstanceID(agentName string) string {

@@ -307,6 +307,6 @@ func TestFailuresLeaveNothingAndLeakNoCredential(t *testing.T) {
 	files := readTree(t, s.Home())
 	assert.Contains(t, files[databaseFile]+files[databaseFile+"-wal"], ".codex/auth.json")
 	for name, content := range files {
-		assert.False(t, strings.Contains(content, "made-up"), name)
+		assert.Zero(t, strings.Count(content, "made-up"), name)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 )
@@ -44,7 +45,7 @@ func (l *login) scanObject(data []byte, offset int, keys []string) {
 		if !ok {
 			return
 		}
-		member := append(keys[:len(keys):len(keys)], key)
+		member := slices.Concat(keys, []string{key})
 		value := bytes.TrimLeft(data[dec.InputOffset():], ": \t\r\n")
 		start := offset + len(data) - len(value)
 		if len(member) < loginDepth {
