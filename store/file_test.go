@@ -20,9 +20,9 @@ func noise(seed byte, size int64) io.Reader {
 	return io.LimitReader(rand.NewChaCha8([32]byte{seed}), size)
 }
 
-func putText(t testing.TB, s *Store, session, name, text string) File {
+func putText(t testing.TB, s *Store, session, name, text string) {
 	t.Helper()
-	return must(s.PutFile(t.Context(), PutFileParams{SessionID: session, Path: name, Content: strings.NewReader(text)}))(t)
+	must(s.PutFile(t.Context(), PutFileParams{SessionID: session, Path: name, Content: strings.NewReader(text)}))(t)
 }
 
 // filesOf returns a session's files by path and content.
