@@ -199,7 +199,7 @@ func (bundle *Bundle) check() error {
 func checkImportedTask(t CronTask) error {
 	p := AddCronTaskParams{
 		SessionID: t.Tags[SessionTag], Name: t.Name, Expr: t.Expr, Zone: t.Zone, Prompt: t.Prompt,
-		Agent: t.Agent, Scope: t.Scope, Channel: t.Channel, Tags: t.Tags,
+		Agent: t.Agent, Scope: t.Scope, Channel: t.Channel, Tags: t.Tags, FirePolicy: t.FirePolicy,
 	}
 	_, err := schedule.Parse(t.Expr, cmp.Or(t.Zone, "UTC"))
 	return cmp.Or(err, checkID("id", t.ID), checkName("cloned_from", t.ClonedFrom), checkTime("created_at", t.CreatedAt), p.check())

@@ -198,7 +198,7 @@ func sameImport(stored, e *Entry) bool {
 	return same || isRedacted(stored.Content) || isRedacted(string(stored.Payload))
 }
 
-func isRedacted(text string) bool { return strings.Contains(strings.ToLower(text), "[redacted]") }
+func isRedacted(text string) bool { return strings.Contains(text, RedactedMark) }
 
 // stagedTree is the new part of a session's tree.
 type stagedTree struct {

@@ -21,7 +21,7 @@ func (im *importer) publish(tx *sqlite.Tx) error {
 		if !si.changes() {
 			continue
 		}
-		for _, step := range []func(*sqlite.Tx) error{si.claim, si.publishEntries, si.recordFork, si.publishFiles, si.addTasks, si.describe, si.recordImport} {
+		for _, step := range []func(*sqlite.Tx) error{si.claim, si.publishEntries, si.recordFork, si.publishFiles, si.describe, si.addTasks, si.recordImport} {
 			if err := step(tx); err != nil {
 				return fmt.Errorf("session %q: %w", si.SessionID, err)
 			}
@@ -166,7 +166,8 @@ func hasCopy(tx *sqlite.Tx, session int64, at place) (bool, error) {
 }
 
 // addTasks keeps a task's id unless another session's task has it, as after a
-// fork in kimi-code. A task is next due after now, so it brings no backlog.
+// fork in kimi-code. A task is next due after now, so it brings no backlog, and
+// one that has ended stays so.
 func (si *sessionImport) addTasks(tx *sqlite.Tx) error {
 	for _, t := range si.tasks {
 		taken, err := sqlite.Value[bool](tx, `SELECT 1 FROM cron_tasks WHERE id = ?`, t.ID)
@@ -179,7 +180,8 @@ func (si *sessionImport) addTasks(tx *sqlite.Tx) error {
 		if err := putCronTask(tx, t); err != nil {
 			return fmt.Errorf("cron task %q: %w", t.ID, err)
 		}
-		if err := tx.Exec(`UPDATE cron_tasks SET created_at = coalesce(?, created_at) WHERE id = ?`, t.CreatedAt, t.ID); err != nil {
+		if err := tx.Exec(`UPDATE cron_tasks SET created_at = coalesce(?, created_at), next_at = iif(?, NULL, next_at) WHERE id = ?`,
+			t.CreatedAt, t.Ended, t.ID); err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,7 @@ func TestASessionMovesBetweenServers(t *testing.T) {
 	bundle := here.do("GET /v1/sessions/team%2Fa/export", "")
 	assert.Equal(t, "application/zip", bundle.header.Get("Content-Type"))
 	assert.Equal(t, 1, call[transcript.ImportReport](there, http.StatusOK, "POST /v1/import", bundle.body).Sessions.Created)
-	assert.Equal(t, kandevHistory, there.do("GET /v1/sessions/team%2Fa/export?format=kandev", "").body)
+	assert.JSONEq(t, kandevHistory, there.do("GET /v1/sessions/team%2Fa/export?format=kandev", "").body)
 
 	page := there.do("GET /v1/sessions/team%2Fa/export?format=html", "")
 	assert.Contains(t, page.body, "&lt;b&gt;hi")

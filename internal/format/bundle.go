@@ -21,9 +21,10 @@ import (
 const BundleExtension = ".stemma"
 
 const (
-	bundleManifest = "stemma-bundle.json"
-	bundleFiles    = "files/" // and then the hash of the content
-	bundleVersion  = 1
+	bundleManifest   = "stemma-bundle.json"
+	bundleFiles      = "files/" // and then the hash of the content
+	bundleVersion    = 1
+	maxManifestBytes = 128 << 20
 	// Escaping can make six bytes of one.
 	maxBundleLine = 6 * (store.MaxEntryBytes + 2*store.MaxFieldBytes)
 )
@@ -133,7 +134,7 @@ func (in *Input) IsBundle() bool { return in.exists(bundleManifest) }
 // entries will take. Nothing in a bundle is repaired: it can be made again.
 func (in *Input) Bundle() (root *store.Bundle, size int64, _ error) {
 	var m manifest
-	data, err := in.readSmall(bundleManifest)
+	data, err := in.readWhole(bundleManifest, maxManifestBytes)
 	if err == nil {
 		err = json.Unmarshal(data, &m)
 	}

@@ -3,6 +3,7 @@ package format
 import (
 	"cmp"
 	"encoding/json"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -105,7 +106,7 @@ func (l *codexRecord) entries() []store.Entry {
 	case "reasoning":
 		e = store.Entry{Type: store.EntryThinking, Content: cmp.Or(p.Summary.text(), p.Content.text())}
 	case "function_call", "custom_tool_call", "local_shell_call":
-		e = store.ToolCall(p.CallID, cmp.Or(p.Name, "shell"), rawText(p.Arguments)+rawText(p.Input)+rawText(p.Action))
+		e = store.ToolCall(p.CallID, cmp.Or(p.Name, "shell"), arguments(p.Arguments, p.Input, p.Action))
 	case "function_call_output", "custom_tool_call_output":
 		e = store.ToolResult(p.CallID, "", p.Output.unwrap().text())
 	default:
@@ -124,6 +125,7 @@ func (o codexOrigin) isPrompt(text string) bool {
 }
 
 func (t *Transcript) identifyCodex(head []record) {
+	t.Archived = path.Base(path.Dir(t.Path)) == "archived_sessions"
 	const uuidLength = 36
 	if tail := t.ID[max(0, len(t.ID)-uuidLength):]; IsUUID(tail) {
 		t.ID = tail

@@ -1,10 +1,8 @@
 package format
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"io"
 	"io/fs"
 	"path"
@@ -12,7 +10,6 @@ import (
 	"unicode"
 
 	"github.com/stemma-store/stemma/internal/fault"
-	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store"
 )
 
@@ -73,6 +70,8 @@ func (in *Input) findFolder(root string) error {
 		case err != nil:
 			in.Refused = append(in.Refused, Refusal{name, err})
 		case strings.HasPrefix(d.Name(), "._"): // macOS packs one beside each file
+		case d.Type() == fs.ModeSymlink && in.isFolder(name):
+			in.Add(name, 0, Note, "skipped: a link to a folder (import it by name)")
 		case !d.IsDir():
 			if ext == ".jsonl" || ext == ".ndjson" || ext == BundleExtension {
 				in.findFile(name, false)
@@ -182,7 +181,7 @@ func (in *Input) peek(name string) (*Transcript, []record, error) {
 		return nil, nil, err
 	}
 	if !info.Mode().IsRegular() {
-		return nil, nil, fault.Invalidf("not a regular file")
+		return nil, nil, fault.Invalidf("not a regular file (send a stream to stdin)")
 	}
 	t := &Transcript{Path: name, Size: info.Size(), in: in, open: func() (io.ReadCloser, error) { return in.FS.Open(name) }}
 	t.ID = sidecar(path.Base(name))
@@ -250,81 +249,4 @@ func (in *Input) walkFiles(t *Transcript, dir string, visit func(File)) {
 		}
 		return nil
 	})
-}
-
-func (in *Input) exists(name string) bool {
-	_, err := fs.Stat(in.FS, name)
-	return err == nil
-}
-
-func (in *Input) openRegular(name string) (fs.File, error) {
-	if info, err := fs.Stat(in.FS, name); err == nil && !info.Mode().IsRegular() {
-		return nil, errors.New("not a regular file") // opening a pipe would wait for ever
-	}
-	return in.FS.Open(name)
-}
-
-// Opener returns a function that opens a file of the input. Any failure to read
-// the file is an ErrInvalid, which tells it from a failure of the store.
-func (in *Input) Opener(name string) func() (io.ReadCloser, error) {
-	return func() (io.ReadCloser, error) {
-		f, err := in.openRegular(name)
-		if err != nil {
-			return nil, fault.Invalidf("%w", err)
-		}
-		return inputFile{f}, nil
-	}
-}
-
-type inputFile struct{ fs.File }
-
-func (f inputFile) Read(p []byte) (int, error) {
-	n, err := f.File.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = fault.Invalidf("%w", err)
-	}
-	return n, err
-}
-
-func (in *Input) isArchive(name string) bool {
-	f, err := in.openRegular(name)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	magic := make([]byte, 4)
-	_, err = io.ReadFull(f, magic)
-	return err == nil && bytes.Equal(magic, []byte("PK\x03\x04"))
-}
-
-// readSmall returns the text of a file that is read whole.
-func (in *Input) readSmall(name string) ([]byte, error) {
-	f, err := in.openRegular(name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(textio.NewReader(f), maxWaiting+1))
-	if len(data) > maxWaiting {
-		return nil, fault.TooLargef("the file is larger than %d bytes", maxWaiting)
-	}
-	return data, err
-}
-
-type meter struct {
-	io.Reader
-	report func(int)
-}
-
-func (m meter) Read(p []byte) (int, error) {
-	n, err := m.Reader.Read(p)
-	m.report(n)
-	return n, err
-}
-
-func (in *Input) metered(r io.Reader) io.Reader {
-	if in.Progress == nil {
-		return r
-	}
-	return meter{r, in.Progress}
 }

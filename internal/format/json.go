@@ -36,6 +36,19 @@ func unmarshal(raw []byte, v any) (badField string) {
 	return ""
 }
 
+// arguments returns a tool call's, from the first field that has them. They are
+// compacted, so that they do not depend on how the file is laid out.
+func arguments(fields ...[]byte) string {
+	for _, raw := range fields {
+		if len(raw) > 0 {
+			value := jsontext.Value(raw)
+			_ = value.Compact() // it is valid
+			return rawText(value)
+		}
+	}
+	return ""
+}
+
 // UnmarshalJSONFrom takes content of any type. What is not understood here is
 // still in the entry's payload.
 func (b *blocks) UnmarshalJSONFrom(dec *jsontext.Decoder) error {

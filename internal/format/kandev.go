@@ -43,6 +43,7 @@ func kandevDecoder(r *reader) func(record) {
 			ToolName: l.ToolName, ToolCallID: l.ToolCallID, ToolStatus: l.ToolStatus, OperationID: l.OperationID,
 		}
 		if !isKandevType(e.Type) {
+			r.unknown(rec, "type", string(e.Type))
 			e.Type = store.EntryOther
 		}
 		r.emit(rec, decoded{parent: r.tip, time: l.Timestamp, entries: []store.Entry{e}, badField: bad})

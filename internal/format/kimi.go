@@ -120,7 +120,7 @@ func (k *kimiReader) event(l *kimiRecord, d *decoded) {
 	case "content.part":
 		d.entries = blocks{e.Part}.reply()
 	case "tool.call":
-		d.entries = []store.Entry{store.ToolCall(e.ToolCallID, e.Name, rawText(e.Args))}
+		d.entries = []store.Entry{store.ToolCall(e.ToolCallID, e.Name, arguments(e.Args))}
 	case "tool.result":
 		d.entries = []store.Entry{toolResult(e.ToolCallID, "", e.Result.Output.text(), e.Result.IsError)}
 		k.context = append(k.context, k.emitted)
@@ -148,7 +148,7 @@ func (m *kimiMessage) entries() []store.Entry {
 	case m.Role == "assistant" && origin.Kind != "compaction_summary":
 		entries := m.Content.reply()
 		for _, c := range m.ToolCalls {
-			entries = append(entries, store.ToolCall(c.ID, cmp.Or(c.Name, c.Function.Name), rawText(c.Arguments)+rawText(c.Function.Arguments)))
+			entries = append(entries, store.ToolCall(c.ID, cmp.Or(c.Name, c.Function.Name), arguments(c.Arguments, c.Function.Arguments)))
 		}
 		return entries
 	case m.Role == "tool":

@@ -3,6 +3,7 @@ package format
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -55,6 +56,8 @@ func (h *piHeader) isHeader() bool {
 	return h.Type == "session" || h.Type == "" && (h.Version != 0 || h.CreatedAt != stamp{})
 }
 
+var piRoles = []string{"user", "assistant", "toolResult", "compaction", "bashExecution", "custom"}
+
 func piDecoder(r *reader) func(record) {
 	headerSeen := false
 	return func(rec record) {
@@ -76,6 +79,9 @@ func piDecoder(r *reader) func(record) {
 		}
 		switch l.Type {
 		case "message", "":
+			if !slices.Contains(piRoles, l.Message.Role) {
+				r.unknown(rec, "role", l.Message.Role)
+			}
 			u := l.Message.Usage
 			d.entries = l.Message.entries()
 			d.usage = store.Usage{
@@ -93,6 +99,9 @@ func piDecoder(r *reader) func(record) {
 			r.Model, r.Provider = l.ModelID, l.Provider
 		case "session_info":
 			r.Title = l.Name
+		case "thinking_level_change", "label", "custom":
+		default:
+			r.unknown(rec, "type", l.Type)
 		}
 		r.emit(rec, d)
 	}

@@ -62,7 +62,7 @@ func (t *Transcript) Entries() iter.Seq2[store.Entry, error] {
 		t.Count, t.Tasks = maps.Clone(t.Count), slices.Clone(t.Tasks)
 		r := &reader{
 			Transcript: t, yield: yield, now: t.Created,
-			nodes: map[uint64]node{}, held: map[string][]record{}, tools: map[string]string{},
+			nodes: map[uint64]node{}, held: map[string][]record{}, tools: map[string]string{}, unknowns: map[uint64]bool{},
 		}
 		r.decode = t.codec().decoder(r)
 		err := r.scan(true, func(rec record) bool {
@@ -86,11 +86,12 @@ type reader struct {
 	decode func(record)
 	err    error
 
-	tip     string    // the last entry yielded
-	emitted int       // records turned into entries
-	now     time.Time // of the last record that had one
-	tools   map[string]string
-	nodes   map[uint64]node // by the hash of a record's id
+	tip      string    // the last entry yielded
+	emitted  int       // records turned into entries
+	now      time.Time // of the last record that had one
+	unknowns map[uint64]bool
+	tools    map[string]string
+	nodes    map[uint64]node // by the hash of a record's id
 
 	// Records that came before their parents.
 	inFile    map[uint64]struct{}
@@ -125,6 +126,14 @@ func ignoreProblem(int, Kind, string, ...any) {}
 
 func (r *reader) problem(line int, kind Kind, format string, args ...any) {
 	r.Add(r.Path, line, kind, format, args...)
+}
+
+// unknown notes the first record of each kind that the format should not have.
+func (r *reader) unknown(rec record, what, name string) {
+	if key := hash(what + name); !r.unknowns[key] && len(r.unknowns) < maxListed {
+		r.unknowns[key] = true
+		r.problem(rec.line, Note, "records of the unknown %s %.64q are kept as entries of type other", what, name)
+	}
 }
 
 // feed decodes a record, and then those that were waiting for it.

@@ -80,6 +80,7 @@ func TestDamage(t *testing.T) {
 		"a raw newline in a string": {lines(a, strings.Replace(b, "B", "B\nB", 1), c), "A B\nB C", "2 repaired"},
 		"indented":                  {lines(a, strings.NewReplacer("[", "[\n", "]", "\n]").Replace(b), c), "A B C", "2 repaired"},
 		"a JSON array":              {lines("[", a+",", b+",", c, "]"), "A B C", "2 repaired, 3 repaired"},
+		"a trailing comma and NaN":  {lines(a, b[:len(b)-1]+`,"x":[NaN,-Infinity], }`, c), "A B C", "2 repaired"},
 		"not UTF-8":                 {lines(a, strings.Replace(b, "B", "\xe9", 1), c), "A \ufffd C", "2 repaired"},
 		"half a surrogate pair":     {lines(a, strings.Replace(b, "B", `\ud83d`, 1), c), "A \ufffd C", ""},
 		"a missing parent":          {lines(a, c), "A C", "2 repaired"},

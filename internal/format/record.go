@@ -109,8 +109,11 @@ func (s *splitter) search(text []byte) (found [][]byte, end int, skipped bool) {
 		var state nesting
 		n := state.scan(text[at:])
 		budget -= n
-		raw := escapeControls(text[at : at+n])
-		if state.depth > 0 || jsonio.Check(raw) != nil {
+		var raw []byte
+		if state.depth == 0 {
+			raw = mend(text[at : at+n])
+		}
+		if raw == nil || !isObject(raw) {
 			at++
 			continue
 		}
@@ -147,7 +150,7 @@ func (s *splitter) extend(line int, text []byte) {
 	if s.state.depth > 0 && len(s.open) <= store.MaxEntryBytes {
 		return
 	}
-	raw := escapeControls(s.open)
+	raw := mend(s.open)
 	var compact bytes.Buffer
 	if jsonio.Check(raw) != nil || json.Compact(&compact, raw) != nil {
 		s.abandon()
@@ -167,7 +170,7 @@ func (s *splitter) abandon() {
 	}
 	reason := "the record is cut short"
 	if s.state.depth == 0 {
-		reason = fmt.Sprint(jsonio.Check(escapeControls(s.open)))
+		reason = fmt.Sprint(jsonio.Check(mend(s.open)))
 	}
 	for _, line := range s.lines {
 		s.problem(line, Lost, "%s", reason)
@@ -207,15 +210,29 @@ func (n *nesting) step(c byte) {
 	}
 }
 
-// escapeControls returns a copy of text with the raw control characters in its
-// strings escaped. A zero byte stays: it marks a hole, not text.
-func escapeControls(text []byte) []byte {
+// mend returns a copy of text without the faults that editors and scripts
+// leave: raw control characters in strings, trailing commas, NaN and Infinity.
+// A zero byte stays, as it marks a hole and not text.
+func mend(text []byte) []byte {
 	var state nesting
 	out := make([]byte, 0, len(text))
-	for _, c := range text {
-		if state.step(c); state.quoted && 0 < c && c < ' ' {
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		switch state.step(c); {
+		case state.quoted && 0 < c && c < ' ':
 			out = fmt.Appendf(out, `\u%04x`, c)
-		} else {
+		case state.quoted:
+			out = append(out, c)
+		case c == '}' || c == ']':
+			if before, ok := bytes.CutSuffix(bytes.TrimRight(out, " \t\n"), []byte(",")); ok {
+				out = before
+			}
+			out = append(out, c)
+		case bytes.HasPrefix(text[i:], []byte("NaN")):
+			out, i = append(out, "null"...), i+len("NaN")-1
+		case bytes.HasPrefix(text[i:], []byte("Infinity")):
+			out, i = append(bytes.TrimSuffix(out, []byte("-")), "null"...), i+len("Infinity")-1
+		default:
 			out = append(out, c)
 		}
 	}

@@ -125,7 +125,7 @@ func (b blocks) reply() []store.Entry {
 		case "thinking", "redacted_thinking", "think":
 			entries = append(entries, store.Entry{Type: store.EntryThinking, Content: block.Thinking + block.Think})
 		case "tool_use", "toolCall":
-			entries = append(entries, store.ToolCall(block.ID, block.Name, rawText(block.Input)+rawText(block.Arguments)))
+			entries = append(entries, store.ToolCall(block.ID, block.Name, arguments(block.Input, block.Arguments)))
 		default:
 			entries = append(entries, other("assistant", block.Text))
 		}

@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stemma-store/stemma/internal/failpoint"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/transcript"
 )
@@ -122,6 +124,40 @@ func TestBundleMovesASessionThereAndBack(t *testing.T) {
 
 	require.NoError(t, there.DeleteSession(there.ctx, store.DeleteSessionParams{SessionID: "s"}))
 	assert.Zero(t, there.count("entries"))
+}
+
+func TestAFailureAtAnyStepOfAnImportLeavesNoSession(t *testing.T) {
+	bundle, h := bundled(t).export("s", transcript.Bundle), newHost(t)
+	failure := errors.New("injected")
+	for failAt := 1; ; failAt++ {
+		step := 0
+		unset := failpoint.Set(func(name string) error {
+			if name != failpoint.Committed {
+				if step++; step == failAt {
+					return failure
+				}
+			}
+			return nil
+		})
+		_, err := h.takeText(bundle)
+		if unset(); err == nil {
+			require.Greater(t, failAt, 30)
+			break
+		}
+		require.ErrorIs(t, err, failure)
+		require.Zero(t, h.count("sessions")+h.count("entries")+h.count("blobs")+h.count("cron_tasks"), "step %d", failAt)
+	}
+	assert.Equal(t, []string{"summary", "a\x00b", "better"}, h.said("s"))
+}
+
+func TestATaskThatHasEndedDoesNotStartAgain(t *testing.T) {
+	h := newHost(t)
+	_, err := h.Import(h.ctx, store.ImportParams{Bundle: &store.Bundle{
+		Session:   store.Session{ID: "s"},
+		CronTasks: []store.CronTask{{ID: "t", Expr: "0 9 * * *", Prompt: "p", Once: true, Ended: true}},
+	}})
+	require.NoError(t, err)
+	assert.True(t, h.tasks("s")[0].Ended)
 }
 
 // repack returns a bundle with each member passed through edit.

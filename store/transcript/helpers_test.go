@@ -3,6 +3,7 @@ package transcript_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -26,7 +27,11 @@ func newHost(t testing.TB) host {
 	t.Helper()
 	st, err := store.Open(t.Context(), t.TempDir(), store.Options{SyncNormal: true})
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, st.Close()) })
+	t.Cleanup(func() {
+		checkup, err := st.Doctor(context.Background(), store.DoctorParams{})
+		require.NoError(t, errors.Join(err, st.Close()))
+		require.Empty(t, checkup.Damage())
+	})
 	return host{st, t, t.Context()}
 }
 

@@ -1,0 +1,95 @@
+package format
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/textio"
+)
+
+func (in *Input) exists(name string) bool {
+	_, err := fs.Stat(in.FS, name)
+	return err == nil
+}
+
+func (in *Input) isFolder(name string) bool {
+	info, err := fs.Stat(in.FS, name)
+	return err == nil && info.IsDir()
+}
+
+func (in *Input) openRegular(name string) (fs.File, error) {
+	if info, err := fs.Stat(in.FS, name); err == nil && !info.Mode().IsRegular() {
+		return nil, errors.New("not a regular file") // opening a pipe would wait for ever
+	}
+	return in.FS.Open(name)
+}
+
+// Opener returns a function that opens a file of the input. Any failure to read
+// the file is an ErrInvalid, which tells it from a failure of the store.
+func (in *Input) Opener(name string) func() (io.ReadCloser, error) {
+	return func() (io.ReadCloser, error) {
+		f, err := in.openRegular(name)
+		if err != nil {
+			return nil, fault.Invalidf("%w", err)
+		}
+		return inputFile{f}, nil
+	}
+}
+
+type inputFile struct{ fs.File }
+
+func (f inputFile) Read(p []byte) (int, error) {
+	n, err := f.File.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fault.Invalidf("%w", err)
+	}
+	return n, err
+}
+
+func (in *Input) isArchive(name string) bool {
+	f, err := in.openRegular(name)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	magic := make([]byte, 4)
+	_, err = io.ReadFull(f, magic)
+	return err == nil && bytes.Equal(magic, []byte("PK\x03\x04"))
+}
+
+// readSmall returns the text of a file that is read whole.
+func (in *Input) readSmall(name string) ([]byte, error) { return in.readWhole(name, 16<<20) }
+
+func (in *Input) readWhole(name string, limit int) ([]byte, error) {
+	f, err := in.openRegular(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(textio.NewReader(f), int64(limit)+1))
+	if len(data) > limit {
+		return nil, fault.TooLargef("the file is larger than %d bytes", limit)
+	}
+	return data, err
+}
+
+type meter struct {
+	io.Reader
+	report func(int)
+}
+
+func (m meter) Read(p []byte) (int, error) {
+	n, err := m.Reader.Read(p)
+	m.report(n)
+	return n, err
+}
+
+func (in *Input) metered(r io.Reader) io.Reader {
+	if in.Progress == nil {
+		return r
+	}
+	return meter{r, in.Progress}
+}

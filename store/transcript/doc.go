@@ -1,0 +1,7 @@
+// Package transcript moves sessions between a store and the world outside it.
+//
+// [Import] reads what agent programs have written, and bundles from other
+// stores. [Export] writes a session as a bundle, as an agent's own transcript,
+// or as a page to read. [ResumePrompt] puts recent history before a prompt, for
+// an agent that cannot load a session.
+package transcript
