@@ -1,0 +1,82 @@
+package store
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// BenchmarkSearch indexes sessions of ten entries of 1.8 KB, and compares a
+// search for a rare word with a LIKE scan. STEMMA_BENCH_SESSIONS sets how many.
+func BenchmarkSearch(b *testing.B) {
+	sessions := 10_000
+	if n := os.Getenv("STEMMA_BENCH_SESSIONS"); n != "" {
+		sessions = must(strconv.Atoi(n))(b)
+	}
+	var commits []time.Time
+	s := openAt(b, b.TempDir(), Options{OnCommit: func(int) { commits = append(commits, time.Now()) }})
+	textBytes := fillForSearch(b, s, sessions)
+
+	commits = []time.Time{time.Now()}
+	require.NoError(b, s.UpdateSearchIndex(b.Context()))
+	perSecond := float64(10*sessions) / time.Since(commits[0]).Seconds()
+	gaps := make([]time.Duration, len(commits)-1)
+	for i := range gaps {
+		gaps[i] = commits[i+1].Sub(commits[i])
+	}
+	slices.Sort(gaps)
+	size := must(read(b.Context(), s, measureDatabase))(b)
+
+	b.Run("rare", func(b *testing.B) {
+		start := time.Now()
+		require.Equal(b, 10, must(read(b.Context(), s, func(tx *sqlite.Tx) (int, error) {
+			return sqlite.Value[int](tx, `SELECT count(*) FROM entries WHERE content LIKE '%xylophone%'`)
+		}))(b))
+		scan := time.Since(start)
+		for b.Loop() {
+			require.Len(b, must(s.Search(b.Context(), SearchParams{Query: "xylophone"}))(b).Hits, 10)
+		}
+		b.ReportMetric(float64(scan)*float64(b.N)/float64(b.Elapsed()), "like/search")
+		b.ReportMetric(perSecond, "indexed/s")
+		b.ReportMetric(gaps[len(gaps)/2].Seconds()*1000, "ms/median-slice")
+		b.ReportMetric(gaps[len(gaps)-1].Seconds()*1000, "ms/longest-slice")
+		b.ReportMetric(float64(size.Total)/float64(textBytes), "database/text")
+	})
+	for name, session := range map[string]string{"common": "", "common in a session": "0"} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				require.Len(b, must(s.Search(b.Context(), SearchParams{Query: "0eation", SessionID: session, Limit: 10}))(b).Hits, 10)
+			}
+		})
+	}
+}
+
+// fillForSearch puts the word xylophone in ten entries, and returns the size of all the text.
+func fillForSearch(b *testing.B, s *Store, sessions int) (textBytes int) {
+	text := prose()
+	for first := 0; first < sessions; first += 100 {
+		require.NoError(b, s.db.Write(b.Context(), func(tx *sqlite.Tx) error {
+			for n := first; n < min(first+100, sessions); n++ {
+				p := AppendParams{SessionID: fmt.Sprint(n), Create: true}
+				for _, size := range []int{200, 900, 400, 6000, 1500, 100, 300, 4500, 2600, 1500} {
+					p.Entries, textBytes = append(p.Entries, AgentMessage(text(size))), textBytes+size
+				}
+				if n%(sessions/10) == 0 {
+					p.Entries[1].Content += "xylophone"
+				}
+				if _, err := appendEntries(tx, p); err != nil {
+					return err
+				}
+			}
+			return nil
+		}))
+	}
+	return textBytes
+}
