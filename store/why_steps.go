@@ -1,0 +1,348 @@
+package store
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/sqlite"
+	"github.com/stemma-store/stemma/internal/textio"
+)
+
+const (
+	topicSession = "session"
+	topicChannel = "channel"
+	topicBinding = "binding"
+	topicTurn    = "turn"
+	topicFork    = "fork"
+	topicFire    = "fire"
+)
+
+// Of the steps of one instant, a session's start comes first, then events in
+// their order, then what they led to.
+const (
+	orderFirst = 0
+	orderLast  = math.MaxInt64
+)
+
+func (t *teller) tellSession(session Session) error {
+	state, err := findSession(t.tx, session.ID)
+	if err != nil {
+		return err
+	}
+	if session.SourceID == "" {
+		t.add(orderFirst, StoryStep{Time: session.CreatedAt, Topic: topicSession, SessionID: session.ID, Text: fmt.Sprintf("Session %q was created.", session.ID)})
+	}
+	for _, tell := range []func(sessionState) error{t.tellForks, t.tellSessionEvents, t.tellCompaction, t.tellTurns, t.tellFires} {
+		if err := tell(state); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *teller) tellForks(session sessionState) error {
+	const selectForks = `SELECT session_id AS id, source_id, seq, forked_at, reason FROM forks`
+	origin, err := sqlite.Select[Relative](t.tx, selectForks+` WHERE session = ?`, session.PK)
+	if err != nil {
+		return err
+	}
+	forks, err := newest[Relative](t, storyRows, selectForks+` WHERE source = ? ORDER BY session DESC`, session.PK)
+	for _, f := range append(origin, forks...) {
+		text := fmt.Sprintf("Session %q was forked from %q, and inherited %s", f.ID, f.SourceID, countOf(f.Seq, "entry", "entries"))
+		t.add(orderFirst, StoryStep{Time: f.ForkedAt, Topic: topicFork, SessionID: f.ID, Text: sentence(text, f.Reason)})
+	}
+	return err
+}
+
+// storyEvent is a kept event.
+type storyEvent struct {
+	Event
+	Session int64
+}
+
+const selectStoryEvents = `
+	SELECT pk AS position, time, kind, session, session_id, scope, channel, agent, old, new, reason FROM events WHERE kept`
+
+func (t *teller) tellSessionEvents(session sessionState) error {
+	events, err := newest[storyEvent](t, storyRows, selectStoryEvents+` AND session = ? ORDER BY pk DESC`, session.PK)
+	if err != nil {
+		return err
+	}
+	// A channel's leaving is an event of the session that it went to.
+	for _, e := range events {
+		if e.Kind != EventChannelMoved {
+			continue
+		}
+		leaving, err := sqlite.Select[storyEvent](t.tx,
+			selectStoryEvents+` AND channel = ? AND scope = ? AND pk > ? ORDER BY pk LIMIT 1`, e.Channel, e.Scope, e.Position)
+		if err != nil {
+			return err
+		}
+		events = append(events, leaving...)
+	}
+	return t.tellEvents(events)
+}
+
+func (t *teller) tellEvents(events []storyEvent) (err error) {
+	for _, e := range events {
+		if t.told[e.Position] {
+			continue
+		}
+		t.told[e.Position] = true
+		step := StoryStep{Time: e.Time, Topic: topicSession, SessionID: e.SessionID}
+		switch e.Kind {
+		case EventChannelMoved, EventChannelClosed:
+			err = t.describeMove(&step, e)
+		case EventBindingChanged:
+			step.Topic, step.Text = topicBinding, sentence(describeBinding(e), e.Reason)
+		case EventSessionRewound:
+			err = t.describeRewind(&step, e)
+		case EventSessionCleared:
+			step.Forgot, step.Text = true, sentence("The history was cleared", e.Reason)
+		default:
+			step.Text = sentence("The session was "+strings.TrimPrefix(string(e.Kind), "session_"), e.Reason)
+		}
+		if err != nil {
+			return err
+		}
+		t.add(e.Position, step)
+	}
+	return nil
+}
+
+func (t *teller) describeMove(step *StoryStep, e storyEvent) error {
+	key := channelKey{e.Scope, e.Channel}
+	channel, _, err := lookUpChannel(t.tx, key)
+	if err != nil {
+		return err
+	}
+	name := cmp.Or(channel.Label, e.Channel)
+	step.Topic = topicChannel
+	switch {
+	case e.Kind == EventChannelClosed:
+		step.Forgot, step.Text = true, sentence(fmt.Sprintf("Channel %q lost session %q", cmp.Or(e.New, name), e.Old), e.Reason)
+	case e.Old == "":
+		step.Text = sentence(fmt.Sprintf("Channel %q began talking to session %q", name, e.New), e.Reason)
+	default:
+		// Only a fork of the session that it left carries the conversation over.
+		step.Forgot, err = sqlite.Value[bool](t.tx, `SELECT NOT EXISTS (SELECT 1 FROM forks WHERE session = ? AND source_id = ? AND seq > 0)`, e.Session, e.Old)
+		step.Text = sentence(fmt.Sprintf("Channel %q moved from session %q to %q", name, e.Old, e.New), e.Reason)
+		if step.Forgot {
+			step.Text += " The conversation until then stayed in the old session."
+		}
+	}
+	return err
+}
+
+func describeBinding(e storyEvent) string {
+	switch {
+	case e.New == "":
+		return fmt.Sprintf("Agent %s was unbound from native session %q", e.Agent, e.Old)
+	case e.Old == "":
+		return fmt.Sprintf("Agent %s was bound to native session %q", e.Agent, e.New)
+	}
+	return fmt.Sprintf("Agent %s went from native session %q to %q", e.Agent, e.Old, e.New)
+}
+
+func (t *teller) describeRewind(step *StoryStep, e storyEvent) error {
+	from, fromKnown, err := lookUpEntry(t.tx, e.Session, e.Old)
+	if err != nil {
+		return err
+	}
+	to, toKnown, err := lookUpEntry(t.tx, e.Session, e.New)
+	text := "The history was rewound"
+	switch step.Forgot = e.Old != ""; {
+	case e.New == "":
+		text += " to the start"
+	case fromKnown && toKnown && to.Seq > from.Seq:
+		step.Forgot, text = false, fmt.Sprintf("The history was moved on from entry %d to entry %d", from.Seq, to.Seq)
+	case fromKnown && toKnown:
+		text += fmt.Sprintf(" from entry %d to entry %d", from.Seq, to.Seq)
+	}
+	step.Text = sentence(text, e.Reason)
+	return err
+}
+
+// tellCompaction tells of the latest, which is the one that decides what a model sees.
+func (t *teller) tellCompaction(session sessionState) error {
+	head, err := nodeAt(t.tx, session.Head)
+	if err != nil || head.CompactionSeq == 0 {
+		return err
+	}
+	compaction, err := ancestorAt(t.tx, head.place, head.CompactionSeq)
+	if err != nil {
+		return err
+	}
+	at, err := sqlite.Value[time.Time](t.tx, `SELECT time FROM entries WHERE pk = ?`, compaction.PK)
+	t.add(orderLast, StoryStep{Time: at, Topic: topicSession, SessionID: session.ID, Forgot: true,
+		Text: fmt.Sprintf("The history was compacted: a summary stands in for the first %s.", countOf(cmp.Or(head.KeptSeq, head.CompactionSeq)-1, "entry", "entries"))})
+	return err
+}
+
+// storyTurn is a turn that has ended.
+type storyTurn struct {
+	PK int64
+	Turn
+}
+
+func (t *teller) tellTurns(session sessionState) error {
+	const columns = `
+		SELECT pk, agent, state AS outcome, attempts, fire_key, resume_mode, resume_reason, omitted, error, ended_at FROM turns`
+	turns, err := newest[storyTurn](t, storyTurns, columns+` WHERE session = ? AND state <> 'running' ORDER BY pk DESC`, session.PK)
+	if err == nil && len(turns) == storyTurns {
+		var older []storyTurn
+		older, err = newest[storyTurn](t, storyRows, columns+` INDEXED BY turns_eventful
+			WHERE session = ? AND pk < ? AND state <> 'running' AND (state <> 'done' OR resume_mode <> 'native' OR attempts > 1)
+			ORDER BY pk DESC`, session.PK, turns[len(turns)-1].PK)
+		turns = append(turns, older...)
+	}
+	for i := len(turns) - 1; i >= 0; i-- {
+		step := StoryStep{Time: turns[i].EndedAt, Topic: topicTurn, SessionID: session.ID}
+		t.moments = append(t.moments, moment{step, orderLast, &turns[i]})
+	}
+	return err
+}
+
+// foldTurns makes one step of each run of turns that went alike.
+func foldTurns(moments []moment) []StoryStep {
+	steps := []StoryStep{}
+	for len(moments) > 0 {
+		first, n := moments[0], 1
+		for n < len(moments) && first.goesWith(moments[n]) {
+			n++
+		}
+		step := moments[n-1].StoryStep
+		if first.turn != nil {
+			describeTurns(&step, moments[:n])
+		}
+		steps, moments = append(steps, step), moments[n:]
+	}
+	return steps
+}
+
+func (m moment) goesWith(other moment) bool {
+	a, b := m.turn, other.turn
+	return a != nil && b != nil && m.SessionID == other.SessionID && a.Agent == b.Agent && a.Outcome == b.Outcome &&
+		a.Attempts == b.Attempts && a.ResumeMode == b.ResumeMode && a.ResumeReason == b.ResumeReason && a.Error == b.Error
+}
+
+func describeTurns(step *StoryStep, run []moment) {
+	last, fired, omitted := run[len(run)-1].turn, 0, int64(0)
+	for _, m := range run {
+		if omitted = max(omitted, m.turn.Omitted); m.turn.FireKey != "" {
+			fired++
+		}
+	}
+	subject, pronoun, upTo := "A turn", "It", ""
+	switch {
+	case len(run) > 1 && fired > 0:
+		subject, pronoun, upTo = fmt.Sprintf("%d turns (%d from cron)", len(run), fired), "They", "up to "
+	case len(run) > 1:
+		subject, pronoun, upTo = fmt.Sprintf("%d turns", len(run)), "They", "up to "
+	case fired > 0:
+		subject = "A cron task's turn"
+	}
+	who := cmp.Or(last.Agent, "the agent")
+	var said []string
+	switch last.ResumeMode {
+	case ResumeNew:
+		said = append(said, sentence(subject+" started a new conversation with "+who, last.ResumeReason))
+	case ResumeNative:
+		said = append(said, subject+" resumed "+who+"'s native session.")
+	case ResumeRebuilt:
+		said = append(said, sentence(subject+" resumed from a transcript rebuilt for "+who, last.ResumeReason))
+	case ResumeInjected:
+		left := "no message"
+		if omitted > 0 {
+			left = upTo + countOf(omitted, "earlier message", "earlier messages")
+		}
+		said = append(said, sentence(fmt.Sprintf("%s had the history injected into %s's prompt, leaving out %s", subject, who, left), last.ResumeReason))
+	default:
+		pronoun = subject
+	}
+	switch {
+	case last.Outcome == TurnFailed:
+		said = append(said, sentence(pronoun+" failed", last.Error))
+	case last.Outcome == TurnInterrupted:
+		said = append(said, sentence(pronoun+" got interrupted", last.Error))
+	case last.Attempts > 1:
+		said = append(said, fmt.Sprintf("%s took %d attempts.", pronoun, last.Attempts))
+	case len(said) == 0:
+		said = append(said, subject+" finished.")
+	}
+	step.Text, step.Forgot, step.Failed = strings.Join(said, " "), omitted > 0, last.Outcome != TurnDone
+}
+
+// tellFires tells of each task's latest fire, and of the recent ones that went wrong.
+func (t *teller) tellFires(session sessionState) error {
+	type fire struct {
+		Fire
+		Number int64
+	}
+	fires, err := newest[fire](t, storyRows, `
+		SELECT coalesce(nullif(t.name, ''), t.id) AS name, f.number, f.state, f.missed, f.attempts, f.error,
+		       coalesce(f.claimed_at, f.ended_at, f.scheduled_at) AS claimed_at
+		FROM (SELECT task_id FROM cron_tags WHERE session_id = ?1 LIMIT ?2) tag
+		CROSS JOIN cron_tasks t ON t.id = tag.task_id
+		CROSS JOIN cron_fires f ON f.task = t.pk AND f.number > t.fires - ?2
+		WHERE f.number = t.fires OR f.state <> 'done' OR f.missed > 0
+		ORDER BY f.pk DESC`, session.ID, storyRows)
+	for _, f := range fires {
+		text := fmt.Sprintf("Fire %d of cron task %q", f.Number, f.Name)
+		if f.Missed > 0 {
+			text += ", which stood in for " + countOf(f.Missed, "missed time", "missed times") + ","
+		}
+		text += map[FireState]string{
+			FireDone: " was delivered", FireClaimed: " was claimed, and has not been acknowledged", FireSkipped: " was skipped for being late",
+			FireRetrying: " will be offered again", FireFailed: " failed after " + countOf(int64(f.Attempts), "attempt", "attempts"),
+		}[f.State]
+		if f.State == FireDone {
+			f.Error = ""
+		}
+		t.add(orderLast, StoryStep{Time: f.ClaimedAt, Topic: topicFire, SessionID: session.ID, Text: sentence(text, f.Error), Failed: f.Error != ""})
+	}
+	return err
+}
+
+// sentence ends a clause with its reason, if it has one, kept short and on one line.
+func sentence(clause, reason string) string {
+	reason, cut := textio.Cut(reason, 400)
+	switch reason = strings.Join(strings.Fields(reason), " "); {
+	case reason == "":
+		return clause + "."
+	case cut:
+		return clause + ": " + reason + "…"
+	}
+	return clause + ": " + strings.TrimSuffix(reason, ".") + "."
+}
+
+func countOf(n int64, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+func sizeOf(s Session) string {
+	if s.Messages == 0 {
+		return "no messages"
+	}
+	return countOf(s.Messages, "message", "messages") + " in " + countOf(s.Turns, "turn", "turns")
+}
+
+func nameSession(s Session) string {
+	if s.Title == "" {
+		return fmt.Sprintf("%q", s.ID)
+	}
+	return fmt.Sprintf("%q (%.80s)", s.ID, strings.Join(strings.Fields(s.Title), " "))
+}
+
+func nameChannel(key channelKey, label string) string {
+	if label == "" {
+		return fmt.Sprintf("%q (in scope %s)", key.Channel, key.Scope)
+	}
+	return fmt.Sprintf("%q (%s in scope %s)", label, key.Channel, key.Scope)
+}
