@@ -86,7 +86,7 @@ linters:
             - {pkg: github.com/stemma-store/stemma/internal/console, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/config, desc: imports point down}
         above-store:
-          files: ["**/internal/{format,driver,api,console,config,cli}/**", "**/store/{transcript,runner}/**", "!$test"]
+          files: ["**/internal/{format,driver,api,console,metrics,config,cli}/**", "**/store/{transcript,runner}/**", "!$test"]
           deny:
             - {pkg: github.com/stemma-store/stemma/internal/cli, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/sqlite, desc: SQL lives in store}

@@ -14,6 +14,7 @@ import (
 	"github.com/stemma-store/stemma/internal/api"
 	"github.com/stemma-store/stemma/internal/config"
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/metrics"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/runner"
 )
@@ -22,6 +23,7 @@ const (
 	defaultListen = "127.0.0.1:7433"
 	drainTime     = 30 * time.Second // for requests in progress at shutdown
 	sweepEvery    = time.Minute
+	countEvery    = 5 * time.Second
 )
 
 func (a *app) serveCommands() []*cobra.Command {
@@ -66,12 +68,12 @@ type service struct {
 	log     *slog.Logger
 	token   string
 	address string // as listened on
-	metrics *metrics
+	metrics *metrics.Metrics
 }
 
 func (a *app) serve(ctx context.Context, address string, log *slog.Logger) (err error) {
-	svc := &service{log: log, metrics: newMetrics()}
-	if svc.store, err = a.open(ctx, store.Options{Logger: log, OnCommit: svc.metrics.observeCommit}); err != nil {
+	svc := &service{log: log, metrics: metrics.New()}
+	if svc.store, err = a.open(ctx, store.Options{Logger: log, OnCommit: svc.metrics.ObserveCommit}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, svc.store.Close()) }()
@@ -91,7 +93,7 @@ func (a *app) serve(ctx context.Context, address string, log *slog.Logger) (err 
 	server := &http.Server{
 		Handler: svc.withConsole(ctx, api.New(api.Options{
 			Store: svc.store, Config: svc.config, Runner: svc.runner, Token: svc.token, Log: log, Draining: ctx.Done(),
-			Metrics: svc.metrics.handler(svc.store), Observe: svc.metrics.observeRequest,
+			Metrics: svc.metrics.Handler(svc.store), Observe: svc.metrics.ObserveRequest,
 		})),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
@@ -138,6 +140,10 @@ func (svc *service) drain(ctx context.Context, server *http.Server) error {
 }
 
 func (svc *service) sweep(ctx context.Context) { svc.every(ctx, sweepEvery, "sweep", svc.store.Sweep) }
+
+func (svc *service) watchMetrics(ctx context.Context) {
+	svc.every(ctx, countEvery, "counting turns and fires", func(ctx context.Context) error { return svc.metrics.CatchUp(ctx, svc.store) })
+}
 
 // every runs a job now and then at intervals, until ctx ends. A failure is logged, and the job goes on.
 func (svc *service) every(ctx context.Context, interval time.Duration, name string, job func(context.Context) error) {

@@ -104,3 +104,23 @@ func TestServeOnASocketThatAKilledServerLeft(t *testing.T) {
 		assert.Equal(t, os.FileMode(0o600), info.Mode().Perm(), name)
 	}
 }
+
+func TestServeCountsRequestsAndCommits(t *testing.T) {
+	s := startServe(t, t.TempDir(), "127.0.0.1:0")
+	send := func(method, path, token, body string) string {
+		r, err := http.NewRequestWithContext(t.Context(), method, s.url+path, strings.NewReader(body))
+		require.NoError(t, err)
+		r.Header.Set("Authorization", "Bearer "+token)
+		response, err := http.DefaultClient.Do(r)
+		require.NoError(t, err)
+		defer response.Body.Close()
+		text, err := io.ReadAll(response.Body)
+		require.NoError(t, err)
+		return string(text)
+	}
+	send(http.MethodPost, "/v1/sessions", s.token, "{}")
+	assert.Contains(t, send(http.MethodGet, "/metrics", "wrong", ""), "unauthorized")
+	text := send(http.MethodGet, "/metrics", s.token, "")
+	assert.Contains(t, text, `stemma_requests_total{operation="POST /v1/sessions",status="201"} 1`)
+	assert.Regexp(t, `stemma_commit_batch_size_count [1-9]`, text)
+}

@@ -1,0 +1,29 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// Status is how a home stands at one moment.
+type Status struct {
+	DatabaseBytes, WALBytes int64
+	// RunningTurns counts those whose leases have not expired.
+	RunningTurns int64
+	// FireOverdue is how long the longest-due fire has waited to be claimed.
+	FireOverdue time.Duration
+}
+
+// Status is for monitoring. Its cost does not grow with the store.
+func (s *Store) Status(ctx context.Context) (Status, error) {
+	return read(ctx, s, func(tx *sqlite.Tx) (Status, error) {
+		status, err := sqlite.Value[Status](tx, `
+			SELECT (SELECT count(*) FROM turns INDEXED BY turns_running WHERE state = 'running' AND lease_expires_at > ?1) AS running_turns,
+			       ?1 - min(?1, coalesce((SELECT min(wake_at) FROM cron_tasks WHERE has_agent = 0), ?1),
+			                    coalesce((SELECT min(wake_at) FROM cron_tasks WHERE has_agent = 1), ?1))                   AS fire_overdue`, tx.Now)
+		status.DatabaseBytes, status.WALBytes = fileSize(s.databasePath()), fileSize(s.databasePath()+"-wal")
+		return status, err
+	})
+}
