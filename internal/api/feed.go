@@ -90,7 +90,7 @@ func (s *server) streamFeed(ctx context.Context, w http.ResponseWriter, p store.
 		var err error
 		p.After = page.Next
 		if page, err = s.readFeed(ctx, p, feedHeartbeat); err != nil {
-			if ctx.Err() == nil {
+			if ctx.Err() == nil && !errors.Is(err, store.ErrClosed) { // at shutdown the client just reconnects
 				writeEvent(w, "event: problem", s.problemOf(ctx, err))
 			}
 			return

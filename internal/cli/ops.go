@@ -23,6 +23,9 @@ func (svc *service) maintain(ctx context.Context) {
 	var jobs sync.WaitGroup
 	defer jobs.Wait()
 	jobs.Go(func() { svc.every(ctx, indexEvery, "indexing", svc.store.UpdateSearchIndex) })
+	if svc.config.Prune.HasLimit() {
+		jobs.Go(func() { svc.every(ctx, pruneEvery, "pruning", svc.prune) })
+	}
 }
 
 // byteSize is a size for people.

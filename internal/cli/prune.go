@@ -28,6 +28,11 @@ config.toml apply.`,
   stemma prune --keep 1000 --max-size 2GB`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, _ []string) error {
 			if !limits.HasLimit() {
+				archivedOnly := limits.ArchivedOnly
+				limits = a.config.Prune
+				limits.ArchivedOnly = limits.ArchivedOnly || archivedOnly
+			}
+			if !limits.HasLimit() {
 				return fault.Invalidf("give a limit above zero: --older-than, --keep or --max-size, or a [prune] table in config.toml")
 			}
 			p := limits.Params()
@@ -45,6 +50,15 @@ config.toml apply.`,
 	cmd.Flags().BoolVar(&limits.ArchivedOnly, "archived-only", false, "spare every session that is not archived")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only list what would go; for --max-size, an estimate")
 	return cmd
+}
+
+// prune keeps the store to the limits in config.toml.
+func (svc *service) prune(ctx context.Context) error {
+	pruned, err := svc.store.Prune(ctx, svc.config.Prune.Params())
+	if len(pruned.Sessions) > 0 {
+		svc.log.InfoContext(ctx, "pruned", "sessions", len(pruned.Sessions), "bytes", pruned.BytesAfter)
+	}
+	return err
 }
 
 func (a *app) printPruned(p store.Pruned) error {

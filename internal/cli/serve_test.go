@@ -17,9 +17,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/store"
 )
 
 // served is a stemma serve process.
@@ -123,4 +126,22 @@ func TestServeCountsRequestsAndCommits(t *testing.T) {
 	text := send(http.MethodGet, "/metrics", s.token, "")
 	assert.Contains(t, text, `stemma_requests_total{operation="POST /v1/sessions",status="201"} 1`)
 	assert.Regexp(t, `stemma_commit_batch_size_count [1-9]`, text)
+}
+
+func TestServePrunesToTheConfiguredLimits(t *testing.T) {
+	home := t.TempDir()
+	s, err := store.Open(t.Context(), home, store.Options{})
+	require.NoError(t, err)
+	defer s.Close()
+	for _, id := range []string{"old", "new"} {
+		_, err := s.CreateSession(t.Context(), store.CreateSessionParams{ID: id})
+		require.NoError(t, err)
+	}
+	require.NoError(t, os.WriteFile(filepath.Join(home, "config.toml"), []byte("[prune]\nkeep = 1\n"), 0o600))
+
+	startServe(t, home, "127.0.0.1:0")
+	deleted, err := s.ReadFeed(t.Context(), store.FeedParams{After: store.FeedOldest, Kinds: []store.EventKind{store.EventSessionDeleted}}, time.Minute)
+	require.NoError(t, err)
+	require.Len(t, deleted.Items, 1)
+	assert.Equal(t, "old", deleted.Items[0].Event.SessionID)
 }

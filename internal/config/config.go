@@ -35,6 +35,8 @@ type Config struct {
 	Synchronous string
 	// AllowNetworkFS lets the home be on a network file system.
 	AllowNetworkFS bool
+	// Prune holds the limits that serve keeps the store to.
+	Prune Prune
 
 	agents map[string]agent.Spec
 }
@@ -45,6 +47,7 @@ type document struct {
 	DefaultAgent   string                 `toml:"default_agent"`
 	Synchronous    synchronous            `toml:"synchronous"`
 	AllowNetworkFS bool                   `toml:"allow_network_fs"`
+	Prune          Prune                  `toml:"prune"`
 	Agents         map[string]*agent.Spec `toml:"agents"`
 }
 
@@ -60,6 +63,10 @@ func (s *synchronous) UnmarshalText(text []byte) error {
 // values is a first pass over the file. The decoder gives a wrong word its line
 // only where the field is a struct, and a bare number only where it is a string.
 type values struct {
+	Prune struct {
+		OlderThan string `toml:"older_than"`
+		MaxSize   string `toml:"max_size"`
+	} `toml:"prune"`
 	Agents map[string]struct {
 		Driver      word[agent.Driver, *agent.Driver] `toml:"driver"`
 		Home        word[agent.Home, *agent.Home]     `toml:"home"`
@@ -98,6 +105,7 @@ func Load(home string) (*Config, error) {
 		DefaultAgent:   doc.DefaultAgent,
 		Synchronous:    doc.Synchronous.level,
 		AllowNetworkFS: doc.AllowNetworkFS,
+		Prune:          doc.Prune,
 		agents:         map[string]agent.Spec{},
 	}
 	for name, spec := range doc.Agents {
@@ -156,7 +164,7 @@ func describe(path string, err error) error {
 	line, _ := at.Position()
 	key, cause := strings.Join(at.Key(), "."), strings.TrimPrefix(at.Error(), "toml: ")
 	if _, unknown := errors.AsType[*toml.StrictMissingError](err); unknown {
-		return fault.Invalidf("%s line %d: unknown key %q (docs/agents.md lists the keys)", path, line, key)
+		return fault.Invalidf("%s line %d: unknown key %q (docs/configuration.md lists the keys)", path, line, key)
 	}
 	if _, goType, mismatch := strings.Cut(cause, " of type "); mismatch {
 		cause = "must be " + expected(goType)
@@ -175,6 +183,8 @@ func expected(goType string) string {
 		return "a table"
 	case goType == "bool":
 		return "true or false"
+	case goType == "uint":
+		return "a whole number"
 	default:
 		return "a string in quotes"
 	}
