@@ -36,6 +36,8 @@ type Request struct {
 	Prompt       string
 	// Resume is the native session to continue; empty starts one.
 	Resume string
+	// Rebuilt says that Resume is a [Transcript] which the agent has yet to see.
+	Rebuilt bool
 	// Turn is the prompt's turn number, by which a long-lived process can tell
 	// that another has moved the conversation on.
 	Turn int64
@@ -153,7 +155,7 @@ func (r Request) Environ() []string {
 
 // message is the text for an agent that has no place for a system prompt.
 func (r Request) message() string {
-	if r.Resume != "" || r.SystemPrompt == "" {
+	if r.Resume != "" && !r.Rebuilt || r.SystemPrompt == "" {
 		return r.Prompt
 	}
 	return "Instructions for this whole conversation:\n" + r.SystemPrompt + "\n\n" + r.Prompt

@@ -110,6 +110,12 @@ func (s Spec) HomeOrDefault() Home {
 	}
 }
 
+// Rebuilds reports whether the agent can be given a conversation as a transcript
+// in its own format. One is written only in an instance, never in the user's home.
+func (s Spec) Rebuilds() bool {
+	return (s.Driver == DriverClaude || s.Driver == DriverCodex) && s.HomeOrDefault() != HomeHost
+}
+
 // Flags returns what follows the base command: the model flag, the permission
 // settings, then the user's extra flags.
 func (s Spec) Flags(model string) []string {

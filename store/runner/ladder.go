@@ -17,16 +17,18 @@ type attempt struct {
 	resume  string
 	prompt  string
 	omitted int64
+	// transcript is the native session, if it was written for this attempt.
+	transcript *driver.Transcript
 }
 
 // A rung prepares an attempt, or returns nil if it has none to offer.
 type rung func(*turn, context.Context) (*attempt, error)
 
 // ladder is in order of preference. Its last rung always has an attempt, which resumes nothing.
-var ladder = []rung{(*turn).native, (*turn).injected}
+var ladder = []rung{(*turn).native, (*turn).rebuilt, (*turn).injected}
 
 // climb runs the agent from the first rung that works. Only a stale native
-// session leads on to the next: any other failure keeps the binding.
+// session or a refused transcript leads on to the next.
 func (t *turn) climb(ctx context.Context) (said driver.Result, err error) {
 	if t.canResume() {
 		t.result.ResumeMode = store.ResumeNative // so that a failure to start does not outdate the binding
@@ -42,12 +44,18 @@ func (t *turn) climb(ctx context.Context) (said driver.Result, err error) {
 		} else if a == nil {
 			continue
 		}
-		if said, err = t.try(ctx, a); !errors.Is(err, driver.ErrStale) {
+		switch said, err = t.try(ctx, a); {
+		case err != nil && a.transcript != nil && !t.heard:
+			if !t.discard(ctx, a.transcript, err) {
+				return said, err
+			}
+		case errors.Is(err, driver.ErrStale):
+			t.result.ResumeReason = fmt.Sprintf("the agent has lost native session %q: %v", a.resume, err)
+			t.unbind(t.result.ResumeReason)
+		default:
 			return said, err
 		}
 		t.result.ResumeMode = ""
-		t.result.ResumeReason = fmt.Sprintf("the agent has lost native session %q: %v", a.resume, err)
-		t.unbind(t.result.ResumeReason)
 	}
 	return said, err
 }
@@ -57,12 +65,14 @@ func (t *turn) try(ctx context.Context, a *attempt) (driver.Result, error) {
 		t.result.ResumeReason = ""
 	}
 	t.result.ResumeMode, t.result.Omitted = a.mode, a.omitted
-	t.bound, t.accepted = false, false
+	t.bound, t.accepted, t.heard = false, false, false
 	req := t.request
-	req.Resume, req.Prompt = a.resume, a.prompt
+	req.Resume, req.Rebuilt, req.Prompt = a.resume, a.transcript != nil, a.prompt
 	said, err := t.runner.pool.Run(ctx, req, t)
 	if t.bound && !t.accepted && a.mode == store.ResumeInjected {
 		t.unbind("the agent stopped before it was given the conversation")
+	} else if t.bound && t.refused && err != nil && !t.heard {
+		t.unbind("injecting failed too, so the next turn tries the whole history again")
 	}
 	return said, err
 }

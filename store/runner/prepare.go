@@ -70,6 +70,6 @@ func (t *turn) prepareHome(ctx context.Context) error {
 		t.noticef("the login of agent %q expired at %s, and a copy cannot renew it (run %s yourself once)",
 			t.spec.Name, at.Format(time.RFC3339), t.spec.Name)
 	}
-	t.instanceID, t.request.HomeEnv = instance.ID, instance.Env
+	t.instance, t.request.HomeEnv = instance.Instance, instance.Env
 	return nil
 }

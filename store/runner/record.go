@@ -31,7 +31,7 @@ type recording struct {
 	// deferred leaves pending to the end of the turn, once a save has failed.
 	deferred bool
 
-	bound, accepted bool // by the latest rung
+	bound, accepted, heard bool // by the latest rung
 }
 
 func (t *turn) Bound(nativeID string) {
@@ -39,7 +39,7 @@ func (t *turn) Bound(nativeID string) {
 	defer t.mu.Unlock()
 	b, err := t.runner.store.SetBinding(t.saving, store.SetBindingParams{
 		Target: store.Target{SessionID: t.begun.SessionID}, Agent: t.spec.Name, NativeID: nativeID,
-		CWD: t.request.Dir, InstanceID: t.instanceID, ExpectNative: &t.binding.NativeID, Token: t.begun.Token,
+		CWD: t.request.Dir, InstanceID: t.instance.ID, ExpectNative: &t.binding.NativeID, Token: t.begun.Token,
 		Reason: cmp.Or(t.result.ResumeReason, "the agent began a native session"),
 	})
 	if t.binding, t.bound = b, t.wrote(err); !t.bound {
@@ -56,7 +56,7 @@ func (t *turn) Text(delta string) {
 	if !t.speaking && t.reply.Len() > 0 {
 		delta = "\n\n" + delta
 	}
-	t.speaking = true
+	t.speaking, t.heard = true, true
 	t.emit(Event{Type: EventText, Text: delta})
 }
 
@@ -64,6 +64,7 @@ func (t *turn) Entry(e store.Entry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.holdOn()
+	t.heard = true
 	if t.pending = append(t.pending, cleanEntry(e)); e.Type != store.EntryAgentMessage {
 		t.flush()
 		return

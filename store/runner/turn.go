@@ -25,13 +25,15 @@ type turn struct {
 	stop   context.CancelCauseFunc
 	saving context.Context
 
-	session    store.Session
-	prompt     store.Entry
-	instanceID string
+	session  store.Session
+	prompt   store.Entry
+	instance store.Instance // zero in the host's home
 	// request is what every rung has in common.
 	request driver.Request
 	// binding is the agent's as it stands now; with no NativeID, there is none.
 	binding store.Binding
+	// refused is set once the agent or its model has refused a rebuilt transcript.
+	refused bool
 
 	mu sync.Mutex // guards the rest while the agent runs
 	recording

@@ -21,6 +21,7 @@ func claude(args []string) {
 		exit(err.Error())
 	}
 	id, prompt := cmp.Or(after(args, "--resume"), after(args, "--session-id")), in.Message.Content
+	refusal := adopt(id, "projects/*/"+id+".jsonl")
 	switch known := recall(id) != ""; {
 	case known && after(args, "--session-id") != "":
 		exit("Error: Session ID " + id + " is already in use.")
@@ -49,9 +50,12 @@ func claude(args []string) {
 
 	fmt.Println("a warning that is not JSON")
 	emit(`{"type":"system","subtype":"init","session_id":%s,"model":%s}`, id, model)
+	if refusal != "" {
+		word = "FAIL"
+	}
 	switch word {
 	case "FAIL", "LOGIN":
-		text := "API Error: 400 session not found upstream for " + os.Getenv("FAKE_API_KEY")
+		text := cmp.Or(refusal, "API Error: 400 session not found upstream for "+os.Getenv("FAKE_API_KEY"))
 		if word == "LOGIN" {
 			text = "Not logged in · Please run /login"
 		}
@@ -87,6 +91,7 @@ func claude(args []string) {
 func codex(args []string) {
 	prompt, _ := io.ReadAll(os.Stdin)
 	id := after(args, "resume")
+	refusal := adopt(id, "sessions/*/*/*/rollout-*-"+id+".jsonl")
 	if known := recall(id) != ""; !known && strings.HasPrefix(id, "thread-") {
 		exit("Error: thread/resume: thread/resume failed: no rollout found for thread id " + id + " (code -32600)")
 	} else if !known { // a name that it does not know starts a thread, without a word
@@ -103,9 +108,12 @@ func codex(args []string) {
 	emit(`{"type":"thread.started","thread_id":%s}`, id)
 	emit(`{"type":"item.completed","item":{"id":"e","type":"error","message":"Model metadata not found."}}`)
 	emit(`{"type":"turn.started"}`)
+	if refusal != "" {
+		word = "FAIL"
+	}
 	switch word {
 	case "FAIL":
-		emit(`{"type":"turn.failed","error":{"message":"400 bad request"}}`)
+		emit(`{"type":"turn.failed","error":{"message":%s}}`, cmp.Or(refusal, "400 bad request"))
 		os.Exit(1)
 	case "HANG":
 		say(startChild())
