@@ -9,6 +9,7 @@ import (
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/sqlite"
+	"github.com/stemma-store/stemma/store/agent"
 )
 
 // WhyParams names a session, or else a channel.
@@ -17,6 +18,9 @@ type WhyParams struct {
 	// Channel is an id or a label, which may lack its leading #. It may have been
 	// closed. Without a Scope it is looked for in all of them.
 	Scope, Channel string
+	// Agent looks up an agent by name. With it, Next can tell whether a
+	// conversation will be rebuilt or injected.
+	Agent func(name string) (agent.Spec, error)
 }
 
 // Story explains how a session or channel came to be as it is. Its sentences
@@ -60,12 +64,12 @@ const (
 // channel's moves, its bindings, how its turns resumed, its forks and fires, and
 // what the next turn will do.
 func (s *Store) Why(ctx context.Context, p WhyParams) ([]Story, error) {
-	if err := Target(p).check(); err != nil {
+	if err := (Target{SessionID: p.SessionID, Scope: p.Scope, Channel: p.Channel}).check(); err != nil {
 		return nil, err
 	}
 	return read(ctx, s, func(tx *sqlite.Tx) ([]Story, error) {
 		if p.SessionID != "" {
-			story, err := sessionStory(tx, p.SessionID)
+			story, err := sessionStory(tx, p)
 			return []Story{story}, err
 		}
 		keys, err := channelsCalled(tx, p.Scope, p.Channel)
@@ -74,7 +78,7 @@ func (s *Store) Why(ctx context.Context, p WhyParams) ([]Story, error) {
 		}
 		stories := make([]Story, len(keys))
 		for i, key := range keys {
-			if stories[i], err = channelStory(tx, key); err != nil {
+			if stories[i], err = channelStory(tx, p, key); err != nil {
 				return nil, err
 			}
 		}
@@ -144,20 +148,20 @@ func (t *teller) finish(story Story) Story {
 	return story
 }
 
-func sessionStory(tx *sqlite.Tx, id string) (Story, error) {
-	session, err := loadSession(tx, id)
+func sessionStory(tx *sqlite.Tx, p WhyParams) (Story, error) {
+	session, err := loadSession(tx, p.SessionID)
 	if err != nil {
 		return Story{}, err
 	}
-	t, story := newTeller(tx), Story{SessionID: id, Summary: fmt.Sprintf("Session %s has %s.", nameSession(session), sizeOf(session))}
+	t, story := newTeller(tx), Story{SessionID: session.ID, Summary: fmt.Sprintf("Session %s has %s.", nameSession(session), sizeOf(session))}
 	if err := t.tellSession(session); err != nil {
 		return Story{}, err
 	}
-	story.Next, err = nextTurn(tx, session)
+	story.Next, err = nextTurn(tx, p, session)
 	return t.finish(story), err
 }
 
-func channelStory(tx *sqlite.Tx, key channelKey) (Story, error) {
+func channelStory(tx *sqlite.Tx, p WhyParams, key channelKey) (Story, error) {
 	t := newTeller(tx)
 	events, err := newest[storyEvent](t, storyRows, selectStoryEvents+` AND channel = ? AND scope = ? ORDER BY pk DESC`, key.Channel, key.Scope)
 	if err != nil {
@@ -190,7 +194,7 @@ func channelStory(tx *sqlite.Tx, key channelKey) (Story, error) {
 		return Story{}, err
 	}
 	story.Summary = fmt.Sprintf("Channel %s talks to session %s, which has %s.", nameChannel(key, story.Label), nameSession(session), sizeOf(session))
-	story.Next, err = nextTurn(tx, session)
+	story.Next, err = nextTurn(tx, p, session)
 	return t.finish(story), err
 }
 
@@ -227,7 +231,7 @@ func (t *teller) tellEarlierSessions(current string, events []storyEvent) error 
 }
 
 // nextTurn says what the resume ladder will find.
-func nextTurn(tx *sqlite.Tx, session Session) (string, error) {
+func nextTurn(tx *sqlite.Tx, p WhyParams, session Session) (string, error) {
 	state, err := findSession(tx, session.ID)
 	if err != nil {
 		return "", err
@@ -263,6 +267,18 @@ func nextTurn(tx *sqlite.Tx, session Session) (string, error) {
 	case binding.NativeID != "":
 		why = fmt.Sprintf("%s cannot resume native session %q (%s)", who, binding.NativeID, binding.Outdated)
 	}
-	return will + fmt.Sprintf("put the conversation back, because %s. It will be rebuilt as the agent's own transcript or, "+
-		"failing that, the latest messages will be injected before the prompt.", why), nil
+	return will + fmt.Sprintf("put the conversation back, because %s. %s", why, p.putBack(cmp.Or(binding.Agent, session.Agent))), nil
+}
+
+// putBack says how an agent gets a conversation that it lacks.
+func (p WhyParams) putBack(name string) string {
+	if p.Agent != nil && name != "" {
+		switch spec, err := p.Agent(name); {
+		case err == nil && spec.Rebuilds():
+			return "It will be rebuilt as the agent's own transcript; only if that is refused will the latest messages be injected."
+		case err == nil:
+			return "The latest messages will be injected before the prompt."
+		}
+	}
+	return "Claude Code or Codex in an instance gets it rebuilt as its own transcript; for any other agent, the latest messages are injected."
 }

@@ -151,3 +151,27 @@ func TestARebuildWritesOnlyInTheInstance(t *testing.T) {
 		assert.Empty(t, left)
 	})
 }
+
+func TestWhyForetellsTheRung(t *testing.T) {
+	eachKind(t, func(t *testing.T, h *host) {
+		h.Layout = agent.Layout{SessionDir: "{home}/.fake", HomeEnv: map[string]string{"FAKE_HOME": "{home}/.fake"}}
+		says := map[store.ResumeMode]string{
+			store.ResumeNative: "has missed nothing", store.ResumeRebuilt: "will be rebuilt", store.ResumeInjected: "will be injected",
+		}
+		check := func() {
+			t.Helper()
+			stories, err := h.Why(t.Context(), store.WhyParams{Channel: general.Channel, Agent: h.opts.Agent})
+			require.NoError(t, err)
+			mode := h.say("#next").ResumeMode
+			require.Contains(t, says, mode)
+			assert.Contains(t, stories[0].Next, says[mode])
+		}
+		h.say("#a")
+		check()
+		h.seed(store.UserMessage("#missed"))
+		check()
+		h.Spec.Home = agent.HomeHost
+		h.seed(store.UserMessage("#missed"))
+		check()
+	}, "claude", "codex", "copilot")
+}
