@@ -19,7 +19,7 @@ import (
 // the state that you need afresh, and follow from now. It is also an [ErrConflict].
 var ErrFellBehind = fault.Conflictf("the reader fell behind the feed")
 
-// FeedOldest, as a position, is just before the oldest event that the feed holds.
+// FeedOldest is the position just before the oldest event that the feed holds.
 const FeedOldest = "oldest"
 
 // FeedItem is an event with what it refers to. An append gives an item for each entry.

@@ -92,7 +92,7 @@ func TestRedactLeavesNoTraceInTheHome(t *testing.T) {
 
 	history := readHistory(t, s, HistoryParams{SessionID: "b"})
 	assert.Equal(t, []string{"key [redacted] here", "key [redacted] here", "clean"}, contents(history))
-	assert.Equal(t, []byte(`{"z": 1.0, "arguments": "{\"key\":\"[redacted]\"}", "python": "[redacted]"}`), []byte(history[2].Payload))
+	assert.Equal(t, []byte(`{"z": 1.0, "arguments": "{\"key\":\"[redacted]\"}", "python": "[redacted]"}`), []byte(history[2].Payload)) //nolint:testifylint // byte for byte, not as JSON
 	assert.Equal(t, "key [redacted] here", strings.TrimPrefix(string(must(io.ReadAll(must(s.OpenFile(ctx, "b", "env"))(t)))(t)), padding))
 	for id, want := range map[string]string{"a": redactedReason, "b": redactedReason, "apart": ""} {
 		assert.Equal(t, want, must(s.Binding(ctx, Target{SessionID: id}, "claude"))(t).Outdated, id)

@@ -116,7 +116,7 @@ func (f field) read(item string) (set, bool) {
 	if strings.Contains(item, "*-") || strings.Contains(item, "?-") {
 		return 0, false // go-cron would read *-5 as *
 	}
-	parsed, _ := cron.NewParser(f.option).Parse(item)
+	parsed, _ := cron.MustNewParser(f.option).Parse(item)
 	spec, ok := parsed.(*cron.SpecSchedule)
 	if !ok {
 		return 0, false
