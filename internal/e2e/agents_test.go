@@ -1,0 +1,83 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"path/filepath"
+	"runtime"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/stretchr/testify/require"
+)
+
+const dummyKey = "dummy-key-for-the-mock"
+
+var (
+	// rebuilders resume a transcript that Stemma wrote.
+	rebuilders = []string{"claude", "codex"}
+	// Of the ACP agents, claude-acp has session/resume and copilot only session/load.
+	everyAgent = []string{"claude", "codex", "copilot", "claude-acp"}
+)
+
+// settings is what config.toml lays over a built-in agent.
+type settings struct {
+	Command     []string          `toml:"command"`
+	Model       string            `toml:"model,omitempty"`
+	Permissions string            `toml:"permissions,omitempty"`
+	AllowKinds  []string          `toml:"allow_kinds,omitempty"`
+	ExtraFlags  []string          `toml:"extra_flags,omitempty"`
+	Env         map[string]string `toml:"env"`
+}
+
+func (h *host) config() string {
+	text, err := toml.Marshal(map[string]map[string]*settings{"agents": h.agents})
+	require.NoError(h.t, err)
+	return string(text)
+}
+
+// Programs are named by their full path, so that none on the machine is run.
+func module(path string) string { return filepath.Join(installed, "node_modules", path) }
+
+func script(path string) []string {
+	return []string{filepath.Join(installed, "node", "bin", "node"), module(path)}
+}
+
+// agentSettings points each agent at the model, and turns off all else that uses the network.
+func agentSettings(url string) map[string]*settings {
+	platform := map[string]string{"amd64": "linux-x64", "arm64": "linux-arm64"}[runtime.GOARCH]
+	claudeEnv := func() map[string]string {
+		return map[string]string{
+			"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": dummyKey,
+			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1",
+		}
+	}
+	return map[string]*settings{
+		"claude":     {Command: []string{module("@anthropic-ai/claude-code-" + platform + "/claude")}, Env: claudeEnv()},
+		"claude-acp": {Command: script("@agentclientprotocol/claude-agent-acp/dist/index.js"), Env: claudeEnv()},
+		"codex": {
+			Command: script("@openai/codex/bin/codex.js"), Model: "mock-model",
+			ExtraFlags: codexFlags(url, `env_key="MOCK_API_KEY"`), Env: map[string]string{"MOCK_API_KEY": dummyKey},
+		},
+		"copilot": {
+			Command:    []string{module("@github/copilot-" + platform + "/copilot"), "--acp", "--no-auto-update"},
+			AllowKinds: []string{"execute"}, // it alone asks before it runs echo
+			Env: map[string]string{
+				"COPILOT_OFFLINE": "true", "COPILOT_MODEL": "mock-model",
+				"COPILOT_PROVIDER_BASE_URL": url + "/v1", "COPILOT_PROVIDER_API_KEY": dummyKey,
+			},
+		},
+	}
+}
+
+func codexFlags(url, auth string) (flags []string) {
+	for _, setting := range []string{
+		`model_provider="mock"`,
+		`model_providers.mock={name="mock",wire_api="responses",base_url="` + url + `/v1",` + auth + `}`,
+		`chatgpt_base_url="` + url + `"`,
+		"check_for_update_on_startup=false", "analytics.enabled=false", "feedback.enabled=false",
+		"features.plugins=false", "features.apps=false",
+	} {
+		flags = append(flags, "-c", setting)
+	}
+	return flags
+}

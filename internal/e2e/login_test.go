@@ -1,0 +1,65 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"encoding/base64"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+const refreshToken = "made-up-refresh-token"
+
+// logIn takes away the agent's API key, and makes up the file of a user's login.
+func (h *host) logIn(agent string) (file, content, accessToken string) {
+	expiry := time.Now().Add(24 * time.Hour)
+	if agent == "codex" {
+		h.agents[agent].ExtraFlags = codexFlags(h.modelURL, "requires_openai_auth=true")
+		claims := fmt.Appendf(nil, `{"exp":%d,"https://api.openai.com/auth":{"chatgpt_plan_type":"plus","chatgpt_account_id":"made-up"}}`, expiry.Unix())
+		accessToken = "e30." + base64.RawURLEncoding.EncodeToString(claims) + ".unsigned"
+		return ".codex/auth.json", fmt.Sprintf(
+			`{"auth_mode":"chatgpt","tokens":{"id_token":%[1]q,"access_token":%[1]q,"refresh_token":%q,"account_id":"made-up"},"last_refresh":%q}`,
+			accessToken, refreshToken, time.Now().UTC().Format(time.RFC3339)), accessToken
+	}
+	delete(h.agents[agent].Env, "ANTHROPIC_API_KEY")
+	accessToken = "made-up-access-token"
+	return ".claude/.credentials.json", fmt.Sprintf(
+		`{"claudeAiOauth":{"accessToken":%q,"refreshToken":%q,"expiresAt":%d,"scopes":["user:inference"],"subscriptionType":"pro"}}`,
+		accessToken, refreshToken, expiry.UnixMilli()), accessToken
+}
+
+func TestALoginWorksWithoutItsRefreshToken(t *testing.T) {
+	eachAgent(t, []string{"claude", "codex", "claude-acp"}, func(t *testing.T, h *host, agent string) {
+		file, content, accessToken := h.logIn(agent)
+		h.write(file, content)
+		h.expect(h.run(agent, "MARK_1"), store.ResumeNew, "1")
+		assert.Equal(t, accessToken, h.request("1").Credential)
+
+		copies, err := filepath.Glob(filepath.Join(h.user, ".stemma", "instances", "*", file))
+		require.NoError(t, err)
+		require.Len(t, copies, 1)
+		copied, err := os.ReadFile(copies[0])
+		require.NoError(t, err)
+		assert.Contains(t, string(copied), accessToken)
+		assert.NotContains(t, string(copied), refreshToken)
+
+		own, err := os.ReadFile(filepath.Join(h.user, file))
+		require.NoError(t, err)
+		assert.Equal(t, content, string(own))
+	})
+}
+
+func TestAMissingLoginIsNamed(t *testing.T) {
+	eachAgent(t, []string{"claude", "claude-acp"}, func(t *testing.T, h *host, agent string) {
+		delete(h.agents[agent].Env, "ANTHROPIC_API_KEY")
+		assert.Contains(t, h.fail(agent, "MARK_1").Error, "is not logged in")
+	})
+}

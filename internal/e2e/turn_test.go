@@ -1,0 +1,125 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/internal/e2e/mockmodel"
+	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/runner"
+)
+
+// expect checks how a turn resumed, and every prompt that the model was sent: the last is the turn's own.
+func (h *host) expect(r runner.Result, mode store.ResumeMode, prompts string) {
+	h.t.Helper()
+	names := strings.Fields(prompts)
+	own := names[len(names)-1]
+	assert.Equal(h.t, mode, r.ResumeMode, "turn %s: %s", own, r.ResumeReason)
+	assert.Equal(h.t, "reply to "+own, r.Text)
+	assert.Equal(h.t, names, h.seen(own))
+}
+
+// recovery is the rung on which an agent gets a conversation that it lacks.
+func recovery(agent string) store.ResumeMode {
+	if slices.Contains(rebuilders, agent) {
+		return store.ResumeRebuilt
+	}
+	return store.ResumeInjected
+}
+
+func TestAConversationOutlivesItsHostAndItsAgentsState(t *testing.T) {
+	eachAgent(t, everyAgent, func(t *testing.T, h *host, agent string) {
+		s := h.serve()
+		first := s.run(agent, "a", "MARK_a1 TOOL")
+		h.expect(first, store.ResumeNew, "a1")
+		h.expect(s.run(agent, "b", "MARK_b1"), store.ResumeNew, "b1")
+		h.expect(s.run(agent, "a", "MARK_a2"), store.ResumeNative, "a1 a2")
+		assert.Equal(t, dummyKey, h.request("a2").Credential)
+
+		s.stop()
+		s = h.serve()
+		restarted := s.run(agent, "a", "MARK_a3")
+		h.expect(restarted, store.ResumeNative, "a1 a2 a3")
+		assert.EqualValues(t, mockmodel.OutputTokens, restarted.Usage.OutputTokens, "the turn's own usage")
+		h.expect(s.run(agent, "b", "MARK_b2"), store.ResumeNative, "b1 b2")
+
+		h.stemma("fork", first.SessionID, "--turn", "2", "--channel", "fork")
+		h.expect(s.run(agent, "fork", "MARK_f1"), recovery(agent), "a1 a2 f1")
+
+		s.stop()
+		h.deleteNativeSessions()
+		s = h.serve()
+		recovered := s.run(agent, "a", "MARK_a4")
+		h.expect(recovered, recovery(agent), "a1 a2 a3 a4")
+		assert.Contains(t, recovered.ResumeReason, "has lost native session")
+		h.expect(s.run(agent, "a", "MARK_a5"), store.ResumeNative, "a1 a2 a3 a4 a5")
+
+		// Neither a replay nor a wrapped prompt was stored.
+		want := []string{"user MARK_a1 TOOL", "call a1", "result a1", "assistant reply to a1"}
+		for i := 2; i <= 5; i++ {
+			want = append(want, fmt.Sprint("user MARK_a", i), fmt.Sprint("assistant reply to a", i))
+		}
+		assert.Equal(t, want, outline(itemsOf(h.history(first.SessionID))))
+	})
+}
+
+func TestAConversationPassesFromAgentToAgent(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.expect(h.run("copilot", "MARK_1 TOOL", "--system-prompt", "Speak of orchards."), store.ResumeNew, "1")
+	prompts := "1"
+	for i, agent := range []string{"claude", "claude-acp", "codex", "copilot"} {
+		name := fmt.Sprint(i + 2)
+		prompts += " " + name
+		h.expect(h.run(agent, "MARK_"+name+" TOOL", "--continue"), recovery(agent), prompts)
+		assert.Equal(t, 1, strings.Count(allText(h.request(name)), "Speak of orchards."), "the system prompt, for %s", agent)
+	}
+}
+
+func TestAFailedOrInterruptedTurnKeepsTheNativeSession(t *testing.T) {
+	eachAgent(t, everyAgent, func(t *testing.T, h *host, agent string) {
+		h.run(agent, "MARK_1")
+		failed := h.fail(agent, "MARK_2 FAIL", "--continue")
+		assert.Equal(t, store.TurnFailed, failed.Outcome)
+		assert.Contains(t, failed.Error, "the mock was asked to fail")
+		assert.Empty(t, failed.Text, "an error is not a reply")
+
+		looped := h.fail(agent, "MARK_3 LOOP", "--continue")
+		assert.Equal(t, store.TurnInterrupted, looped.Outcome)
+		assert.Contains(t, looped.Error, "12 times")
+
+		h.expect(h.run(agent, "MARK_4", "--continue"), store.ResumeNative, "1 2 3 4")
+	})
+}
+
+func TestToolsAreDeniedUnlessAllowed(t *testing.T) {
+	eachAgent(t, everyAgent, func(t *testing.T, h *host, agent string) {
+		h.agents[agent].AllowKinds = nil
+		h.run(agent, "MARK_denied TOUCH")
+		assert.NoFileExists(t, filepath.Join(h.work, "denied"))
+
+		h.agents[agent].Permissions = "allow"
+		h.agents[agent].Env["IS_SANDBOX"] = "1" // or Claude Code will not skip its checks for root
+		h.run(agent, "MARK_allowed TOUCH")
+		assert.FileExists(t, filepath.Join(h.work, "allowed"))
+	})
+}
+
+func TestAChatMessageStaysText(t *testing.T) {
+	eachAgent(t, everyAgent, func(t *testing.T, h *host, agent string) {
+		h.write("private.txt", "the safe's combination")
+		h.run(agent, "MARK_1 @"+filepath.Join(h.user, "private.txt"))
+		h.expect(h.run(agent, "/clear MARK_2", "--continue"), store.ResumeNative, "1 2")
+		sent := allText(h.request("2"))
+		require.Contains(t, sent, "/clear MARK_2")
+		assert.NotContains(t, sent, "the safe's combination")
+	})
+}
