@@ -23,6 +23,9 @@ const (
 
 // examineDatabase looks for damage, in the live database or a copy.
 func (c *Checkup) examineDatabase(tx *sqlite.Tx) error {
+	// FTS5 checks the index by the outline that this connection last read, which may
+	// be stale. A query refreshes it, and if that fails, the check will say why.
+	_, _ = sqlite.Value[int64](tx, `SELECT rowid FROM search_index('a') LIMIT 1`)
 	faults, err := sqlite.Select[string](tx, `PRAGMA integrity_check(20)`)
 	if sqlite.IsDamage(err) {
 		faults, err = append(faults, err.Error()), nil

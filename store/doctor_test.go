@@ -183,3 +183,13 @@ func TestDoctorEmptiesALargeWAL(t *testing.T) {
 	assert.Equal(t, "warning wal: the WAL has grown to 64 MiB\n", problems(must(s.Doctor(t.Context(), DoctorParams{Fix: true}))(t).Fixed))
 	assert.Zero(t, fileSize(s.databasePath()+"-wal"))
 }
+
+func TestDoctorSeesTheSearchIndexAsItIsNow(t *testing.T) {
+	s := newStore(t)
+	for range 20 {
+		say(t, s, "s", "some words")
+		require.NoError(t, s.UpdateSearchIndex(t.Context()))
+		require.NoError(t, s.DeleteSession(t.Context(), DeleteSessionParams{SessionID: "s"}))
+		require.Empty(t, must(s.Doctor(t.Context(), DoctorParams{}))(t).Damage())
+	}
+}
