@@ -44,6 +44,10 @@ func (s *Store) Backup(ctx context.Context, p BackupParams) (Backup, error) {
 	if err != nil {
 		return Backup{}, err
 	}
+	// No sweep looks outside the home.
+	if err := removeAll(s.abandoned(filepath.Dir(path), sqlite.PartialPrefix)); err != nil {
+		s.logLeftover(ctx, err)
+	}
 	var b Backup
 	if err := s.db.Copy(ctx, path, func(tx *sqlite.Tx) (err error) {
 		b, _, err = verifyCopy(tx, p.AllowDamage)

@@ -23,6 +23,9 @@ func (s *Store) examineHome(c *Checkup) error {
 	exposed, err := s.exposedPaths()
 	c.addAbout(Finding{Check: "permissions", Severity: SeverityWarning, Problem: "other users have access to", fix: (*Store).hideExposed}, exposed)
 
+	litter, errLitter := s.litter()
+	c.addAbout(leftover(checkLeftovers, "temporary files of a process that was killed"), litter)
+
 	c.begin("wal")
 	if size := fileSize(s.databasePath() + "-wal"); size > walAlarm {
 		c.add(Finding{Check: "wal", Severity: SeverityWarning, Problem: fmt.Sprintf("the WAL has grown to %d MiB", size>>20),
@@ -39,7 +42,7 @@ func (s *Store) examineHome(c *Checkup) error {
 		c.add(Finding{Check: "filesystem", Severity: SeverityWarning, Problem: fmt.Sprintf("the disk has only %d MiB free", free>>20),
 			Advice: "free some space, with stemma prune or by removing old backups"})
 	}
-	return err
+	return errors.Join(err, errLitter)
 }
 
 const lowSpace = 256 << 20

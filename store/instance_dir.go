@@ -219,6 +219,17 @@ func (s *Store) settleInstances(ctx context.Context, wait bool) error {
 	return err
 }
 
+// removeIdleLocks removes the lock files of holders that died with no unfinished instance to show for it.
+func (s *Store) removeIdleLocks(ctx context.Context) error {
+	paths, err := pathsIn(filepath.Join(s.home, locksDir))
+	for _, path := range paths {
+		if dir, err := s.lockInstance(ctx, filepath.Base(path), false); err == nil {
+			dir.unlock()
+		}
+	}
+	return err
+}
+
 // StrayInstances is where the database and the instances directory disagree,
 // as they may after a restore.
 type StrayInstances struct {

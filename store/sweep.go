@@ -8,9 +8,10 @@ import (
 )
 
 // Sweep finishes what crashed or cancelled calls left: it ends turns whose
-// leases have expired, drops abandoned large writes, and removes what deleted
-// sessions no longer need. It works in short commits and is safe at any time. A
-// long-lived program should call it every minute or so, as stemma serve does.
+// leases have expired, drops abandoned large writes and temporary files, and
+// removes what deleted sessions no longer need. It works in short commits and is
+// safe at any time. A long-lived program should call it every minute or so, as
+// stemma serve does.
 func (s *Store) Sweep(ctx context.Context) error {
 	err := s.db.Write(ctx, func(tx *sqlite.Tx) error {
 		if err := expireTurns(tx); err != nil {
@@ -21,10 +22,11 @@ func (s *Store) Sweep(ctx context.Context) error {
 		}
 		return expireStages(tx)
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		err = s.collect(ctx)
 	}
-	return s.collect(ctx)
+	// On a full disk the writes above may fail, and this may be what makes room.
+	return errors.Join(err, removeAll(s.litter()), s.removeIdleLocks(ctx))
 }
 
 // collect removes what earlier commits have marked for removal.

@@ -23,12 +23,15 @@ func (db *DB) Copy(ctx context.Context, path string, verify func(*Tx) error) err
 	return db.aside(ctx, readerSettings(), func(pool *sqlx.DB) error { return copyDatabase(ctx, pool, path, verify) })
 }
 
+// PartialPrefix starts the name of a copy that is being made, or whose maker was killed.
+const PartialPrefix = ".stemma-partial-"
+
 // copyDatabase writes a snapshot to path, which never names a partial copy.
 func copyDatabase(ctx context.Context, pool *sqlx.DB, path string, verify func(*Tx) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	partial, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".partial-*")
+	partial, err := os.CreateTemp(filepath.Dir(path), PartialPrefix)
 	if err != nil {
 		return err
 	}

@@ -98,7 +98,7 @@ func ImportReader(ctx context.Context, st *store.Store, name string, r io.Reader
 	if name == "." || !filepath.IsLocal(name) || len(name) > 255 || strings.ContainsRune(name, 0) {
 		return im.report, fault.Invalidf("name %.64q is not the name of a file", name)
 	}
-	dir, err := os.MkdirTemp("", "stemma-import-")
+	dir, err := os.MkdirTemp(st.Home(), ".import-") // a sweep removes it if this process is killed
 	if err != nil {
 		return im.report, err
 	}
