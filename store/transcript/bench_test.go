@@ -2,7 +2,6 @@ package transcript_test
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -61,30 +60,6 @@ func timed(fn func()) float64 {
 	start := time.Now()
 	fn()
 	return time.Since(start).Seconds()
-}
-
-// BenchmarkImport reports import's speed as a share of that of decoding each line with encoding/json.
-func BenchmarkImport(b *testing.B) {
-	const size = 64 << 20
-	name := bigTranscript(b, size)
-	var parsing, importing float64
-	for b.Loop() {
-		parsing += timed(func() {
-			f, err := os.Open(name)
-			require.NoError(b, err)
-			defer f.Close()
-			for lines := bufio.NewScanner(f); lines.Scan(); {
-				var record map[string]any
-				if err := json.Unmarshal(lines.Bytes(), &record); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
-		h := durableHost(b)
-		importing += timed(func() { h.take(name) })
-	}
-	b.ReportMetric(parsing/importing, "of-parsing-speed")
-	b.ReportMetric(float64(b.N*size>>20)/importing, "MiB/s")
 }
 
 // BenchmarkLargeSession moves a session in and out beside another writer, and
