@@ -35,6 +35,10 @@ type BeginTurnParams struct {
 	Lease time.Duration `json:"-"`
 	// NoWait returns [ErrBusy] in place of waiting behind other turns.
 	NoWait bool `json:"no_wait,omitempty"`
+	// WaitIfRunning waits, in place of returning [DeliveryRunning], until that
+	// attempt ends or its lease expires. A host that has restarted wants this, as
+	// the attempt may be its own, from before the crash.
+	WaitIfRunning bool `json:"wait_if_running,omitempty"`
 }
 
 func (p *BeginTurnParams) check() error {
@@ -44,6 +48,9 @@ func (p *BeginTurnParams) check() error {
 		}
 	} else if p.MessageID != "" {
 		return fault.Invalidf("a message_id needs a session or a channel to be unique in")
+	}
+	if p.NoWait && p.WaitIfRunning {
+		return fault.Invalidf("no_wait and wait_if_running contradict each other (give one)")
 	}
 	prompt := p.prompt()
 	return cmp.Or(checkName("label", p.Label), p.Session.check(), prompt.check(), checkName("message_id", p.MessageID),
@@ -93,12 +100,16 @@ func (s *Store) BeginTurn(ctx context.Context, p BeginTurnParams) (BegunTurn, er
 			begun, err = tryTurn(tx, p, &next)
 			return err
 		})
-		if err == nil && begun.Delivery != "" {
-			return begun, nil
-		}
-		if err == nil {
+		switch {
+		case err != nil:
+		case begun.Delivery == "":
 			w = next
 			err = s.db.Await(ctx, func() (bool, error) { return read(ctx, s, w.shouldTry) })
+		case begun.Delivery == DeliveryRunning && p.WaitIfRunning:
+			w = waiter{} // it has left the queue
+			err = s.awaitTurn(ctx, begun.ID)
+		default:
+			return begun, nil
 		}
 		if err != nil {
 			if w.pk != 0 {
@@ -108,6 +119,15 @@ func (s *Store) BeginTurn(ctx context.Context, p BeginTurnParams) (BegunTurn, er
 			return BegunTurn{}, err
 		}
 	}
+}
+
+// awaitTurn returns once nobody holds a turn's lease.
+func (s *Store) awaitTurn(ctx context.Context, id string) error {
+	return s.db.Await(ctx, func() (bool, error) {
+		return read(ctx, s, func(tx *sqlite.Tx) (bool, error) {
+			return sqlite.Value[bool](tx, `SELECT NOT EXISTS (SELECT 1 FROM turns WHERE id = ? AND state = 'running' AND lease_expires_at > ?)`, id, tx.Now)
+		})
+	})
 }
 
 // tryTurn returns the zero BegunTurn if the caller must wait.

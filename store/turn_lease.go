@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
+	"sync"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -41,6 +43,43 @@ func (s *Store) RenewTurn(ctx context.Context, p RenewTurnParams) (Turn, error) 
 		turn.LeaseExpiresAt = tx.Now.Add(cmp.Or(p.Lease, turn.Lease))
 		return turn.Turn, tx.Exec(`UPDATE turns SET lease_expires_at = ? WHERE pk = ?`, turn.LeaseExpiresAt, turn.PK)
 	})
+}
+
+// KeepTurn renews the lease of a turn that the caller has begun until release is
+// called, even if ctx ends first, so that an interrupted turn can still be ended.
+//
+// Do the turn's work under the context that it returns. That ends with ctx, or
+// else when the lease is lost, with an [ErrLeaseLost] as its [context.Cause].
+func (s *Store) KeepTurn(ctx context.Context, turn BegunTurn) (_ context.Context, release func()) {
+	work, lose := context.WithCancelCause(ctx)
+	keeping, stop := context.WithCancel(context.WithoutCancel(ctx))
+	left := turn.LeaseExpiresAt.Sub(s.now())
+	// A store that cannot be written lets the lease run out, and another host may then take the session.
+	expiry := time.AfterFunc(left, func() { lose(fault.Errorf(ErrLeaseLost, "its lease could not be renewed")) })
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for {
+			select {
+			case <-keeping.Done():
+				return
+			case <-time.After(max(left/8, time.Millisecond)):
+			}
+			switch renewed, err := s.RenewTurn(keeping, RenewTurnParams{Token: turn.Token}); {
+			case err == nil:
+				left = renewed.LeaseExpiresAt.Sub(s.now())
+				expiry.Reset(left)
+			case errors.Is(err, ErrLeaseLost), errors.Is(err, ErrInvalid):
+				lose(fault.Errorf(ErrLeaseLost, "its lease was lost"))
+				return
+			}
+		}
+	})
+	return work, func() {
+		stop()
+		renewing.Wait()
+		expiry.Stop()
+		lose(nil)
+	}
 }
 
 var errLeaseLost = fault.Errorf(ErrLeaseLost, "the token's turn has ended or its lease has expired (begin the turn again)")

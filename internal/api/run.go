@@ -33,6 +33,7 @@ type runParams struct {
 	Agent          string  `json:"agent,omitempty" doc:"A built-in agent, or one in config.toml."`
 	Model          string  `json:"model,omitempty"`
 	NoWait         bool    `json:"no_wait,omitempty"`
+	WaitIfRunning  bool    `json:"wait_if_running,omitempty"`
 	TimeoutSeconds float64 `json:"timeout_seconds,omitempty"`
 }
 
@@ -48,7 +49,7 @@ func (p *runParams) params() runner.Params {
 		Target: p.Target, Continue: p.Continue, Label: p.Label,
 		Session: store.CreateSessionParams{ID: p.Session.ID, Title: p.Session.Title, SystemPrompt: p.Session.SystemPrompt, Metadata: p.Session.Metadata},
 		Prompt:  p.Prompt, MessageID: p.MessageID, FireKey: p.FireKey,
-		Agent: p.Agent, Model: p.Model, NoWait: p.NoWait, Timeout: seconds(p.TimeoutSeconds),
+		Agent: p.Agent, Model: p.Model, NoWait: p.NoWait, WaitIfRunning: p.WaitIfRunning, Timeout: seconds(p.TimeoutSeconds),
 	}
 }
 

@@ -58,6 +58,7 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 	flags.StringVar(&format, "output-format", "", "text, json or stream-json (default text, or json with --json)")
 	flags.DurationVar(&p.Timeout, "timeout", 0, "interrupt the agent after this long (default the agent's timeout, if it has one)")
 	flags.BoolVar(&p.NoWait, "no-wait", false, "exit 5 in place of waiting behind another turn")
+	flags.BoolVar(&p.WaitIfRunning, "wait-if-running", false, "if this message is being answered, wait until that ends or loses its lease")
 	flags.StringVar(&p.Session.ID, "id", "", "a new session's id")
 	flags.StringVar(&p.Session.Title, "title", "", "a new session's title")
 	flags.StringVar(&p.Session.SystemPrompt, "system-prompt", "", "a new session's system prompt")

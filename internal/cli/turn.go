@@ -49,6 +49,7 @@ the turn is yours to take again.`,
 	cmd.Flags().StringVar(&p.Agent, "agent", "", "the agent that will answer")
 	cmd.Flags().DurationVar(&p.Lease, "lease", store.DefaultLease, "how long the turn holds the session without a renewal")
 	cmd.Flags().BoolVar(&p.NoWait, "no-wait", false, "exit 5 in place of waiting behind another turn")
+	cmd.Flags().BoolVar(&p.WaitIfRunning, "wait-if-running", false, "if this message is being answered, wait until that ends or loses its lease")
 	return cmd
 }
 

@@ -100,6 +100,9 @@ type Params struct {
 	Model string
 	// NoWait returns [store.ErrBusy] in place of waiting behind other turns.
 	NoWait bool
+	// WaitIfRunning does not return [store.ErrBusy] for a message that is being
+	// answered: it waits for that reply, or takes the turn again if none comes.
+	WaitIfRunning bool
 	// Timeout bounds the agent's work, in place of the agent's own limit.
 	Timeout time.Duration
 
@@ -134,7 +137,7 @@ type Result struct {
 
 // Run answers a message, after any earlier turns of its session. A message that
 // was answered before gets its stored reply, and one that is being answered now
-// is an [store.ErrBusy].
+// is an [store.ErrBusy], unless p says to wait.
 //
 // Once the turn has begun, the Result is valid even with an error: it holds
 // what the agent said before it failed, or a reply that could not be saved. If
@@ -154,7 +157,7 @@ func (r *Runner) Run(ctx context.Context, p Params) (Result, error) {
 	}
 	begun, err := r.store.BeginTurn(ctx, store.BeginTurnParams{
 		Target: p.Target, Label: p.Label, Session: p.Session, Prompt: p.Prompt, MessageID: p.MessageID, FireKey: p.FireKey,
-		Agent: spec.Name, Lease: r.opts.Lease, NoWait: p.NoWait,
+		Agent: spec.Name, Lease: r.opts.Lease, NoWait: p.NoWait, WaitIfRunning: p.WaitIfRunning,
 	})
 	if err != nil {
 		return Result{}, err

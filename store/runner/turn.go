@@ -67,7 +67,8 @@ func (t *turn) repeat() error {
 
 // take runs a turn whose lease is ours, and ends it.
 func (t *turn) take(ctx context.Context) error {
-	defer t.keepLease()()
+	ctx, release := t.runner.store.KeepTurn(ctx, t.begun)
+	defer release()
 	if limit := cmp.Or(t.params.Timeout, t.spec.Timeout.Duration); limit > 0 {
 		defer time.AfterFunc(limit, func() {
 			t.stop(fault.Errorf(context.DeadlineExceeded, "timed out after %v", limit))
@@ -88,32 +89,6 @@ func (t *turn) take(ctx context.Context) error {
 		return errors.Join(err, fmt.Errorf("the turn was not saved: %w", saveErr))
 	}
 	return err
-}
-
-// keepLease renews the lease until the returned function is called, and stops the turn if it is lost.
-func (t *turn) keepLease() (release func()) {
-	lease := t.runner.opts.Lease
-	ctx, cancel := context.WithCancel(t.saving)
-	// A store that cannot be written lets the lease run out, and another runner may then take the session.
-	expiry := time.AfterFunc(lease, func() { t.stop(fault.Errorf(store.ErrLeaseLost, "its lease could not be renewed")) })
-	var renewing sync.WaitGroup
-	renewing.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(lease / 8):
-			}
-			if _, err := t.runner.store.RenewTurn(ctx, store.RenewTurnParams{Token: t.begun.Token}); t.wrote(err) {
-				expiry.Reset(lease)
-			}
-		}
-	})
-	return func() {
-		cancel()
-		renewing.Wait()
-		expiry.Stop()
-	}
 }
 
 // wrote reports whether a write succeeded, and stops the turn if the session is no longer ours.
