@@ -34,7 +34,7 @@ type Fire struct {
 	Missed int64 `json:"missed"`
 	// SessionID is where the task was at the latest attempt, or where its turn is.
 	SessionID string    `json:"session_id"`
-	State     FireState `json:"state"`
+	State     FireState `json:"state" enum:"claimed,retrying,done,failed,skipped"`
 	Attempts  int       `json:"attempts"`
 	// Error is that of the latest attempt that failed.
 	Error string `json:"error,omitempty"`

@@ -37,7 +37,7 @@ type SearchHit struct {
 	EntryID      string    `json:"entry_id"`
 	Seq          int64     `json:"seq"`
 	Turn         int64     `json:"turn"`
-	Type         EntryType `json:"type"`
+	Type         EntryType `json:"type" enum:"user_message,agent_message,thinking,tool_call,tool_result,compaction,other"`
 	ToolName     string    `json:"tool_name,omitempty"`
 	Time         time.Time `json:"time"`
 	Inherited    bool      `json:"inherited,omitempty"`

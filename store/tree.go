@@ -14,7 +14,7 @@ type TreeEntry struct {
 	ID        string    `json:"id"`
 	ParentID  string    `json:"parent_id,omitempty"`
 	Seq       int64     `json:"seq"`
-	Type      EntryType `json:"type"`
+	Type      EntryType `json:"type" enum:"user_message,agent_message,thinking,tool_call,tool_result,compaction,other"`
 	ToolName  string    `json:"tool_name,omitempty"`
 	Time      time.Time `json:"time"`
 	Inherited bool      `json:"inherited,omitempty"`

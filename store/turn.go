@@ -42,14 +42,14 @@ type Turn struct {
 	MessageID string      `json:"message_id,omitempty"`
 	FireKey   string      `json:"fire_key,omitempty"`
 	Agent     string      `json:"agent,omitempty"`
-	Outcome   TurnOutcome `json:"outcome"`
+	Outcome   TurnOutcome `json:"outcome" enum:"running,done,failed,interrupted"`
 	Attempts  int         `json:"attempts"`
 	// PromptID is the entry that holds the user's message.
 	PromptID string `json:"prompt_id,omitempty"`
 	Reply    string `json:"reply,omitempty"`
 	Error    string `json:"error,omitempty"`
 
-	ResumeMode   ResumeMode `json:"resume_mode,omitempty"`
+	ResumeMode   ResumeMode `json:"resume_mode,omitempty" enum:"new,native,rebuilt,injected"`
 	ResumeReason string     `json:"resume_reason,omitempty"`
 	// Omitted counts the messages that an injection left out.
 	Omitted int64 `json:"omitted,omitempty"`

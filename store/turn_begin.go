@@ -75,7 +75,7 @@ const (
 // BegunTurn is the answer to [Store.BeginTurn].
 type BegunTurn struct {
 	Turn
-	Delivery Delivery `json:"delivery"`
+	Delivery Delivery `json:"delivery" enum:"new,interrupted,running,done"`
 	// Token is set if the caller now holds the lease. Pass it with each write of the turn.
 	Token string `json:"token,omitempty"`
 	// Binding is the agent's, if it has one, judged by the history before the prompt.

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"maps"
 	"net/http"
+	"reflect"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/stemma-store/stemma/store/runner"
 )
 
 const (
@@ -38,24 +41,33 @@ func (s *server) describe(o op, method, path string) {
 		http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put,
 		http.MethodPatch: item.Patch, http.MethodDelete: item.Delete, http.MethodHead: item.Head,
 	}[method]
+	schemas := s.api.OpenAPI().Components.Schemas
 	bytes := &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}
 	switch body := operation.RequestBody; {
 	case o.Accepts != "":
 		operation.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{o.Accepts: bytes}}
 	case body != nil && body.Content["application/json"] != nil:
-		if schema := s.api.OpenAPI().Components.Schemas.SchemaFromRef(body.Content["application/json"].Schema.Ref); schema != nil {
+		if schema := schemas.SchemaFromRef(body.Content["application/json"].Schema.Ref); schema != nil {
 			body.Required = len(schema.Required) > 0
 		}
 	}
 	if o.Returns != "" {
 		status := cmp.Or(o.Status, http.StatusOK)
-		operation.Responses[strconv.Itoa(status)] = &huma.Response{Description: http.StatusText(status), Content: map[string]*huma.MediaType{o.Returns: bytes}}
+		response := &huma.Response{Description: http.StatusText(status), Content: map[string]*huma.MediaType{o.Returns: bytes}}
+		if o.Each != nil {
+			response.Description = "A stream. The schema is that of each line, or of each event's data."
+			response.Content[o.Returns] = &huma.MediaType{Schema: schemas.Schema(o.Each, true, "")}
+		}
+		operation.Responses[strconv.Itoa(status)] = response
 	}
 }
 
 func (s *server) serveDocument() {
 	encoded := sync.OnceValues(func() ([]byte, error) {
-		describeNewEntries(s.api.OpenAPI().Components.Schemas.Map())
+		schemas := s.api.OpenAPI().Components.Schemas.Map()
+		describeNewEntries(schemas)
+		describeMetadata(schemas)
+		allowNewFields(schemas)
 		return s.api.OpenAPI().MarshalJSON()
 	})
 	s.mux.HandleFunc(documentRoute, func(w http.ResponseWriter, r *http.Request) {
@@ -83,4 +95,41 @@ func describeNewEntries(schemas map[string]*huma.Schema) {
 			entries.Items = &huma.Schema{Ref: schemaPrefix + "NewEntry"}
 		}
 	}
+}
+
+// describeMetadata says that metadata, which is raw JSON in Go, is an object.
+func describeMetadata(schemas map[string]*huma.Schema) {
+	for _, schema := range schemas {
+		for name, field := range schema.Properties {
+			if name == "metadata" || name == "merge_metadata" {
+				field.Type, field.AdditionalProperties = huma.TypeObject, true
+			}
+		}
+	}
+}
+
+// allowNewFields opens the schemas of responses, which huma closes like those
+// of requests. A client that validates would otherwise refuse a later version.
+func allowNewFields(schemas map[string]*huma.Schema) {
+	for name, schema := range schemas {
+		request := strings.HasSuffix(name, "Params") || name == "NewEntry" || name == "RunSession"
+		if !request {
+			schema.AdditionalProperties = nil
+		}
+	}
+}
+
+// runEvent stands for a [runner.Event], whose JSON has one of two shapes.
+type runEvent struct{}
+
+// Schema implements [huma.SchemaProvider].
+func (runEvent) Schema(schemas huma.Registry) *huma.Schema {
+	type runStep runner.Event
+	type runResult struct {
+		Type runner.EventType `json:"type" enum:"result"`
+		runner.Result
+	}
+	step := schemas.Schema(reflect.TypeFor[runStep](), true, "")
+	schemas.SchemaFromRef(step.Ref).Properties["type"].Enum = []any{runner.EventSession, runner.EventText, runner.EventEntry, runner.EventNotice}
+	return &huma.Schema{OneOf: []*huma.Schema{step, schemas.Schema(reflect.TypeFor[runResult](), true, "")}}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -40,7 +41,7 @@ func (s *server) feedRoutes() {
 		FeedFilter
 		LastEventID string `header:"Last-Event-ID" doc:"A position, which overrides after."`
 	}
-	register(s, op{ID: "follow-feed", Route: "GET /v1/feed", Summary: "Follow events and new entries", Returns: "text/event-stream"},
+	register(s, op{ID: "follow-feed", Route: "GET /v1/feed", Summary: "Follow events and new entries", Returns: "text/event-stream", Each: reflect.TypeFor[store.FeedItem]()},
 		func(ctx context.Context, in *stream) (*huma.StreamResponse, error) {
 			in.After = cmp.Or(in.LastEventID, in.After)
 			first, err := s.readFeed(ctx, in.params(), 0)
@@ -90,7 +91,7 @@ func (s *server) streamFeed(ctx context.Context, w http.ResponseWriter, p store.
 		var err error
 		p.After = page.Next
 		if page, err = s.readFeed(ctx, p, feedHeartbeat); err != nil {
-			if ctx.Err() == nil && !errors.Is(err, store.ErrClosed) { // at shutdown the client just reconnects
+			if !errors.Is(err, context.Canceled) && !errors.Is(err, store.ErrClosed) { // at shutdown the client just reconnects
 				writeEvent(w, "event: problem", s.problemOf(ctx, err))
 			}
 			return

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"reflect"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -49,7 +50,7 @@ func (s *server) historyRoutes() {
 			return s.Store.Append(ctx, in.Body)
 		})
 	route(s, op{ID: "list-entries", Route: "GET /v1/sessions/{id}/entries", Summary: "Read a page of history, oldest first"}, s.listEntries)
-	register(s, op{ID: "stream-history", Route: "GET /v1/sessions/{id}/history", Summary: "Stream history, an entry a line", Returns: "application/x-ndjson"}, s.streamHistory)
+	register(s, op{ID: "stream-history", Route: "GET /v1/sessions/{id}/history", Summary: "Stream history, an entry a line", Returns: "application/x-ndjson", Each: reflect.TypeFor[store.Entry]()}, s.streamHistory)
 	type entryPath struct {
 		SessionPath
 		EntryID string `path:"entry"`

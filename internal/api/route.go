@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"reflect"
 	"strings"
 	"time"
 
@@ -20,6 +21,8 @@ type op struct {
 	// Accepts and Returns are the media types of bodies that the handler reads
 	// or writes for itself, in place of JSON.
 	Accepts, Returns string
+	// Each is the type of an event's data or a line, if what it returns is a stream of JSON.
+	Each reflect.Type
 }
 
 // route registers a handler whose result is the JSON body.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"reflect"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -54,7 +55,7 @@ func (p *runParams) params() runner.Params {
 }
 
 func (s *server) runRoutes() {
-	register(s, op{ID: "run", Route: "POST /v1/run", Summary: "Run a turn with an agent, and stream its events", Returns: "text/event-stream"},
+	register(s, op{ID: "run", Route: "POST /v1/run", Summary: "Run a turn with an agent, and stream its events", Returns: "text/event-stream", Each: reflect.TypeFor[runEvent]()},
 		func(ctx context.Context, in *struct{ Body runParams }) (*huma.StreamResponse, error) {
 			if s.Runner == nil {
 				return nil, fault.NotFoundf("this server runs no agents")

@@ -118,13 +118,13 @@ type Result struct {
 	Text string `json:"text"`
 	// Saved is false if the store does not have all of the turn.
 	Saved   bool              `json:"saved"`
-	Outcome store.TurnOutcome `json:"outcome"`
+	Outcome store.TurnOutcome `json:"outcome" enum:"running,done,failed,interrupted"`
 	Error   string            `json:"error,omitempty"`
 	// Code is the Error's class, as the HTTP API names them.
 	Code     string         `json:"code,omitempty"`
-	Delivery store.Delivery `json:"delivery"`
+	Delivery store.Delivery `json:"delivery" enum:"new,interrupted,running,done"`
 
-	ResumeMode   store.ResumeMode `json:"resume_mode"`
+	ResumeMode   store.ResumeMode `json:"resume_mode,omitempty" enum:"new,native,rebuilt,injected"`
 	ResumeReason string           `json:"resume_reason,omitempty"`
 	// Omitted counts the messages that an injection left out.
 	Omitted int64 `json:"omitted,omitempty"`
