@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,6 +30,7 @@ const (
 func (a *app) serveCommands() []*cobra.Command {
 	var (
 		address, format string
+		hosts           []string
 		level           slog.Level
 	)
 	cmd := &cobra.Command{
@@ -51,10 +53,11 @@ requests in progress are given 30 seconds to finish.`,
 			default:
 				return fault.Invalidf("--log-format %q is not one of text, json", format)
 			}
-			return a.serve(cmd.Context(), address, slog.New(handler))
+			return a.serve(cmd.Context(), address, hosts, slog.New(handler))
 		},
 	}
 	cmd.Flags().StringVar(&address, "listen", defaultListen, "HOST:PORT, or unix:PATH for a socket")
+	cmd.Flags().StringSliceVar(&hosts, "console-host", nil, "a host `name` that the console answers to, beside localhost and IP addresses")
 	cmd.Flags().StringVar(&format, "log-format", "text", "text or json")
 	cmd.Flags().TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error: the least `level` to log")
 	return []*cobra.Command{cmd}
@@ -71,7 +74,7 @@ type service struct {
 	metrics *metrics.Metrics
 }
 
-func (a *app) serve(ctx context.Context, address string, log *slog.Logger) (err error) {
+func (a *app) serve(ctx context.Context, address string, hosts []string, log *slog.Logger) (err error) {
 	svc := &service{log: log, metrics: metrics.New()}
 	if svc.store, err = a.open(ctx, store.Options{Logger: log, OnCommit: svc.metrics.ObserveCommit}); err != nil {
 		return err
@@ -91,7 +94,7 @@ func (a *app) serve(ctx context.Context, address string, log *slog.Logger) (err 
 
 	group, ctx := errgroup.WithContext(ctx)
 	server := &http.Server{
-		Handler: svc.withConsole(ctx, api.New(api.Options{
+		Handler: svc.withConsole(ctx, append(hosts, address), api.New(api.Options{
 			Store: svc.store, Config: svc.config, Runner: svc.runner, Token: svc.token, Log: log, Draining: ctx.Done(),
 			Metrics: svc.metrics.Handler(svc.store), Observe: svc.metrics.ObserveRequest,
 		})),
@@ -122,7 +125,11 @@ func (a *app) announce(url, home string) error {
 		URL  string `json:"url"`
 		Home string `json:"home"`
 	}
-	text := "Stemma is listening on " + url + "\nIts token is in " + filepath.Join(home, "token")
+	text := "Stemma is listening on " + url
+	if !strings.HasPrefix(url, "unix:") {
+		text += "\nIts console is at " + url + "/"
+	}
+	text += "\nIts token is in " + filepath.Join(home, "token")
 	return errors.Join(a.print(listening{url, home}, nil, text), a.stdout.Flush())
 }
 

@@ -1,0 +1,116 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+const (
+	maxRelatives = 200
+	rowHeight    = 64 // in pixels, as in the style sheet
+	bend         = 14 // the radius with which a fork leaves its source
+)
+
+// familyView is a row for each session, in which a line runs from the entry
+// that it was forked at to its head. Across is the depth of the history.
+type familyView struct {
+	heading
+	Rows    []familyRow
+	Longest int64
+	Height  int
+	Omitted int64
+}
+
+type familyRow struct {
+	store.Relative
+	Session heading
+	Current bool
+	// From and To are percentages of the width. Y is the line's middle, and Drop how far above that its source's is.
+	From, To float64
+	Y, Drop  int
+}
+
+// Rise is the straight part of the way up to the source.
+func (r familyRow) Rise() int { return r.Drop - bend }
+
+func (c *console) family(_ http.ResponseWriter, r *http.Request) (_ *page, err error) {
+	ctx, v := r.Context(), &familyView{}
+	if v.heading, err = c.heading(ctx, r.FormValue("id")); err != nil {
+		return nil, err
+	}
+	relatives, err := c.relatives(ctx, v.ID)
+	if err != nil {
+		return nil, err
+	}
+	v.Omitted = int64(max(0, len(relatives)-maxRelatives))
+	own := slices.IndexFunc(relatives, func(r store.Relative) bool { return r.ID == v.ID && !r.Gone })
+	first := max(0, min(own-maxRelatives/2, int(v.Omitted)))
+	for i, relative := range relatives[first:min(len(relatives), first+maxRelatives)] {
+		row := familyRow{Relative: relative, Current: first+i == own, Y: i*rowHeight + rowHeight/2}
+		if !relative.Gone {
+			if row.Session, err = c.heading(ctx, relative.ID); unlessGone(err) != nil {
+				return nil, err
+			}
+		}
+		v.Rows = append(v.Rows, row)
+	}
+	v.place()
+	return &page{Template: "family", Title: "Forks of " + v.Name(), Section: "sessions", View: v}, nil
+}
+
+// relatives returns all that descends from a session's eldest surviving ancestor, each after its source.
+func (c *console) relatives(ctx context.Context, id string) ([]store.Relative, error) {
+	lineage, err := c.Store.Lineage(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if eldest := lineage[slices.IndexFunc(lineage, func(r store.Relative) bool { return !r.Gone })]; eldest.Depth < 0 {
+		if lineage, err = c.Store.Lineage(ctx, eldest.ID); err != nil {
+			return nil, err
+		}
+	}
+	return latestCutFirst(lineage), nil
+}
+
+// latestCutFirst reorders the forks of each session so that no lines cross.
+func latestCutFirst(lineage []store.Relative) []store.Relative {
+	forks, path := make([][]int, len(lineage)), []int{0}
+	for i := 1; i < len(lineage); i++ {
+		path = path[:lineage[i].Depth-lineage[0].Depth]
+		source := path[len(path)-1]
+		forks[source], path = append(forks[source], i), append(path, i)
+	}
+	var (
+		ordered []store.Relative
+		visit   func(int)
+	)
+	visit = func(i int) {
+		ordered = append(ordered, lineage[i])
+		slices.SortStableFunc(forks[i], func(a, b int) int { return cmp.Compare(lineage[b].Seq, lineage[a].Seq) })
+		for _, fork := range forks[i] {
+			visit(fork)
+		}
+	}
+	visit(0)
+	return ordered
+}
+
+func (v *familyView) place() {
+	// A line reaches its head, and its latest fork even if it has since been rewound or deleted.
+	ends, above := make([]int64, len(v.Rows)), map[int]int{}
+	for i := range v.Rows {
+		row := &v.Rows[i]
+		ends[i], above[row.Depth] = max(row.Seq, row.Session.Entries), i
+		if source, shown := above[row.Depth-1]; shown {
+			row.Drop, ends[source] = row.Y-v.Rows[source].Y, max(ends[source], row.Seq)
+		}
+	}
+	v.Longest, v.Height = max(1, slices.Max(ends)), len(v.Rows)*rowHeight
+	for i := range v.Rows {
+		v.Rows[i].From, v.Rows[i].To = 100*float64(v.Rows[i].Seq)/float64(v.Longest), 100*float64(ends[i])/float64(v.Longest)
+	}
+}

@@ -1,0 +1,118 @@
+package console
+
+import (
+	"context"
+	"html"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/cookiejar"
+	"net/http/httptest"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+const token = "made-up-token-for-tests"
+
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		require.NoError(t, err)
+		return value
+	}
+}
+
+// site is a console over a store of its own, and a client that has signed in to it.
+type site struct {
+	t      testing.TB
+	ctx    context.Context
+	store  *store.Store
+	url    string
+	client *http.Client
+	drain  func()
+}
+
+func newSite(t testing.TB) *site { return newSiteAt(t, time.Now) }
+
+func newSiteAt(t testing.TB, now func() time.Time) *site {
+	s := &site{t: t, ctx: t.Context(), client: &http.Client{Jar: must(cookiejar.New(nil))(t)}}
+	s.store = must(store.Open(s.ctx, t.TempDir(), store.Options{Now: now, SyncNormal: true, UserHome: t.TempDir()}))(t)
+	t.Cleanup(func() { s.store.Close() })
+	serving, drain := context.WithCancel(s.ctx)
+	server := httptest.NewServer(New(Options{
+		Store: s.store, Hosts: []string{"stemma.test:443"}, Log: slog.New(slog.DiscardHandler), Draining: serving.Done(),
+		IsToken: func(given string) bool { return given == token },
+	}, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) })))
+	t.Cleanup(server.Close)
+	s.url, s.drain = server.URL, drain
+	require.Equal(t, http.StatusOK, s.post("/login", "token", token).status)
+	return s
+}
+
+// answer is a response, after any redirects.
+type answer struct {
+	status  int
+	header  http.Header
+	address string
+	html    string
+}
+
+func (s *site) send(r *http.Request) answer {
+	s.t.Helper()
+	response, err := s.client.Do(r)
+	require.NoError(s.t, err)
+	defer response.Body.Close()
+	return answer{response.StatusCode, response.Header, response.Request.URL.RequestURI(), string(must(io.ReadAll(response.Body))(s.t))}
+}
+
+func (s *site) request(method, path string, pairs ...string) *http.Request {
+	form := must(url.Parse(link("", pairs...)))(s.t).RawQuery
+	r := must(http.NewRequestWithContext(s.ctx, method, s.url+path, strings.NewReader(form)))(s.t)
+	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	return r
+}
+
+func (s *site) get(path string) answer { return s.send(s.request(http.MethodGet, path)) }
+
+func (s *site) post(path string, pairs ...string) answer {
+	return s.send(s.request(http.MethodPost, path, pairs...))
+}
+
+// page gets what must succeed.
+func (s *site) page(path string) answer {
+	s.t.Helper()
+	a := s.get(path)
+	require.Equal(s.t, http.StatusOK, a.status, "%s: %s", path, a.text())
+	return a
+}
+
+func (s *site) append(session string, entries ...store.Entry) []store.Entry {
+	return must(s.store.Append(s.ctx, store.AppendParams{SessionID: session, Create: true, Entries: entries}))(s.t).Entries
+}
+
+var tags = regexp.MustCompile(`(?s)^.*?<main|<[^>]*>`)
+
+// text is what a reader sees in the main part of the page, on one line.
+func (a answer) text() string {
+	return strings.Join(strings.Fields(html.UnescapeString(tags.ReplaceAllString(a.html, " "))), " ")
+}
+
+// all returns what a pattern's group matches in the HTML.
+func (a answer) all(pattern string) (found []string) {
+	for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatch(a.html, -1) {
+		found = append(found, html.UnescapeString(m[1]))
+	}
+	return found
+}
+
+// href returns where the first link with this text leads, or "".
+func (a answer) href(text string) string {
+	return append(a.all(`href="([^"]*)"[^>]*>`+regexp.QuoteMeta(text)+`<`), "")[0]
+}

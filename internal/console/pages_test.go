@@ -1,0 +1,131 @@
+package console
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+const names = `class="name[^>]*>([^<]*)<`
+
+func TestPages(t *testing.T) {
+	t.Parallel()
+	s := seededSite(t)
+	for path, wants := range map[string][]string{
+		"/":                            {"Customer support #support Which refund do you mean?", "3 turns $1.62"},
+		"/search?q=refunded":           {"Refunds and billing Agent · turn 1", "I have refunded the second"},
+		"/search?q=STAND-UP":           {"Sessions Stand-up for the mobile team", "Morning stand-up"},
+		"/search?q=support":            {`Channels #support Channel "#support"`},
+		"/search?q=key&session=deploy": {"Nothing found"},
+		"/search?q=%22":                {"Nothing found"},
+		"/session?id=checkout-keys":    {"Forked here from checkout User", "claude resumable b41f0c2a-9e17", "(6 inherited)", "duplicates 0 7 1 * *"},
+		"/session?id=checkout-refunds": {"claude is working"},
+		"/session?id=deploy":           {"its lease has expired"},
+		"/story?id=support-old":        {"forgot", "the agent's transcript is gone", "Next The next turn will"},
+		"/channels":                    {"#payments slack · C208 Checkout: idempotency keys rebuilt"},
+		"/channel?name=support":        {`forgot Channel "#support" moved from session "support-old" to "support"`, "someone typed /new"},
+		"/cron":                        {"0 9 * * * Europe/Lisbon", "failed", "the login has expired", "Next paused", "cloned by a fork"},
+		"/sql":                         {"v_lineage session_id, source_id, entry_id", "Where did the money go?"},
+	} {
+		text := s.page(path).text()
+		for _, want := range wants {
+			assert.Contains(t, text, want, path)
+		}
+	}
+	assert.Equal(t, []string{"refunded"}, s.page("/search?q=refunded").all(`<mark>([^<]*)`))
+	assert.Regexp(t, `Next( \d{4}-\d\d-01 07:00 UTC){4} Latest`, s.page("/cron?session=checkout-keys").text())
+
+	family := s.page("/family?id=checkout-timeout")
+	assert.Equal(t, []string{"Double charges at checkout", "Checkout: a longer timeout", "Checkout: idempotency keys", "Refunds: the same fix"}, family.all(names))
+	assert.Equal(t, []string{"64", "128", "64"}, family.all(`d="M0 -(\d+)`), "each fork hangs from its source")
+	assert.Equal(t, []string{"0.00", "87.50", "37.50", "75.00"}, family.all(`<svg x="([\d.]+)%"`))
+	require.NoError(t, s.store.DeleteSession(s.ctx, store.DeleteSessionParams{SessionID: "checkout-keys"}))
+	assert.Contains(t, s.page("/family?id=checkout-refunds").all(names), "checkout-keys (deleted)")
+}
+
+func TestEmptyPagesSayWhatToDo(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	for path, want := range map[string]string{"/": "stemma import", "/?archived=only": "stemma archive", "/channels": "stemma channel open", "/cron": "stemma cron add"} {
+		assert.Contains(t, s.page(path).text(), want)
+	}
+	missing := s.get("/session?id=a")
+	assert.Equal(t, http.StatusNotFound, missing.status)
+	assert.Contains(t, missing.text(), `"a"`)
+	assert.Equal(t, http.StatusBadRequest, s.get("/?page=x").status)
+
+	must(s.store.CreateSession(s.ctx, store.CreateSessionParams{ID: "a"}))(t)
+	assert.Contains(t, s.page("/session?id=a").text(), "No history yet")
+	assert.Contains(t, s.page("/family?id=a").text(), "No forks")
+}
+
+func TestLongLists(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.append("root", store.UserMessage("hello"))
+	for n := range maxRelatives + 4 {
+		must(s.store.Fork(s.ctx, store.ForkParams{SourceID: "root", ID: fmt.Sprint(n)}))(t)
+	}
+	must(s.store.ArchiveSession(s.ctx, "7"))(t)
+
+	listed := map[string]bool{}
+	for next := "/"; next != ""; {
+		a := s.page(next)
+		for _, name := range a.all(names) {
+			require.False(t, listed[name] || name == "7", name)
+			listed[name] = true
+		}
+		next = a.href("Older sessions")
+	}
+	assert.Len(t, listed, maxRelatives+4)
+	assert.Equal(t, []string{"7"}, s.page("/?archived=only").all(names))
+	assert.Equal(t, "7", s.page("/search?q=7").all(names)[0], "the very id comes first")
+
+	family := s.page("/family?id=203")
+	assert.Contains(t, family.all(names), "203")
+	assert.Contains(t, family.text(), "5 more sessions are not drawn")
+}
+
+// markup is stored text that would show, were it ever to become HTML.
+const markup = `"'></textarea><img src=x onerror=alert(1)>&x=/../` + "\u202e"
+
+// storeMarkup puts markup in every field that a page shows.
+func storeMarkup(s *site) {
+	t, to := s.t, store.Target{Scope: markup, Channel: markup}
+	must(s.store.CreateSession(s.ctx, store.CreateSessionParams{
+		ID: markup, Title: markup, Model: markup, CWD: markup, SystemPrompt: markup, Metadata: []byte(`{"a":"<img src=x>"}`)}))(t)
+	must(s.store.SetChannel(s.ctx, store.SetChannelParams{Scope: markup, Channel: markup, SessionID: markup, Label: new(markup), Reason: markup}))(t)
+	must(s.store.SetBinding(s.ctx, store.SetBindingParams{Target: to, Agent: markup, NativeID: markup}))(t)
+	turn := must(s.store.BeginTurn(s.ctx, store.BeginTurnParams{Target: to, Agent: markup, Prompt: markup}))(t)
+	must(s.store.EndTurn(s.ctx, store.EndTurnParams{Token: turn.Token, Error: markup, Entries: []store.Entry{
+		store.ToolCall(markup, markup, markup), store.ToolResult(markup, markup, markup), store.AgentMessage("![a](" + s.url + "/image.png)\n\n" + markup)}}))(t)
+	must(s.store.AddCronTask(s.ctx, store.AddCronTaskParams{SessionID: markup, Name: markup, Expr: "0 9 * * *", Prompt: markup}))(t)
+	must(s.store.Fork(s.ctx, store.ForkParams{SourceID: markup, ID: "..", Reason: markup}))(t)
+}
+
+// TestStoredTextStaysText follows every link from the first page, so it also shows that none is broken.
+func TestStoredTextStaysText(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	storeMarkup(s)
+	seen := map[string]bool{}
+	for queue := []string{"/", "/search?q=onerror"}; len(queue) > 0; queue = queue[1:] {
+		path, _, _ := strings.Cut(queue[0], "#")
+		if seen[path] || strings.Contains(path, "recipe=") && !strings.HasSuffix(path, "unanswered") {
+			continue
+		}
+		seen[path] = true
+		a := s.page(path)
+		assert.NotRegexp(t, `<img src="?(x|http)`, a.html, path)
+		assert.Empty(t, a.all("(>[^<]*\u202e[^<]*)"), path)
+		queue = append(queue, a.all(`(?:href|src)="(/[^"]*)"`)...)
+	}
+	assert.Subset(t, seen, map[string]bool{"/session?id=..": true, link("/family", "id", markup): true, "/assets/console.js": true})
+	assert.NotContains(t, s.post("/sql", "q", markup).html, "<img src=x")
+}
