@@ -19,6 +19,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/jmoiron/sqlx"
+	"golang.org/x/sync/semaphore"
 	"modernc.org/sqlite"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -43,7 +44,7 @@ type DB struct {
 
 	writer  *writer
 	readers *readPool
-	queries chan struct{} // a slot for each user query that may run at once
+	queries *semaphore.Weighted // a slot for each user query that may run at once
 
 	damage    atomic.Pointer[error] // once set, nothing more is written
 	closed    chan struct{}
@@ -55,7 +56,7 @@ const lockWait = 30 * time.Second
 
 // Open opens the database, creating and migrating it as needed.
 func Open(ctx context.Context, cfg Config) (_ *DB, err error) {
-	db := &DB{cfg: cfg, queries: make(chan struct{}, maxQueries), closed: make(chan struct{})}
+	db := &DB{cfg: cfg, queries: semaphore.NewWeighted(maxQueries), closed: make(chan struct{})}
 	db.inUse = flock.New(LockPath(cfg.Path))
 	if err := waitForLock(ctx, db.inUse.TryRLockContext, lockWait); err != nil {
 		return nil, err

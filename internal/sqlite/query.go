@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,14 +42,12 @@ func (db *DB) Query(ctx context.Context, query string, maxRows int, timeout time
 	if err := db.checkOpen(ctx); err != nil {
 		return Result{}, err
 	}
-	select {
-	case db.queries <- struct{}{}:
-		defer func() { <-db.queries }()
-	case <-time.After(timeout):
-		return Result{}, fault.Busyf("%d other queries are still running (try again shortly)", maxQueries)
-	case <-ctx.Done():
-		return Result{}, ctx.Err()
+	waiting, stop := context.WithTimeout(ctx, timeout)
+	defer stop()
+	if err := db.takeQuerySlot(waiting); err != nil {
+		return Result{}, cmp.Or(db.checkOpen(ctx), fault.Busyf("other queries were still running after %v (try again shortly)", timeout))
 	}
+	defer db.queries.Release(1)
 	running, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var g guard

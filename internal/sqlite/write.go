@@ -38,6 +38,8 @@ type writer struct {
 	queue   chan *write
 	lead    chan struct{} // holds a value while someone is using tx
 	commits broadcast
+
+	afterCommit, beforeQuery walTrigger
 }
 
 type write struct {
@@ -163,6 +165,7 @@ func (w *writer) commitGroup(ctx context.Context) error {
 		}
 		close(each.done)
 	}
+	w.trimWAL(&w.afterCommit)
 	return nil
 }
 

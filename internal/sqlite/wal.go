@@ -1,0 +1,74 @@
+package sqlite
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/fault"
+)
+
+// SQLite starts its WAL afresh only at a moment when nobody is reading from it,
+// and under steady load there may never be one. So past walLimit, Stemma makes one.
+
+var walLimit int64 = 64 << 20 // a variable so that tests can shrink it
+
+// walPatience is how long writes are held back for the reads in progress to end.
+const walPatience = 250 * time.Millisecond
+
+func (db *DB) walSize() int64 {
+	info, err := os.Stat(db.cfg.Path + "-wal")
+	if err != nil {
+		return 0 // the next commit reports it
+	}
+	return info.Size()
+}
+
+// walTrigger says when to try to empty the WAL. After a long read was in the way,
+// that is once the WAL has grown by as much again, so writes are seldom held back.
+type walTrigger struct{ stuckAt atomic.Int64 }
+
+func (t *walTrigger) due(size int64) bool {
+	if size < t.stuckAt.Load() {
+		t.stuckAt.Store(0)
+	}
+	return size > t.stuckAt.Load()+walLimit
+}
+
+// trimWAL needs the lead. A failure costs only disk space.
+func (w *writer) trimWAL(trigger *walTrigger) {
+	if !trigger.due(w.db.walSize()) || w.db.Damage() != nil {
+		return
+	}
+	_, _ = w.tx.conn.ExecContext(w.tx.ctx, fmt.Sprintf(`PRAGMA busy_timeout = %d; PRAGMA wal_checkpoint(TRUNCATE)`, walPatience.Milliseconds()))
+	_, _ = w.tx.conn.ExecContext(w.tx.ctx, `PRAGMA busy_timeout = 0`)
+	trigger.stuckAt.Store(w.db.walSize())
+}
+
+// takeQuerySlot waits for a user's query to be allowed to start. Slow queries
+// that overlap would hold the WAL for good, so once it is large, the next one
+// waits for the others to end and empties it first.
+func (db *DB) takeQuerySlot(ctx context.Context) error {
+	if !db.writer.beforeQuery.due(db.walSize()) {
+		return db.queries.Acquire(ctx, 1)
+	}
+	if err := db.queries.Acquire(ctx, maxQueries); err != nil {
+		return err
+	}
+	var err error
+	select {
+	case db.writer.lead <- struct{}{}:
+		db.writer.trimWAL(&db.writer.beforeQuery)
+		<-db.writer.lead
+		db.queries.Release(maxQueries - 1)
+		return nil
+	case <-ctx.Done():
+		err = ctx.Err()
+	case <-db.closed:
+		err = fault.ErrClosed
+	}
+	db.queries.Release(maxQueries)
+	return err
+}
