@@ -79,9 +79,10 @@ func (s *Store) Prune(ctx context.Context, p PruneParams) (Pruned, error) {
 }
 
 // pruneRounds goes on until it has nothing to delete, as the room that a
-// session takes is known only once it has gone: forks may share it.
+// session takes is known only once it has gone: forks may share it. It leaves
+// what was updated after it began, or steady writes could keep it from ending.
 func (s *Store) pruneRounds(ctx context.Context, p PruneParams, result *Pruned) error {
-	for {
+	for began := s.now(); ; {
 		// First, so that no session goes for room that was there to be had.
 		if err := s.reclaim(ctx, p.MaxBytes); err != nil {
 			return err
@@ -91,6 +92,7 @@ func (s *Store) pruneRounds(ctx context.Context, p PruneParams, result *Pruned) 
 			return err
 		}
 		result.Spared = plan.spared
+		plan.doomed = slices.DeleteFunc(plan.doomed, func(f family) bool { return f.UpdatedAt.After(began) })
 		before := len(result.Sessions)
 		for batch := range slices.Chunk(plan.doomed, prunedPerCommit) {
 			deleted, err := write(ctx, s, func(tx *sqlite.Tx) ([]PrunedSession, error) { return p.deleteIdle(tx, batch) })
@@ -101,6 +103,9 @@ func (s *Store) pruneRounds(ctx context.Context, p PruneParams, result *Pruned) 
 		}
 		if len(result.Sessions) == before {
 			return nil
+		}
+		if p.MaxBytes == 0 { // age and count take one round
+			return s.reclaim(ctx, 0)
 		}
 	}
 }

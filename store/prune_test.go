@@ -109,3 +109,21 @@ func TestPruneGivesDiskSpaceBack(t *testing.T) {
 	assert.Empty(t, must(s.Prune(ctx, PruneParams{MaxBytes: limit}))(t).Sessions)
 	requireHealthy(t, s)
 }
+
+func TestPruneEndsWhileSessionsKeepArriving(t *testing.T) {
+	for _, p := range []PruneParams{{Keep: 1}, {MaxBytes: 1}} {
+		var (
+			home, clock = t.TempDir(), newClock()
+			other       = openAt(t, home, Options{SyncNormal: true, Now: clock.Now})
+			arrived     int
+		)
+		pruner := openAt(t, home, Options{SyncNormal: true, Now: clock.Now, OnCommit: func(int) {
+			if arrived++; arrived < 100 {
+				clock.advance(time.Second)
+				say(t, other, fmt.Sprint("new-", arrived), "hello")
+			}
+		}})
+		say(t, other, "old", "hello")
+		assert.Len(t, must(pruner.Prune(t.Context(), p))(t).Sessions, 1, "%+v", p)
+	}
+}
