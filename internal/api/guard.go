@@ -4,23 +4,15 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
-	"fmt"
 	"net/http"
 	"strings"
 	"time"
-
-	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
 )
 
-// MaxRequestBytes is the largest JSON body.
-const MaxRequestBytes = 128 << 20
-
 const (
-	maxRequests  = 2048                // in progress at once
-	maxBodies    = 2 * MaxRequestBytes // bytes of JSON in progress at once
-	bodyTimeout  = 2 * time.Minute     // to send a JSON body
-	stallTimeout = time.Minute         // for a client that has stopped reading
+	maxRequests  = 2048            // in progress at once
+	bodyTimeout  = 2 * time.Minute // to send a JSON body
+	stallTimeout = time.Minute     // for a client that has stopped reading
 )
 
 // ServeHTTP checks the token and logs the request. The log has the route's
@@ -47,7 +39,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Pattern == "":
 		noRoute(out, r, handler)
 	case !s.requests.TryAcquire(1):
-		overloaded(out)
+		errOverloaded.write(out)
 	default:
 		defer s.requests.Release(1)
 		s.mux.ServeHTTP(out, r)
@@ -80,33 +72,7 @@ type headersOnly struct{ http.ResponseWriter }
 func (headersOnly) WriteHeader(int)             {}
 func (headersOnly) Write(p []byte) (int, error) { return len(p), nil }
 
-func overloaded(w http.ResponseWriter) {
-	newProblem(http.StatusTooManyRequests, "busy", "the server is overloaded (try again shortly)").write(w)
-}
-
-// admit refuses a JSON body that is too large, or that there is no room for, before reading it.
-func (s *server) admit(ctx huma.Context, next func(huma.Context)) {
-	r, w := humago.Unwrap(ctx)
-	if ctx.Operation().MaxBodyBytes == 0 || r.ContentLength == 0 {
-		next(ctx)
-		return
-	}
-	size := r.ContentLength
-	if size < 0 {
-		size = 1 << 20 // chunked: a guess, and huma enforces the limit as it reads
-	}
-	switch {
-	case size > MaxRequestBytes:
-		newProblem(http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("the body is %d bytes; the limit is %d", size, MaxRequestBytes)).write(w)
-	case !s.bodies.TryAcquire(size):
-		overloaded(w)
-	default:
-		defer s.bodies.Release(size)
-		// curl and fetch label a body as a form or as text unless told otherwise.
-		r.Header.Set("Content-Type", "application/json")
-		next(ctx)
-	}
-}
+var errOverloaded = newProblem(http.StatusTooManyRequests, "busy", "the server is overloaded (try again shortly)")
 
 // response notes the status, and gives up on a client that stops reading.
 type response struct {

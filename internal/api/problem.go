@@ -46,7 +46,7 @@ func (s *server) problemOf(ctx context.Context, err error) *problem {
 	default:
 	}
 	outcome := fault.Of(err)
-	if outcome.Status >= http.StatusInternalServerError {
+	if outcome.Status >= http.StatusInternalServerError && !errors.Is(err, fault.ErrClosed) {
 		s.Log.ErrorContext(ctx, "request failed", "error", err)
 	}
 	return newProblem(outcome.Status, outcome.Code, err.Error())
@@ -63,6 +63,9 @@ func init() {
 func refusal(status int, message string, causes ...error) huma.StatusError {
 	var details []string
 	for _, cause := range causes {
+		if p, ok := errors.AsType[*problem](cause); ok {
+			return p
+		}
 		if d, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
 			details = append(details, d.Location+": "+d.Message)
 		}

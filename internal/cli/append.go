@@ -83,7 +83,7 @@ func entryFlags(cmd *cobra.Command, e *store.Entry) {
 	usageFlags(cmd, &e.Usage)
 }
 
-// readEntries reads a batch from stdin, within the same limit as a request.
+// readEntries reads a batch from stdin, within the same limits as a request.
 func (a *app) readEntries() (entries []store.Entry, _ error) {
 	size := 0
 	for line, err := range textio.Lines(textio.NewReader(a.stdin), api.MaxRequestBytes) {
@@ -92,6 +92,9 @@ func (a *app) readEntries() (entries []store.Entry, _ error) {
 		}
 		if size += len(line.Text); size > api.MaxRequestBytes {
 			return nil, fault.TooLargef("stdin is over the limit of %d bytes for one batch (split it, or use stemma import)", api.MaxRequestBytes)
+		}
+		if len(entries) == api.MaxRequestItems {
+			return nil, fault.TooLargef("stdin is over the limit of %d entries for one batch (split it, or use stemma import)", api.MaxRequestItems)
 		}
 		var e store.Entry
 		if err = jsonio.Unmarshal(line.Text, &e); err == nil {
