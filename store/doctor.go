@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -63,6 +64,7 @@ const (
 
 // Doctor reads the whole database and the home around it, while writes go on.
 // What it finds wrong is in the result; an error means that it could not look.
+// If SQLite finds the file malformed, the Store stops writing.
 func (s *Store) Doctor(ctx context.Context, p DoctorParams) (Checkup, error) {
 	c, err := s.examine(ctx)
 	// Any write to a file that SQLite finds malformed may spread the damage.
@@ -92,7 +94,9 @@ func (s *Store) examine(ctx context.Context) (Checkup, error) {
 	if err == nil && !c.has(checkSQLite) {
 		err = s.db.Read(ctx, c.examineLeftovers)
 	}
-	if damage := s.db.Damage(); damage != nil {
+	if damage := cmp.Or(s.db.CheckFiles(), s.db.Damage()); damage == nil && c.has(checkSQLite) {
+		_ = s.db.Stop(fault.Errorf(ErrCorrupt, "%s is damaged, as doctor has found (restore a backup)", s.databasePath()))
+	} else if damage != nil {
 		err = nil
 		c.add(Finding{Check: checkSQLite, Severity: SeverityDamage, Problem: "this process has stopped writing: " + damage.Error(),
 			Advice: "restart it, and run stemma doctor again"})

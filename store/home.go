@@ -43,7 +43,7 @@ func prepareHome(home string, allowNetworkFS bool) (_ string, err error) {
 	}
 	switch info, err := os.Stat(home); {
 	case err != nil:
-		if err := os.MkdirAll(home, 0o700); err != nil {
+		if err := sqlite.MakeDir(home); err != nil {
 			return "", fmt.Errorf("create the home: %w", err)
 		}
 	case !info.IsDir():

@@ -166,7 +166,7 @@ func (d *instanceDir) foldsCase(info fs.FileInfo) bool {
 func (d *instanceDir) seed(seed instanceSeed) (err error) {
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("seed instance %q: %w", d.id, err)
+			err = fmt.Errorf("seed instance %q: %w", d.id, fault.OfDisk(err))
 		}
 	}()
 	if err := failpoint.Hit("make an instance's directory"); err != nil {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -83,12 +84,14 @@ func (s *Store) Close() error { return s.db.Close() }
 func (s *Store) Home() string { return s.home }
 
 // Ping returns an error if the store is closed, unreadable, or has stopped
-// writing because of damage.
+// writing because of damage or a newer version.
 func (s *Store) Ping(ctx context.Context) error {
-	if err := s.db.Damage(); err != nil {
+	if err := cmp.Or(s.db.CheckFiles(), s.db.Damage()); err != nil {
 		return err
 	}
-	return s.db.Read(ctx, func(tx *sqlite.Tx) error { return tx.Exec(`SELECT max(pk) FROM sessions`) })
+	return s.db.Read(ctx, func(tx *sqlite.Tx) error {
+		return cmp.Or(s.db.CheckVersion(tx), tx.Exec(`SELECT max(pk) FROM sessions`))
+	})
 }
 
 // write runs fn as one atomic write, and returns its result once that is on disk.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"syscall"
 )
 
 // The classes. Package store documents and re-exports them.
@@ -84,3 +85,11 @@ func Conflictf(format string, args ...any) error { return Errorf(ErrConflict, fo
 
 // Busyf returns an ErrBusy.
 func Busyf(format string, args ...any) error { return Errorf(ErrBusy, format, args...) }
+
+// OfDisk makes the system's error for a full disk an ErrFull, and leaves any other as it is.
+func OfDisk(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return classified{ErrFull, err}
+	}
+	return err
+}

@@ -27,8 +27,8 @@ func (db *DB) Copy(ctx context.Context, path string, verify func(*Tx) error) err
 const PartialPrefix = ".stemma-partial-"
 
 // copyDatabase writes a snapshot to path, which never names a partial copy.
-func copyDatabase(ctx context.Context, pool *sqlx.DB, path string, verify func(*Tx) error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+func copyDatabase(ctx context.Context, from sqlx.ExecerContext, path string, verify func(*Tx) error) error {
+	if err := MakeDir(filepath.Dir(path)); err != nil {
 		return err
 	}
 	partial, err := os.CreateTemp(filepath.Dir(path), PartialPrefix)
@@ -36,11 +36,8 @@ func copyDatabase(ctx context.Context, pool *sqlx.DB, path string, verify func(*
 		return err
 	}
 	defer os.Remove(partial.Name())
-	_, err = pool.ExecContext(ctx, `VACUUM INTO ?`, partial.Name())
-	if code(err) == sqlite3.SQLITE_FULL {
-		err = fault.Errorf(fault.ErrFull, "no room to write %s (free some space and try again)", path)
-	}
-	if err := errors.Join(err, partial.Sync(), partial.Close(), failpoint.Hit("copied the database")); err != nil {
+	_, err = from.ExecContext(ctx, `VACUUM INTO ?`, partial.Name())
+	if err := errors.Join(explainDisk(path, err), partial.Sync(), partial.Close(), failpoint.Hit("copied the database")); err != nil {
 		return err
 	}
 	if verify != nil {
@@ -56,9 +53,7 @@ func rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err
 	}
-	if dir, err := os.Open(filepath.Dir(to)); err == nil {
-		_, _ = dir.Sync(), dir.Close()
-	}
+	syncDir(filepath.Dir(to))
 	return nil
 }
 
@@ -146,7 +141,7 @@ func (s *Sole) Read(ctx context.Context, fn func(*Tx) error) error {
 // Replace moves the database at from into place, and reports whether there was
 // one there, which is then at keepAs. A crash leaves the one or the other in place.
 func (s *Sole) Replace(from, keepAs string) (kept bool, err error) {
-	if err := os.MkdirAll(filepath.Dir(keepAs), 0o700); err != nil {
+	if err := MakeDir(filepath.Dir(keepAs)); err != nil {
 		return false, err
 	}
 	// A WAL is still there only if the database is too damaged to take it in.

@@ -41,6 +41,7 @@ type DB struct {
 	cfg     Config
 	version int64        // of the schema that this process knows
 	inUse   *flock.Flock // held shared for as long as the DB is open
+	files   files
 
 	writer  *writer
 	readers *readPool

@@ -15,7 +15,7 @@ import (
 
 // aside runs fn on a connection of its own, for statements that no transaction can hold.
 func (db *DB) aside(ctx context.Context, settings url.Values, fn func(*sqlx.DB) error) error {
-	if err := db.checkOpen(ctx); err != nil {
+	if err := cmp.Or(db.checkOpen(ctx), db.CheckFiles()); err != nil {
 		return err
 	}
 	pool, err := connect(db.cfg.Path, settings)

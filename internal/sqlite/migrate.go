@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -50,8 +49,7 @@ func migrate(ctx context.Context, pool *sqlx.DB, cfg Config) (int64, error) {
 		// Both can only be chosen before the first table exists.
 		_, err = pool.ExecContext(ctx, `PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL`)
 	case have < want:
-		name := fmt.Sprintf("schema-%d-%s.db", have, time.Now().UTC().Format("20060102T150405.000Z"))
-		if err = copyDatabase(ctx, pool, filepath.Join(cfg.BackupDir, name), nil); err != nil {
+		if err = copyDatabase(ctx, pool, cfg.backupPath(fmt.Sprint("schema-", have)), nil); err != nil {
 			err = fmt.Errorf("back up before migrating: %w", err)
 		}
 	}
@@ -84,6 +82,15 @@ func schemaVersion(ctx context.Context, pool *sqlx.DB, path string) (version int
 	}
 	err = pool.GetContext(ctx, &version, versionQuery)
 	return version, err
+}
+
+// CheckVersion returns an ErrVersion once a newer process has migrated the database.
+func (db *DB) CheckVersion(tx *Tx) error {
+	version, err := Value[int64](tx, versionQuery)
+	if err == nil && version != db.version {
+		err = errNewer(db.cfg.Path, version, db.version)
+	}
+	return err
 }
 
 func errNewer(path string, have, want int64) error {

@@ -39,7 +39,7 @@ func (db *DB) Query(ctx context.Context, query string, maxRows int, timeout time
 	if err != nil {
 		return Result{}, err
 	}
-	if err := db.checkOpen(ctx); err != nil {
+	if err := cmp.Or(db.checkOpen(ctx), db.CheckFiles()); err != nil {
 		return Result{}, err
 	}
 	waiting, stop := context.WithTimeout(ctx, timeout)

@@ -58,6 +58,9 @@ func (db *DB) Read(ctx context.Context, fn func(*Tx) error) (err error) {
 	select {
 	case tx = <-p.idle:
 	default:
+		if err := db.CheckFiles(); err != nil {
+			return err
+		}
 		if tx, err = newTx(ctx, p.pool, false); err != nil {
 			return db.classify(err)
 		}

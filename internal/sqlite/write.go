@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
-	"os"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -34,7 +32,6 @@ type writer struct {
 	db      *DB
 	pool    *sqlx.DB
 	tx      *Tx
-	files   map[string]fs.FileInfo // the database and its WAL, as they were opened
 	queue   chan *write
 	lead    chan struct{} // holds a value while someone is using tx
 	commits broadcast
@@ -51,7 +48,7 @@ type write struct {
 }
 
 func newWriter(ctx context.Context, db *DB, pool *sqlx.DB) (_ *writer, err error) {
-	w := &writer{db: db, pool: pool, files: map[string]fs.FileInfo{}, queue: make(chan *write, maxQueued), lead: make(chan struct{}, 1)}
+	w := &writer{db: db, pool: pool, queue: make(chan *write, maxQueued), lead: make(chan struct{}, 1)}
 	if w.tx, err = newTx(ctx, pool, true); err != nil {
 		return nil, err
 	}
@@ -64,8 +61,11 @@ func newWriter(ctx context.Context, db *DB, pool *sqlx.DB) (_ *writer, err error
 	if _, err := w.tx.conn.ExecContext(ctx, versionQuery+`; PRAGMA busy_timeout = 0`); err != nil {
 		return nil, err
 	}
-	for _, path := range []string{db.cfg.Path, db.cfg.Path + "-wal"} {
-		if w.files[path], err = os.Stat(path); err != nil {
+	if db.files, err = statFiles(db.cfg.Path); err != nil {
+		return nil, err
+	}
+	if !db.cfg.SyncNormal {
+		if err := db.files.syncWAL(db.cfg.Path); err != nil {
 			return nil, err
 		}
 	}
@@ -75,11 +75,12 @@ func newWriter(ctx context.Context, db *DB, pool *sqlx.DB) (_ *writer, err error
 // close takes the lead and keeps it.
 func (w *writer) close() error {
 	w.lead <- struct{}{}
-	return errors.Join(w.tx.close(), w.pool.Close())
+	return errors.Join(w.rescue(), w.tx.close(), w.pool.Close())
 }
 
 // Write runs fn in a transaction that it may share with other writes, and
-// returns once that has committed. If it returns an error, fn changed nothing.
+// returns once that has committed. If it returns an error, fn changed nothing,
+// unless the disk failed in the commit itself and the error says so.
 // Until fn starts, ctx can withdraw it; after that the outcome is awaited.
 // Every other write waits while fn runs, so fn must be quick.
 func (db *DB) Write(ctx context.Context, fn func(*Tx) error) error {
@@ -231,12 +232,8 @@ func (w *writer) runGroup() (group []*write, err error) {
 
 // runFirst needs no savepoint, as there is nothing before it to keep.
 func (w *writer) runFirst(first *write) error {
-	version, err := Value[int64](w.tx, versionQuery)
-	if err != nil {
+	if err := w.db.CheckVersion(w.tx); err != nil {
 		return err
-	}
-	if version != w.db.version {
-		return errNewer(w.db.cfg.Path, version, w.db.version)
 	}
 	return first.run(w.tx)
 }
@@ -268,16 +265,9 @@ func (w *write) run(tx *Tx) (err error) {
 	return w.fn(tx)
 }
 
-// commit first checks that the files are still in place: SQLite would go on
-// writing to a deleted one, and report success.
 func (w *writer) commit() error {
-	for path, opened := range w.files {
-		if now, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(opened, now) {
-			return w.db.damaged(fault.Errorf(fault.ErrCorrupt, "%s was deleted or replaced while open (restart this program)", path))
-		}
-	}
-	if err := w.db.Damage(); err != nil {
+	if err := cmp.Or(w.db.CheckFiles(), w.db.Damage()); err != nil {
 		return err
 	}
-	return w.tx.Exec(`COMMIT`)
+	return inDoubt(w.tx.Exec(`COMMIT`))
 }

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,11 +10,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stemma-store/stemma/internal/failpoint"
 	"github.com/stemma-store/stemma/internal/fault"
 )
 
@@ -117,4 +120,48 @@ func TestClosed(t *testing.T) {
 	assert.ErrorIs(t, insert(t.Context(), db, "x"), fault.ErrClosed)
 	assert.ErrorIs(t, db.Read(t.Context(), func(*Tx) error { return nil }), fault.ErrClosed)
 	assert.ErrorIs(t, db.Await(t.Context(), func() (bool, error) { return false, nil }), fault.ErrClosed)
+}
+
+// After an I/O error, SQLite may have undone the statement alone or the whole transaction.
+func TestAnErrorAtEachStatementOfAGroupFalsifiesNoResult(t *testing.T) {
+	refused := errors.New("refused")
+	twoRows := func(name string, then error) func(*Tx) error {
+		return func(tx *Tx) error {
+			if err := inserting(name+"1", nil)(tx); err != nil {
+				return err
+			}
+			return cmp.Or(inserting(name+"2", nil)(tx), then)
+		}
+	}
+	cfg := config(tempPath(t), 1)
+	cfg.SyncNormal = true
+	db := openDB(t, cfg)
+	for _, rollsBack := range []bool{false, true} {
+		for at, struck := 1, true; struck; at++ {
+			step := 0
+			unset := failpoint.Set(func(string) error {
+				if step++; step != at {
+					return nil
+				}
+				if rollsBack {
+					_, _ = db.writer.tx.conn.ExecContext(t.Context(), `ROLLBACK`) // between commits there is nothing to undo
+				}
+				return syscall.EIO
+			})
+			errs := inOneGroup(t, db, twoRows("a", nil), twoRows("b", nil), twoRows("c", refused), twoRows("d", nil))
+			unset()
+			struck = step >= at
+
+			want := []string{}
+			for i, name := range []string{"a", "b", "c", "d"} {
+				if errs[i] == nil {
+					want = append(want, name+"1", name+"2")
+				}
+				require.False(t, name != "c" && errors.Is(errs[i], refused), "step %d: %s was given another's refusal", at, name)
+			}
+			require.Error(t, errs[2])
+			require.Equal(t, want, notes(t, db), "step %d, rolled back %v: %v", at, rollsBack, errs)
+			require.NoError(t, db.Write(t.Context(), func(tx *Tx) error { return tx.Exec(`DELETE FROM notes`) }))
+		}
+	}
 }

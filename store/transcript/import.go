@@ -104,7 +104,7 @@ func ImportReader(ctx context.Context, st *store.Store, name string, r io.Reader
 	}
 	defer os.RemoveAll(dir)
 	if err := spool(filepath.Join(dir, name), r); err != nil {
-		return im.report, err
+		return im.report, fault.OfDisk(err)
 	}
 	src := im.newSource(os.DirFS(dir), func(name string) string { return name })
 	im.find(src, name)
