@@ -117,9 +117,10 @@ func TestFilesTakenFromUnderAServer(t *testing.T) {
 			require.NoError(t, os.Remove(h.Database()+suffix))
 			requireWritingHasStopped(t, server.Run, u, gone)
 			server.Stop()
-			if suffix != "" {
-				u.Check(t, h.Recover())
+			if suffix == "" {
+				restoreRescued(t, h)
 			}
+			u.Check(t, h.Recover())
 		})
 	}
 
@@ -134,11 +135,7 @@ func TestFilesTakenFromUnderAServer(t *testing.T) {
 	t.Run("another database is moved into its place", func(t *testing.T) {
 		h, u, server := start(t)
 		other, otherUser := scene.Take(t)
-		aside := rig.NewHome(t)
-		require.NoError(t, errors.Join(
-			os.CopyFS(filepath.Join(aside.Dir, "instances"), os.DirFS(filepath.Join(h.Dir, "instances"))),
-			os.Rename(h.Database(), aside.Database()),
-			os.Rename(other.Database(), h.Database())))
+		require.NoError(t, os.Rename(other.Database(), h.Database()))
 
 		// A new connection would pair the one file with the other's WAL.
 		_, err := server.Run(rig.Op{Route: "POST /v1/sql", Body: []byte(`{"sql": "SELECT count(*) FROM v_history"}`)})
@@ -148,9 +145,20 @@ func TestFilesTakenFromUnderAServer(t *testing.T) {
 		requireWritingHasStopped(t, server.Run, u, gone)
 		server.Stop()
 
-		otherUser.Check(t, h.Recover())
-		u.Check(t, aside.Open())
+		s := h.Recover()
+		otherUser.Check(t, s)
+		require.NoError(t, s.Close())
+		restoreRescued(t, h)
+		u.Check(t, h.Recover())
 	})
+}
+
+func restoreRescued(t *testing.T, h *rig.Home) {
+	rescued, err := filepath.Glob(filepath.Join(h.Dir, "backups", "rescued-*.db"))
+	require.NoError(t, err)
+	require.Len(t, rescued, 1)
+	_, err = store.Restore(t.Context(), h.Dir, store.RestoreParams{Path: rescued[0]})
+	require.NoError(t, err)
 }
 
 func TestAReadOnlyHome(t *testing.T) {
@@ -160,7 +168,7 @@ func TestAReadOnlyHome(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			h, u := scene.Take(t)
 			run := unprivileged(t, h).Run
-			chmod := func(mode os.FileMode) {
+			chmod := func(paths string, mode os.FileMode) {
 				matches, err := filepath.Glob(filepath.Join(h.Dir, paths))
 				require.NoError(t, err)
 				for _, path := range matches {
@@ -168,9 +176,10 @@ func TestAReadOnlyHome(t *testing.T) {
 				}
 			}
 			op := u.State.Append("u-full", "new", 1)
-			chmod(0o500)
+			chmod(paths, 0o500)
 			err := u.Do(run, op)
-			chmod(0o700)
+			chmod("", 0o700)
+			chmod("*", 0o700) // SQLite gave the database's mode to the files beside it
 			require.Contains(t, requireRefusal(t, err, "read-only").Detail, h.Dir)
 			require.NoError(t, u.Do(run, op))
 			u.Check(t, h.Recover())

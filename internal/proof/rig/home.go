@@ -48,15 +48,27 @@ func NewHome(t *testing.T) *Home {
 // Clone copies a home that nothing has open.
 func (h *Home) Clone(t *testing.T) *Home {
 	clone := NewHome(t)
-	require.NoError(t, filepath.WalkDir(h.Dir, func(path string, e fs.DirEntry, err error) error {
-		to := clone.Dir + strings.TrimPrefix(path, h.Dir)
+	require.NoError(t, copyPrivate(h.Dir, clone.Dir))
+	return clone
+}
+
+// MoveTo goes on in another directory, with a copy of what the home holds.
+func (h *Home) MoveTo(dir string) {
+	if _, err := os.Stat(h.Dir); err == nil {
+		require.NoError(h.t, copyPrivate(h.Dir, dir))
+	}
+	h.Dir = dir
+}
+
+func copyPrivate(from, to string) error {
+	return filepath.WalkDir(from, func(path string, e fs.DirEntry, err error) error {
+		copied := to + strings.TrimPrefix(path, from)
 		if err != nil || e.IsDir() {
-			return cmp.Or(err, os.Mkdir(to, 0o700))
+			return cmp.Or(err, os.Mkdir(copied, 0o700))
 		}
 		content, err := os.ReadFile(path)
-		return cmp.Or(err, os.WriteFile(to, content, 0o600))
-	}))
-	return clone
+		return cmp.Or(err, os.WriteFile(copied, content, 0o600))
+	})
 }
 
 // Database is the path of the database file.
