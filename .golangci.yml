@@ -85,6 +85,10 @@ linters:
             - {pkg: github.com/stemma-store/stemma/internal/api, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/console, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/config, desc: imports point down}
+        examples:
+          list-mode: strict
+          files: ["**/docs/examples/*/main.go"]
+          allow: [$gostd, github.com/stemma-store/stemma/store]
         above-store:
           files: ["**/internal/{format,driver,api,console,metrics,config,cli}/**", "**/store/{transcript,runner}/**", "!$test"]
           deny:

@@ -15,7 +15,11 @@
 // A [Channel] maps a chat channel to a session, and a [Binding] maps a session
 // to an agent's own id for it. A [Turn] is one user message and the work on it.
 // It holds the session's lease, so turns run one at a time, and it is unique to
-// its message, so redelivery is safe.
+// its message, so redelivery is safe. Package runner takes a whole turn with an
+// agent program; a host with its own loop calls [Store.BeginTurn],
+// [Store.KeepTurn] and [Store.EndTurn].
+//
+// An [Instance] is a private directory that stands in for an agent's home.
 //
 // There is no public transaction, as a caller's code would stall the writer
 // that all callers share. Compound calls, preconditions and idempotency keys do

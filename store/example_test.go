@@ -110,6 +110,22 @@ func ExampleStore_BeginTurn() {
 	// done On Friday.
 }
 
+func ExampleStore_KeepTurn() {
+	s, done := openTemp()
+	defer done()
+
+	ctx := context.Background()
+	turn := check(s.BeginTurn(ctx, store.BeginTurnParams{Prompt: "Count the pears."}))
+	ctx, release := s.KeepTurn(ctx, turn)
+	defer release()
+
+	// However long the work takes, the session is ours until ctx ends.
+	check(s.Append(ctx, store.AppendParams{SessionID: turn.SessionID, Token: turn.Token, Entries: []store.Entry{store.AgentMessage("4,096.")}}))
+
+	fmt.Println(check(s.EndTurn(context.WithoutCancel(ctx), store.EndTurnParams{Token: turn.Token})).Reply)
+	// Output: 4,096.
+}
+
 func ExampleStore_SetBinding() {
 	ctx := context.Background()
 	s, done := openTemp()
