@@ -65,18 +65,23 @@ func feed[T any](items []T) func() T {
 	}
 }
 
-// prose returns a source of text that costs a search index about what real text
-// does: words follow Zipf's law, and the rarer are the longer.
+// prose returns a source of text whose search index is a little larger than that of
+// Markdown documentation. Words follow Zipf's law, the rarer are the longer, and
+// a text often returns to the words that it has used.
 func prose(random *rand.Rand) func(size int) string {
 	const vocabulary, letters = 50_000, "eeettaaooiinnsshhrrdlcumwfgypbvk"
-	ranks := rand.NewZipf(random, 1.1, 2.7, vocabulary-1)
+	ranks := rand.NewZipf(random, 1.2, 2.7, vocabulary-1)
 	words := make([]string, vocabulary)
 	gaps := []string{". ", ", ", "\n", "\n\t", `: "`, `" `, "(", ") "}
 	return func(size int) string {
 		var text strings.Builder
+		var used []uint64
 		for text.Len() < size {
 			rank := ranks.Uint64()
-			for len(words[rank]) < 2+bits.Len64(rank)/2 {
+			if len(used) > 0 && random.IntN(3) == 0 {
+				rank = used[random.IntN(len(used))]
+			}
+			for used = append(used, rank); len(words[rank]) < 3+bits.Len64(rank)/2; {
 				words[rank] += string(letters[random.IntN(len(letters))])
 			}
 			gap := " "
