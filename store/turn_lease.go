@@ -137,8 +137,11 @@ func runningTurn(tx *sqlite.Tx, session *sessionState) (turnRow, error) {
 
 // runningTurnBase returns the head before the turn that is running, if one is.
 func runningTurnBase(tx *sqlite.Tx, session sessionState) (base node, running bool, err error) {
+	if session.Running == 0 {
+		return node{}, false, nil
+	}
 	turn, err := turnByPK(tx, session.Running)
-	if err != nil || turn.PK == 0 || turn.expired(tx.Now) {
+	if err != nil || turn.expired(tx.Now) {
 		return node{}, false, err
 	}
 	base, err = nodeByPK(tx, turn.Base)

@@ -1,9 +1,7 @@
 package format
 
 import (
-	"bytes"
 	"errors"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,15 +15,7 @@ import (
 var decoding = jsonv1.DefaultOptionsV1()
 
 // isObject reports whether text is a JSON object that the store takes as a payload.
-func isObject(text []byte) bool {
-	if text[0] != '{' {
-		return false
-	}
-	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > jsonio.MaxDepth {
-		return jsonio.Check(text) == nil
-	}
-	return utf8.Valid(text) && jsontext.Value(text).IsValid(decoding)
-}
+func isObject(text []byte) bool { return text[0] == '{' && jsonio.Check(text) == nil }
 
 // unmarshal decodes as much of valid JSON as has the expected types, and
 // returns the first field that does not.

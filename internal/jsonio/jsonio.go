@@ -13,18 +13,23 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/stemma-store/stemma/internal/fault"
 )
 
 // MaxDepth is how deep arrays and objects may nest.
 const MaxDepth = 500
 
+// likeEncodingJSON makes jsontext accept what json.Valid does, which is several times as slow.
+var likeEncodingJSON = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
 // Check reports whether data is one JSON value, in UTF-8 and within MaxDepth.
 func Check(data []byte) error {
 	if err := checkShape(data); err != nil {
 		return err
 	}
-	if json.Valid(data) {
+	if jsontext.Value(data).IsValid(likeEncodingJSON...) {
 		return nil
 	}
 	return describe(json.Unmarshal(data, new(json.RawMessage)))
@@ -64,6 +69,9 @@ func SameText(a, b []byte) bool {
 func checkShape(data []byte) error {
 	if !utf8.Valid(data) {
 		return fault.Invalidf("JSON is not valid UTF-8")
+	}
+	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= MaxDepth {
+		return nil
 	}
 	depth, quoted := 0, false
 	for i := 0; i < len(data); i++ {

@@ -100,8 +100,7 @@ func labelledLines(recent store.RecentMessages, maxBytes int) (lines []string) {
 }
 
 var (
-	indentLines = strings.NewReplacer("\r\n", "\n  ", "\n", "\n  ", "\r", "\n  ", "\v", "\n  ", "\f", "\n  ",
-		"\u0085", "\n  ", "\u2028", "\n  ", "\u2029", "\n  ", "\x00", "\ufffd")
+	lineBreaks  = []string{"\r\n", "\r", "\v", "\f", "\u0085", "\u2028", "\u2029"}
 	labelLike   = regexp.MustCompile(`\[(\s*(?i:user|assistant|summary)\s*)](\s*:)`)
 	sectionLike = regexp.MustCompile(`<(\s*/?\s*(?i:earlier-conversation|current-request|instruction))`)
 )
@@ -111,9 +110,18 @@ var (
 // label or a section's tag loses its brackets.
 func quoteStored(text string, maxBytes int) string {
 	text, cut := textio.Cut(text, maxBytes)
-	text = indentLines.Replace(text)
-	text = labelLike.ReplaceAllString(text, "($1)$2")
-	text = sectionLike.ReplaceAllString(text, "&lt;$1")
+	// A quick pass for each costs far less than a strings.Replacer's one.
+	for _, lineBreak := range lineBreaks {
+		text = strings.ReplaceAll(text, lineBreak, "\n")
+	}
+	text = strings.ReplaceAll(text, "\n", "\n  ")
+	text = strings.ReplaceAll(text, "\x00", "\ufffd")
+	if labelLike.MatchString(text) {
+		text = labelLike.ReplaceAllString(text, "($1)$2")
+	}
+	if sectionLike.MatchString(text) {
+		text = sectionLike.ReplaceAllString(text, "&lt;$1")
+	}
 	if cut {
 		text += " … [truncated]"
 	}
