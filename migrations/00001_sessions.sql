@@ -222,7 +222,7 @@ LEFT JOIN entries r ON r.pk = coalesce(
      ORDER BY e.seq LIMIT 1));
 
 CREATE VIEW v_lineage AS
-SELECT f.session_id, f.source_id, f.entry_id, f.seq,
+SELECT s.id AS session_id, f.source_id, f.entry_id, f.seq,
        strftime('%Y-%m-%dT%H:%M:%fZ', f.forked_at / 1e9, 'unixepoch') AS forked_at,
        f.reason,
        EXISTS (SELECT 1 FROM sessions WHERE pk = f.source)            AS source_exists

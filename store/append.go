@@ -51,7 +51,16 @@ func (s *Store) Append(ctx context.Context, p AppendParams) (AppendResult, error
 	if needsStage(p.Entries) {
 		return s.appendStaged(ctx, p)
 	}
-	return write(ctx, s, func(tx *sqlite.Tx) (AppendResult, error) { return appendEntries(tx, p) })
+	return write(ctx, s, func(tx *sqlite.Tx) (AppendResult, error) {
+		plan, err := admitAppend(tx, p)
+		if err != nil {
+			return AppendResult{}, err
+		}
+		if err := tx.Accept(); err != nil {
+			return AppendResult{}, err
+		}
+		return plan.apply(tx)
+	})
 }
 
 func (p *AppendParams) check() error {
@@ -76,13 +85,27 @@ func inBatch(entries []Entry, i int, err error) error {
 	return fmt.Errorf("entry %d: %w", i+1, err)
 }
 
+// appendEntries is an append within a larger write.
 func appendEntries(tx *sqlite.Tx, p AppendParams) (AppendResult, error) {
-	plan, err := planAppend(tx, p)
-	if err != nil || len(plan.fresh) == 0 {
-		return plan.result(), err
-	}
-	if err := plan.claim(tx); err != nil {
+	plan, err := admitAppend(tx, p)
+	if err != nil {
 		return AppendResult{}, err
+	}
+	return plan.apply(tx)
+}
+
+// admitAppend makes every check by which an append can be refused.
+func admitAppend(tx *sqlite.Tx, p AppendParams) (appendPlan, error) {
+	plan, err := planAppend(tx, p)
+	if err == nil && len(plan.fresh) > 0 {
+		err = plan.claim(tx)
+	}
+	return plan, err
+}
+
+func (plan *appendPlan) apply(tx *sqlite.Tx) (AppendResult, error) {
+	if len(plan.fresh) == 0 {
+		return plan.result(), nil
 	}
 	branch, err := branchUnder(tx, plan.session.PK, plan.parent)
 	if err != nil {

@@ -178,14 +178,14 @@ func (s *Store) collectBlobs(ctx context.Context) error {
 		return err
 	}
 	return s.db.WriteSlices(ctx, func(tx *sqlite.Tx) (done bool, _ error) {
-		for checked, freed := 0, int64(0); checked < sliceEntries; {
+		for checked, freed := 0, int64(0); checked < tx.Share(sliceEntries); {
 			sums, err := sqlite.Select[string](tx, selectDuePins, 100)
 			if err != nil || len(sums) == 0 {
 				return true, err
 			}
 			for _, sum := range sums {
 				size, err := collectContent(tx, sum)
-				if checked, freed = checked+1, freed+size; err != nil || freed >= sliceBytes {
+				if checked, freed = checked+1, freed+size; err != nil || freed >= int64(tx.Share(sliceBytes)) {
 					return false, err
 				}
 			}

@@ -22,8 +22,9 @@ func (im *importer) stageEntries(ctx context.Context, si *sessionImport) error {
 	slices := make(chan []Entry)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
+		job := im.db.NewJob()
 		for slice := range slices {
-			if err := im.stageSlice(ctx, si, sourceID, slice); err != nil {
+			if err := im.stageSlice(ctx, job, si, sourceID, slice); err != nil {
 				return err
 			}
 		}
@@ -67,7 +68,7 @@ func (si *sessionImport) readSlices(send func([]Entry) error) error {
 	return send(slice)
 }
 
-func (im *importer) stageSlice(ctx context.Context, si *sessionImport, sourceID string, slice []Entry) (err error) {
+func (im *importer) stageSlice(ctx context.Context, job *sqlite.Job, si *sessionImport, sourceID string, slice []Entry) (err error) {
 	fresh := slice
 	if si.matcher.stored {
 		fresh, err = read(ctx, im.Store, func(tx *sqlite.Tx) ([]Entry, error) { return si.matcher.unknown(tx, slice) })
@@ -83,14 +84,14 @@ func (im *importer) stageSlice(ctx context.Context, si *sessionImport, sourceID 
 		if err := im.beginStages(ctx, si, fresh[0].Inherited && si.Created); err != nil {
 			return err
 		}
-	} else {
-		sqlite.Pause()
 	}
-	return im.db.Write(ctx, func(tx *sqlite.Tx) error {
+	return job.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) {
 		if err := im.renew(tx, &si.staged); err != nil {
-			return err
+			return false, err
 		}
-		return si.staged.insert(tx, sourceID, fresh)
+		now := fresh[:min(len(fresh), tx.Share(len(slice)))]
+		fresh = fresh[len(now):]
+		return len(fresh) == 0, si.staged.insert(tx, sourceID, now)
 	})
 }
 

@@ -65,7 +65,7 @@ func indexSlice(tx *sqlite.Tx, goal int64) (done bool, err error) {
 	if err != nil || last >= goal {
 		return true, err
 	}
-	room, reached := budget{sliceEntries, sliceBytes}, goal
+	room, reached := sliceBudget(tx), goal
 	for e, err := range sqlite.Rows[indexable](tx, `SELECT pk, type, content FROM entries WHERE pk > ? AND pk <= ? ORDER BY pk`, last, goal) {
 		if err == nil {
 			err = e.index(tx)
@@ -103,16 +103,16 @@ func unindexEntries(tx *sqlite.Tx, branch, fromSeq int64) error {
 // are the words of the entries that were taken out gone from it.
 func (s *Store) compactIndex(ctx context.Context) error {
 	// A negative number of pages begins a merge of everything, and a positive one goes on with it.
-	pages := -200
+	sign := -1
 	return s.db.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) {
 		before, err := sqlite.Value[int64](tx, `SELECT total_changes()`)
 		if err != nil {
 			return false, err
 		}
-		if err := tx.Exec(`INSERT INTO search_index (search_index, rank) VALUES ('merge', ?)`, pages); err != nil {
+		if err := tx.Exec(`INSERT INTO search_index (search_index, rank) VALUES ('merge', ?)`, sign*tx.Share(200)); err != nil {
 			return false, err
 		}
-		pages = max(pages, -pages)
+		sign = 1
 		if merged, err := sqlite.Value[bool](tx, `SELECT total_changes() - ? > 1`, before); err != nil || merged {
 			return false, err
 		}

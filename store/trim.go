@@ -20,7 +20,7 @@ func (s *Store) trimBranches(ctx context.Context) error {
 }
 
 func trimSlice(tx *sqlite.Tx) (done bool, err error) {
-	for room := (budget{sliceEntries, sliceBytes}); room.left(); room.entries -= 10 {
+	for room := sliceBudget(tx); room.left(); room.entries -= 10 {
 		// Children come first, so that their parents need only one visit.
 		branch, found, err := sqlite.Get[int64](tx, `SELECT branch FROM branch_trims ORDER BY branch DESC LIMIT 1`)
 		if err != nil || !found {
@@ -35,6 +35,10 @@ func trimSlice(tx *sqlite.Tx) (done bool, err error) {
 
 // budget is what one commit may still do.
 type budget struct{ entries, bytes int64 }
+
+func sliceBudget(tx *sqlite.Tx) budget {
+	return budget{int64(tx.Share(sliceEntries)), int64(tx.Share(sliceBytes))}
+}
 
 func (b *budget) left() bool { return b.entries > 0 && b.bytes > 0 }
 

@@ -1,5 +1,5 @@
 // Package failpoint lets a test fail, pause or kill the process at any step of
-// a write. Nothing outside tests sets a hook.
+// a write, and watch the statements that run. Nothing outside tests sets a hook.
 package failpoint
 
 import "sync/atomic"
@@ -22,4 +22,19 @@ func Hit(step string) error {
 func Set(fn func(step string) error) (unset func()) {
 	hook.Store(&fn)
 	return func() { hook.Store(nil) }
+}
+
+var watcher atomic.Pointer[func(query string, args []any)]
+
+// Saw marks a statement that is about to run, in a read or a write.
+func Saw(query string, args []any) {
+	if fn := watcher.Load(); fn != nil {
+		(*fn)(query, args)
+	}
+}
+
+// Watch calls fn for every statement in this process until stop is called.
+func Watch(fn func(query string, args []any)) (stop func()) {
+	watcher.Store(&fn)
+	return func() { watcher.Store(nil) }
 }

@@ -36,8 +36,10 @@ func (db *DB) ReleaseFreePages(ctx context.Context) error {
 		if err != nil {
 			return false, err
 		}
-		if err := tx.Exec(`PRAGMA incremental_vacuum(256)`); err != nil {
-			return false, err
+		for range tx.Share(16) {
+			if err := tx.Exec(`PRAGMA incremental_vacuum(16)`); err != nil {
+				return false, err
+			}
 		}
 		after, err := Value[int64](tx, `PRAGMA freelist_count`)
 		return after == 0 || after >= before, err

@@ -28,6 +28,8 @@ type Tx struct {
 	ctx        context.Context
 	conn       *sqlx.Conn
 	writes     bool
+	undoable   bool    // the write is in a savepoint of its own
+	share      float64 // of a full slice of a Job
 	statements map[string]*statement
 }
 
@@ -42,7 +44,7 @@ func newTx(ctx context.Context, pool *sqlx.DB, writes bool) (*Tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Tx{ctx: context.Background(), conn: conn, writes: writes, statements: map[string]*statement{}}, nil
+	return &Tx{ctx: context.Background(), conn: conn, writes: writes, share: 1, statements: map[string]*statement{}}, nil
 }
 
 func (tx *Tx) close() (err error) {
@@ -69,6 +71,7 @@ func (tx *Tx) prepare(query string, args []any) (*statement, error) {
 			args[i] = Null(string(v))
 		}
 	}
+	failpoint.Saw(query, args)
 	if s, ok := tx.statements[query]; ok {
 		return s, nil
 	}

@@ -34,6 +34,7 @@ type writer struct {
 	tx      *Tx
 	queue   chan *write
 	lead    chan struct{} // holds a value while someone is using tx
+	writes  int64         // how many have been run
 	commits broadcast
 
 	afterCommit, beforeQuery walTrigger
@@ -119,25 +120,6 @@ func (db *DB) Write(ctx context.Context, fn func(*Tx) error) error {
 	}
 }
 
-// WriteSlices runs fn as one write after another until it reports that it is
-// done, pausing between them so that other processes get the lock.
-func (db *DB) WriteSlices(ctx context.Context, fn func(*Tx) (done bool, err error)) error {
-	for {
-		var done bool
-		err := db.Write(ctx, func(tx *Tx) (err error) {
-			done, err = fn(tx)
-			return err
-		})
-		if err != nil || done {
-			return err
-		}
-		Pause()
-	}
-}
-
-// Pause waits long enough for any process that wants the write lock to try for it.
-func Pause() { time.Sleep(maxJitter + maxJitter/2) }
-
 // commitGroup runs the queued writes in one transaction and tells their
 // callers. It returns an error, for the leader, only if none could start.
 func (w *writer) commitGroup(ctx context.Context) error {
@@ -217,6 +199,7 @@ func (w *writer) runGroup() (group []*write, err error) {
 		if !next.taken.CompareAndSwap(false, true) {
 			continue
 		}
+		w.writes++
 		w.tx.Now = w.db.cfg.Now().UTC()
 		if group = append(group, next); len(group) == 1 {
 			err = w.runFirst(next)
@@ -242,7 +225,12 @@ func (w *writer) runInSavepoint(next *write) error {
 	if err := w.tx.Exec(`SAVEPOINT write`); err != nil {
 		return err
 	}
-	if next.err = w.db.classify(next.run(w.tx)); next.err != nil {
+	w.tx.undoable = true
+	next.err = w.db.classify(next.run(w.tx))
+	if !w.tx.undoable {
+		return next.err
+	}
+	if w.tx.undoable = false; next.err != nil {
 		if err := w.tx.Exec(`ROLLBACK TO write`); err != nil {
 			// A full disk or an I/O error takes the whole transaction with it. Only
 			// that cause may pass to the others: a refusal was this caller's alone.
@@ -253,6 +241,17 @@ func (w *writer) runInSavepoint(next *write) error {
 		}
 	}
 	return w.tx.Exec(`RELEASE write`)
+}
+
+// Accept says that the write will not be refused from here on, which spares
+// SQLite from copying each page that it changes. Any later error is taken for the
+// database's own, and fails all the writes that share the commit.
+func (tx *Tx) Accept() error {
+	if !tx.undoable {
+		return nil
+	}
+	tx.undoable = false
+	return tx.Exec(`RELEASE write`)
 }
 
 // run turns a panic into an error, as it would strike the leader and leave the rest waiting.

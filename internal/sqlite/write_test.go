@@ -165,3 +165,18 @@ func TestAnErrorAtEachStatementOfAGroupFalsifiesNoResult(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAcceptedWriteThatFailsTakesItsGroupAlong(t *testing.T) {
+	db, broken := openDB(t, config(tempPath(t), 1)), errors.New("broken")
+	accepted := func(text string, then error) func(*Tx) error {
+		return func(tx *Tx) error { return errors.Join(tx.Accept(), inserting(text, then)(tx)) }
+	}
+	errs := inOneGroup(t, db, accepted("a", nil), accepted("b", nil), inserting("refused", broken), accepted("c", nil))
+	assert.Equal(t, []bool{true, true, false, true}, []bool{errs[0] == nil, errs[1] == nil, errs[2] == nil, errs[3] == nil})
+
+	errs = inOneGroup(t, db, inserting("d", nil), accepted("e", broken))
+	assert.ErrorIs(t, errs[1], broken)
+	assert.NotContains(t, notes(t, db), "e")
+	assert.Equal(t, errs[0] == nil, slices.Contains(notes(t, db), "d"))
+	assert.Equal(t, []string{"a", "b", "c"}, notes(t, db)[:3])
+}
