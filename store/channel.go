@@ -123,14 +123,30 @@ func (s *Store) ResetChannel(ctx context.Context, p ResetChannelParams) (Channel
 	})
 }
 
+// CloseChannelParams names a channel to remove.
+type CloseChannelParams struct {
+	Scope   string
+	Channel string
+	// ExpectSession is as in [SetChannelParams].
+	ExpectSession *string
+	Reason        string
+}
+
 // CloseChannel removes a channel and leaves its session.
-func (s *Store) CloseChannel(ctx context.Context, scope, channel string) error {
+func (s *Store) CloseChannel(ctx context.Context, p CloseChannelParams) error {
+	if err := checkText("reason", p.Reason); err != nil {
+		return err
+	}
+	key := channelKeyOf(p.Scope, p.Channel)
 	return s.db.Write(ctx, func(tx *sqlite.Tx) error {
-		c, err := findChannel(tx, channelKeyOf(scope, channel))
+		c, err := findChannel(tx, key)
 		if err != nil {
 			return err
 		}
-		return closeChannel(tx, c, "the channel was closed")
+		if _, err := expectChannel(tx, key, p.ExpectSession); err != nil {
+			return err
+		}
+		return closeChannel(tx, c, cmp.Or(p.Reason, "the channel was closed"))
 	})
 }
 

@@ -55,7 +55,7 @@ func TestResetAndRepoint(t *testing.T) {
 	}))
 	assert.ErrorIs(t, errOf(s.SetChannel(ctx, SetChannelParams{Channel: "room", SessionID: "nobody"})), ErrNotFound)
 
-	require.NoError(t, s.CloseChannel(ctx, "", "room"))
+	require.NoError(t, s.CloseChannel(ctx, CloseChannelParams{Channel: "room"}))
 	assert.ErrorIs(t, errOf(s.Channel(ctx, "", "room")), ErrNotFound)
 }
 

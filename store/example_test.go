@@ -42,7 +42,7 @@ func Example() {
 	}}))
 	for e, err := range s.History(ctx, store.HistoryParams{SessionID: "harvest", Last: 2}) {
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		fmt.Println(e.Seq, e.Type, e.Content)
 	}

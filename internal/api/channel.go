@@ -46,9 +46,18 @@ func (s *server) channelRoutes() {
 			in.Body.Scope, in.Body.Channel = in.Scope, in.Channel
 			return s.Store.ResetChannel(ctx, in.Body)
 		})
+	type closing struct {
+		ChannelPath
+		ExpectSession string `query:"expect_session" doc:"A conflict if the channel points at any other."`
+		Reason        string `query:"reason"`
+	}
 	action(s, op{ID: "close-channel", Route: "DELETE /v1/channels/{channel}", Summary: "Remove a channel and leave its session"},
-		func(ctx context.Context, in *ChannelPath) error {
-			return s.Store.CloseChannel(ctx, in.Scope, in.Channel)
+		func(ctx context.Context, in *closing) error {
+			p := store.CloseChannelParams{Scope: in.Scope, Channel: in.Channel, Reason: in.Reason}
+			if in.ExpectSession != "" {
+				p.ExpectSession = &in.ExpectSession
+			}
+			return s.Store.CloseChannel(ctx, p)
 		})
 
 	type ScopePath struct {

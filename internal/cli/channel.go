@@ -93,16 +93,19 @@ func (a *app) channelResetCommand() *cobra.Command {
 }
 
 func (a *app) channelCloseCommand() *cobra.Command {
-	var scope string
+	var p store.CloseChannelParams
 	cmd := &cobra.Command{
 		Use:     "close CHANNEL",
 		Short:   "Remove a channel and leave its session",
 		Example: "  stemma channel close C042",
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
-			return a.print(removed{ID: args[0]}, s.CloseChannel(ctx, scope, args[0]), "")
+			p.Channel = args[0]
+			return a.print(removed{ID: p.Channel}, s.CloseChannel(ctx, p), "")
 		}),
 	}
-	scopeFlag(cmd, &scope)
+	scopeFlag(cmd, &p.Scope)
+	expectSessionFlag(cmd, &p.ExpectSession)
+	reasonFlag(cmd, &p.Reason)
 	return cmd
 }
 

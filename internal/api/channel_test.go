@@ -1,0 +1,18 @@
+package api
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+func TestClosingAChannelComparesItsSession(t *testing.T) {
+	ts := newTestServer(t)
+	channel := call[store.Channel](ts, 200, "POST /v1/channels/room/open", "")
+	assert.Equal(t, http.StatusConflict, ts.do("DELETE /v1/channels/room?expect_session=another", "").status)
+	assert.Equal(t, http.StatusNoContent, ts.do("DELETE /v1/channels/room?reason=kicked&expect_session="+channel.SessionID, "").status)
+	assert.Contains(t, ts.do("GET /v1/channels/room/why", "").body, "kicked")
+}
