@@ -52,6 +52,15 @@ func BenchmarkScale(b *testing.B) {
 			b.ReportMetric(median(took[1])/median(took[0]), "large/small")
 		})
 	}
+	b.Run("cookbook", func(b *testing.B) {
+		for b.Loop() {
+			for _, recipe := range cookbook() {
+				start := time.Now()
+				sites[1].page("/sql?recipe=" + recipe.Name)
+				b.ReportMetric(time.Since(start).Seconds()*1000, "ms-"+recipe.Name)
+			}
+		}
+	})
 }
 
 // crowdedSite gives every tenth session a channel, a turn and a binding. The

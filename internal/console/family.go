@@ -1,8 +1,6 @@
 package console
 
 import (
-	"cmp"
-	"context"
 	"net/http"
 	"slices"
 
@@ -20,7 +18,6 @@ const (
 type familyView struct {
 	heading
 	Rows    []familyRow
-	Longest int64
 	Height  int
 	Omitted int64
 }
@@ -42,7 +39,7 @@ func (c *console) family(_ http.ResponseWriter, r *http.Request) (_ *page, err e
 	if v.heading, err = c.heading(ctx, r.FormValue("id")); err != nil {
 		return nil, err
 	}
-	relatives, err := c.relatives(ctx, v.ID)
+	relatives, err := c.Store.Family(ctx, v.ID) // in an order in which no lines cross
 	if err != nil {
 		return nil, err
 	}
@@ -62,43 +59,6 @@ func (c *console) family(_ http.ResponseWriter, r *http.Request) (_ *page, err e
 	return &page{Template: "family", Title: "Forks of " + v.Name(), Section: "sessions", View: v}, nil
 }
 
-// relatives returns all that descends from a session's eldest surviving ancestor, each after its source.
-func (c *console) relatives(ctx context.Context, id string) ([]store.Relative, error) {
-	lineage, err := c.Store.Lineage(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	if eldest := lineage[slices.IndexFunc(lineage, func(r store.Relative) bool { return !r.Gone })]; eldest.Depth < 0 {
-		if lineage, err = c.Store.Lineage(ctx, eldest.ID); err != nil {
-			return nil, err
-		}
-	}
-	return latestCutFirst(lineage), nil
-}
-
-// latestCutFirst reorders the forks of each session so that no lines cross.
-func latestCutFirst(lineage []store.Relative) []store.Relative {
-	forks, path := make([][]int, len(lineage)), []int{0}
-	for i := 1; i < len(lineage); i++ {
-		path = path[:lineage[i].Depth-lineage[0].Depth]
-		source := path[len(path)-1]
-		forks[source], path = append(forks[source], i), append(path, i)
-	}
-	var (
-		ordered []store.Relative
-		visit   func(int)
-	)
-	visit = func(i int) {
-		ordered = append(ordered, lineage[i])
-		slices.SortStableFunc(forks[i], func(a, b int) int { return cmp.Compare(lineage[b].Seq, lineage[a].Seq) })
-		for _, fork := range forks[i] {
-			visit(fork)
-		}
-	}
-	visit(0)
-	return ordered
-}
-
 func (v *familyView) place() {
 	// A line reaches its head, and its latest fork even if it has since been rewound or deleted.
 	ends, above := make([]int64, len(v.Rows)), map[int]int{}
@@ -109,8 +69,9 @@ func (v *familyView) place() {
 			row.Drop, ends[source] = row.Y-v.Rows[source].Y, max(ends[source], row.Seq)
 		}
 	}
-	v.Longest, v.Height = max(1, slices.Max(ends)), len(v.Rows)*rowHeight
+	v.Height = len(v.Rows) * rowHeight
+	scale := 100 / float64(max(1, slices.Max(ends)))
 	for i := range v.Rows {
-		v.Rows[i].From, v.Rows[i].To = 100*float64(v.Rows[i].Seq)/float64(v.Longest), 100*float64(ends[i])/float64(v.Longest)
+		v.Rows[i].From, v.Rows[i].To = scale*float64(v.Rows[i].Seq), scale*float64(ends[i])
 	}
 }

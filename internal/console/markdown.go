@@ -48,6 +48,7 @@ var (
 
 const (
 	maxMarks = 2000   // of emphasis and links, whose matching takes quadratic time
+	maxLinks = 300    // each of which, if unclosed, is read to the end of its line
 	maxCells = 50_000 // that a table's short rows could be padded to
 )
 
@@ -69,7 +70,7 @@ func tooIntricate(text string) bool {
 		}
 		columns, lines = max(columns, strings.Count(line, "|")), lines+1
 	}
-	return marks > maxMarks || columns*lines > maxCells || deepNesting.MatchString(text)
+	return marks > maxMarks || strings.Count(text, "](") > maxLinks || columns*lines > maxCells || deepNesting.MatchString(text)
 }
 
 // outwardLinks renders an image as a link to it, and a link that is not outward as text.

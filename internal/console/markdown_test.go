@@ -23,6 +23,7 @@ func TestMarkdown(t *testing.T) {
 		"[a]\n\n[a]: https://a.test":           "<p>[a]</p>",
 		"```\"><b>\ncode\n```":                 `<code class="language-&quot;&gt;&lt;b&gt;">`,
 		strings.Repeat("> ", 40) + "<b>":       "&gt; &lt;b&gt;</pre>",
+		strings.Repeat("[a](", 400):            "[a](</pre>",
 		strings.Repeat("*a_", 1500):            "*a_</pre>",
 		strings.Repeat("|-", 300) + blankLines: "\n</pre>",
 	} {

@@ -28,7 +28,7 @@ func TestPages(t *testing.T) {
 		"/session?id=checkout-refunds": {"claude is working"},
 		"/session?id=deploy":           {"its lease has expired"},
 		"/story?id=support-old":        {"forgot", "the agent's transcript is gone", "Next The next turn will"},
-		"/channels":                    {"#payments slack · C208 Checkout: idempotency keys rebuilt"},
+		"/channels":                    {"#payments slack · C208 Checkout: idempotency keys Last turn rebuilt"},
 		"/channel?name=support":        {`forgot Channel "#support" moved from session "support-old" to "support"`, "someone typed /new"},
 		"/cron":                        {"0 9 * * * Europe/Lisbon", "failed", "the login has expired", "Next paused", "cloned by a fork"},
 		"/sql":                         {"v_lineage session_id, source_id, entry_id", "Where did the money go?"},
@@ -45,8 +45,11 @@ func TestPages(t *testing.T) {
 	assert.Equal(t, []string{"Double charges at checkout", "Checkout: a longer timeout", "Checkout: idempotency keys", "Refunds: the same fix"}, family.all(names))
 	assert.Equal(t, []string{"64", "128", "64"}, family.all(`d="M0 -(\d+)`), "each fork hangs from its source")
 	assert.Equal(t, []string{"0.00", "87.50", "37.50", "75.00"}, family.all(`<svg x="([\d.]+)%"`))
-	require.NoError(t, s.store.DeleteSession(s.ctx, store.DeleteSessionParams{SessionID: "checkout-keys"}))
-	assert.Contains(t, s.page("/family?id=checkout-refunds").all(names), "checkout-keys (deleted)")
+	for _, id := range []string{"checkout", "checkout-keys"} {
+		require.NoError(t, s.store.DeleteSession(s.ctx, store.DeleteSessionParams{SessionID: id}))
+	}
+	assert.Equal(t, []string{"checkout (deleted)", "Checkout: a longer timeout", "checkout-keys (deleted)", "Refunds: the same fix"},
+		s.page("/family?id=checkout-refunds").all(names))
 }
 
 func TestEmptyPagesSayWhatToDo(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/stemma-store/stemma/store"
 )
@@ -65,7 +66,8 @@ func (c *console) sessionRows(ctx context.Context, sessions []store.Session) (ro
 		}
 		row := sessionRow{heading: h}
 		for _, message := range recent.Messages {
-			row.LastMessage = line(200, message.Content)
+			first, _, _ := strings.Cut(strings.TrimSpace(message.Content), "\n")
+			row.LastMessage = line(200, first)
 		}
 		rows = append(rows, row)
 	}
