@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"path/filepath"
 	"runtime"
 
@@ -15,8 +16,8 @@ const dummyKey = "dummy-key-for-the-mock"
 var (
 	// rebuilders resume a transcript that Stemma wrote.
 	rebuilders = []string{"claude", "codex"}
-	// Of the ACP agents, claude-acp has session/resume and copilot only session/load.
-	everyAgent = []string{"claude", "codex", "copilot", "claude-acp"}
+	// Of the ACP agents, copilot has only session/load, and the others session/resume.
+	everyAgent = []string{"claude", "codex", "copilot", "claude-acp", "opencode"}
 )
 
 // settings is what config.toml lays over a built-in agent.
@@ -26,6 +27,8 @@ type settings struct {
 	Permissions string            `toml:"permissions,omitempty"`
 	AllowKinds  []string          `toml:"allow_kinds,omitempty"`
 	ExtraFlags  []string          `toml:"extra_flags,omitempty"`
+	ConfigFiles []string          `toml:"config_files,omitempty"`
+	CopyConfig  bool              `toml:"copy_config,omitempty"`
 	Env         map[string]string `toml:"env"`
 }
 
@@ -60,11 +63,25 @@ func agentSettings(url string) map[string]*settings {
 		},
 		"copilot": {
 			Command:    []string{module("@github/copilot-" + platform + "/copilot"), "--acp", "--no-auto-update"},
-			AllowKinds: []string{"execute"}, // it alone asks before it runs echo
+			AllowKinds: []string{"execute"}, // it asks even before it runs echo
 			Env: map[string]string{
 				"COPILOT_OFFLINE": "true", "COPILOT_MODEL": "mock-model",
 				"COPILOT_PROVIDER_BASE_URL": url + "/v1", "COPILOT_PROVIDER_API_KEY": dummyKey,
 			},
+		},
+		"opencode": {
+			Command:    []string{module("opencode-" + platform + "/bin/opencode"), "acp"},
+			AllowKinds: []string{"execute"},
+			Env: map[string]string{
+				"OPENCODE_CONFIG_CONTENT": fmt.Sprintf(`{"model":"mock/mock-model","enabled_providers":["mock"],"provider":{"mock":{
+					"npm":"@ai-sdk/openai-compatible","options":{"baseURL":%q,"apiKey":%q},"models":{"mock-model":{}}}}}`, url+"/v1", dummyKey),
+				"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+				"OPENCODE_DISABLE_LSP_DOWNLOAD": "1", "OPENCODE_PURE": "1", "npm_config_offline": "true",
+			},
+		},
+		"pi": {
+			Command: append(script("@mariozechner/pi-coding-agent/dist/cli.js"), "-p"), Model: "mock/mock-model",
+			Env: map[string]string{"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"},
 		},
 	}
 }

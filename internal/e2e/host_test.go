@@ -171,12 +171,21 @@ func (h *host) seen(name string) (names []string) {
 	return names
 }
 
+func (h *host) await(event <-chan struct{}, what string) {
+	h.t.Helper()
+	select {
+	case <-event:
+	case <-time.After(patience):
+		h.t.Fatalf("waited %v for %s", patience, what)
+	}
+}
+
 // deleteNativeSessions removes the folders in which the agents keep them.
 func (h *host) deleteNativeSessions() {
 	h.t.Helper()
 	instances := filepath.Join(h.user, ".stemma", "instances")
 	var dirs []string
-	for _, pattern := range []string{"*/.claude/projects", "*/.codex/sessions", "*/.copilot/session-state"} {
+	for _, pattern := range []string{"*/.claude/projects", "*/.codex/sessions", "*/.copilot/session-state", "*/.local/share/opencode"} {
 		found, err := fs.Glob(os.DirFS(instances), pattern)
 		require.NoError(h.t, err)
 		dirs = append(dirs, found...)

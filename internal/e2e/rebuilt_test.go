@@ -21,10 +21,9 @@ import (
 // long is the session that seedLong makes.
 const long = "long"
 
-// seedLong stores 200 turns from last year, each with a tool call or two made at once.
-func (h *host) seedLong() {
-	var entries []store.Entry
-	for turn := 1; turn <= 200; turn++ {
+// longHistory returns its first turns, each with a tool call or two made at once.
+func longHistory(turns int) (entries []store.Entry) {
+	for turn := 1; turn <= turns; turn++ {
 		name := fmt.Sprint("t", turn)
 		entries = append(entries, store.UserMessage("MARK_"+name), store.Entry{Type: store.EntryThinking, Content: "Hm."})
 		var results []store.Entry
@@ -37,8 +36,13 @@ func (h *host) seedLong() {
 		reply.Usage.CacheReadTokens = 2_000_000 // as a turn of many steps adds up to
 		entries = append(append(entries, results...), reply)
 	}
+	return entries
+}
+
+// seedLong stores 200 turns from last year.
+func (h *host) seedLong() {
 	h.stemma("new", "--id", long, "--cwd", h.work)
-	h.appendTo(long, entries...)
+	h.appendTo(long, longHistory(200)...)
 }
 
 func (h *host) appendTo(session string, entries ...store.Entry) {
@@ -62,7 +66,10 @@ func (h *host) expectWhole(agent, session string, mode store.ResumeMode, nth int
 	assert.Equal(h.t, "reply to "+name, result.Text)
 	assert.Len(h.t, h.seen(name), nth)
 	stored := outline(itemsOf(h.history(session)))
-	assert.Equal(h.t, stored[:len(stored)-1], outline(h.request(name).Items))
+	sent := outline(h.request(name).Items)
+	require.Equal(h.t, stored[:len(stored)-1], sent)
+	seeded := outline(itemsOf(longHistory(min(nth-1, 200))))
+	assert.Equal(h.t, seeded, sent[:len(seeded)], "what a fork or a bundle lost, the store would lack too")
 }
 
 func TestRebuiltHistoryArrivesAsRealTurns(t *testing.T) {
@@ -77,6 +84,9 @@ func TestRebuiltHistoryArrivesAsRealTurns(t *testing.T) {
 		h.stemma("fork", long, "--id", "fork", "--turn", "3")
 		h.expectWhole(agent, "fork", store.ResumeRebuilt, 4)
 		assert.Equal(t, []string{"t1", "t2", "t3", "fork4"}, h.seen("fork4"))
+
+		h.stemma("rewind", "fork", h.history("fork")[len(longHistory(2))-1].ID)
+		h.expectWhole(agent, "fork", store.ResumeRebuilt, 3)
 
 		bundle := filepath.Join(t.TempDir(), "long.bundle")
 		h.stemma("export", long, "--format", "bundle", "--out", bundle)
@@ -97,6 +107,21 @@ func TestRebuiltFromClaudeToCodexAndBack(t *testing.T) {
 	h.run("claude", "MARK_fresh")
 	assert.Equal(t, h.request("fresh").Model, h.request("long203").Model, "each agent keeps to its own model")
 	assert.Equal(t, "mock-model", h.request("long204").Model)
+}
+
+func TestRebuiltFromWhatTheOtherAgentWrote(t *testing.T) {
+	eachAgent(t, rebuilders, func(t *testing.T, h *host, agent string) {
+		other := map[string]string{"claude": "codex", "codex": "claude"}[agent]
+		h.run(other, "MARK_1 TOOL")
+		homes, err := filepath.Glob(filepath.Join(h.user, ".stemma", "instances", "*", "."+other))
+		require.NoError(t, err)
+		require.Len(t, homes, 1)
+
+		second := newHost(t)
+		second.stemma("import", homes[0])
+		second.expect(second.run(agent, "MARK_2", "--continue"), store.ResumeRebuilt, "1 2")
+		assert.Equal(t, []string{"user MARK_1 TOOL", "call 1", "result 1", "assistant reply to 1", "user MARK_2"}, outline(second.request("2").Items))
+	})
 }
 
 func TestRebuiltFromASummaryAndAnUnansweredCall(t *testing.T) {
@@ -132,19 +157,4 @@ func TestRebuiltHistoryThatTheModelRefusesIsInjected(t *testing.T) {
 		assert.Equal(t, "reply to next", result.Text)
 		assert.Contains(t, h.seen("next"), "t200")
 	})
-}
-
-func TestPiResumesAnExport(t *testing.T) {
-	t.Parallel()
-	h := newHost(t)
-	h.seedLong()
-	file := filepath.Join(h.user, "long.jsonl")
-	h.stemma("export", long, "--format", "pi", "--out", file)
-	h.write(".pi/agent/models.json", fmt.Sprintf(
-		`{"providers":{"mock":{"baseUrl":%q,"api":"anthropic-messages","apiKey":%q,"models":[{"id":"mock-model"}]}}}`, h.modelURL, dummyKey))
-
-	pi := h.command(append(script("@mariozechner/pi-coding-agent/dist/cli.js"), "-p", "--model", "mock/mock-model", "--session", file, "MARK_next")...)
-	pi.Env = append(pi.Env, "PI_OFFLINE=1", "PI_SKIP_VERSION_CHECK=1", "PI_TELEMETRY=0")
-	assert.Equal(t, "reply to next\n", string(h.output(pi)))
-	assert.Equal(t, append(outline(itemsOf(h.history(long))), "user MARK_next"), outline(h.request("next").Items))
 }

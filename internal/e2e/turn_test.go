@@ -3,11 +3,16 @@
 package e2e
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -76,7 +81,7 @@ func TestAConversationPassesFromAgentToAgent(t *testing.T) {
 	h := newHost(t)
 	h.expect(h.run("copilot", "MARK_1 TOOL", "--system-prompt", "Speak of orchards."), store.ResumeNew, "1")
 	prompts := "1"
-	for i, agent := range []string{"claude", "claude-acp", "codex", "copilot"} {
+	for i, agent := range []string{"claude", "claude-acp", "opencode", "codex", "copilot"} {
 		name := fmt.Sprint(i + 2)
 		prompts += " " + name
 		h.expect(h.run(agent, "MARK_"+name+" TOOL", "--continue"), recovery(agent), prompts)
@@ -97,6 +102,46 @@ func TestAFailedOrInterruptedTurnKeepsTheNativeSession(t *testing.T) {
 		assert.Contains(t, looped.Error, "12 times")
 
 		h.expect(h.run(agent, "MARK_4", "--continue"), store.ResumeNative, "1 2 3 4")
+	})
+}
+
+// signal takes a turn, and signals Stemma while the agent is waiting for the model.
+func (h *host) signal(sig os.Signal, agent, name string, flags ...string) (stdout []byte) {
+	h.t.Helper()
+	arrived, dropped := h.model.Hold(name)
+	var out bytes.Buffer
+	cmd := h.stemmaCommand(append([]string{"run", "--agent", agent, "MARK_" + name}, flags...)...)
+	// What Stemma starts inherits this pipe, which therefore ends with the last of them.
+	alive, inherited, err := os.Pipe()
+	require.NoError(h.t, err)
+	defer alive.Close()
+	cmd.Stdout, cmd.ExtraFiles = &out, []*os.File{inherited}
+	require.NoError(h.t, errors.Join(cmd.Start(), inherited.Close()))
+
+	h.await(arrived, "the agent to ask the model")
+	require.NoError(h.t, cmd.Process.Signal(sig))
+	require.Error(h.t, cmd.Wait())
+	h.await(dropped, "the agent to hang up")
+	require.NoError(h.t, alive.SetReadDeadline(time.Now().Add(patience)))
+	_, err = io.ReadAll(alive)
+	require.NoError(h.t, err, "a process outlived Stemma")
+	return out.Bytes()
+}
+
+func TestAnInterruptedMessageIsTakenAgainAndNoAgentOutlivesStemma(t *testing.T) {
+	eachAgent(t, everyAgent, func(t *testing.T, h *host, agent string) {
+		message := []string{"--channel", "a", "--message-id", "m1"}
+		stopped := decode[runner.Result](t, h.signal(os.Interrupt, agent, "1", message...))
+		assert.Equal(t, store.TurnInterrupted, stopped.Outcome)
+
+		assert.Equal(t, "reply to 1", h.run(agent, "MARK_1", message...).Text)
+		asked := len(h.model.Requests("1"))
+		assert.Equal(t, "reply to 1", h.run(agent, "MARK_1", message...).Text)
+		assert.Len(t, h.model.Requests("1"), asked, "a finished turn is answered from the store")
+		assert.Equal(t, []string{"user MARK_1", "assistant reply to 1"}, outline(itemsOf(h.history(stopped.SessionID))))
+
+		h.signal(os.Kill, agent, "2", "--channel", "a")
+		assert.Equal(t, []string{"1", "2"}, slices.Compact(h.seen("2")))
 	})
 }
 

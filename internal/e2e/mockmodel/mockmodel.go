@@ -9,7 +9,6 @@
 //	TOUCH  first call it to create the file a1
 //	LOOP   call it in the same way for ever
 //	FAIL   refuse the request
-//	HANG   never answer
 package mockmodel
 
 import (
@@ -17,6 +16,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"regexp"
 	"slices"
@@ -53,7 +53,7 @@ type Request struct {
 	Tools      []string
 }
 
-var marker = regexp.MustCompile(`MARK_(\w+)(?: (TOOL|TOUCH|LOOP|FAIL|HANG))?`)
+var marker = regexp.MustCompile(`MARK_(\w+)(?: (TOOL|TOUCH|LOOP|FAIL))?`)
 
 // Markers returns the names of the markers in text.
 func Markers(text string) (names []string) {
@@ -101,6 +101,37 @@ type Server struct {
 	mu       sync.Mutex
 	requests []Request
 	maxItems int
+	holds    map[string]hold
+}
+
+type hold struct{ arrived, dropped chan struct{} }
+
+// Hold leaves the next request about the named marker unanswered. The channels
+// close when it arrives, and when its sender hangs up.
+func (s *Server) Hold(name string) (arrived, dropped <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.holds == nil {
+		s.holds = map[string]hold{}
+	}
+	h := hold{make(chan struct{}), make(chan struct{})}
+	s.holds[name] = h
+	return h.arrived, h.dropped
+}
+
+// held waits until the sender hangs up, if the request is one to hold.
+func (s *Server) held(r *http.Request, name string) bool {
+	s.mu.Lock()
+	h, ok := s.holds[name]
+	delete(s.holds, name)
+	s.mu.Unlock()
+	if ok {
+		_, _ = io.Copy(io.Discard, r.Body) // net/http notices a hang-up only after the body's end
+		close(h.arrived)
+		<-r.Context().Done()
+		close(h.dropped)
+	}
+	return ok
 }
 
 // Limit refuses later requests of more than so many items, as too long for the model.
@@ -151,8 +182,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case word == "FAIL":
 		refuse(w, "the mock was asked to fail")
 		return
-	case word == "HANG":
-		<-r.Context().Done()
+	case s.held(r, name):
 		return
 	case word == "LOOP", word == "TOOL" && !called:
 		reply = shellCall(req.Tools, "call_"+id, "echo output of "+name)
