@@ -35,7 +35,7 @@ func (h *host) seed(entries ...store.Entry) (sessionID string) {
 
 func (h *host) transcripts() (files []string) {
 	h.t.Helper()
-	require.NoError(h.t, filepath.WalkDir(filepath.Join(h.Store.Home(), "instances"), func(path string, _ fs.DirEntry, err error) error {
+	require.NoError(h.t, filepath.WalkDir(filepath.Join(h.Home(), "instances"), func(path string, _ fs.DirEntry, err error) error {
 		if filepath.Ext(path) == ".jsonl" {
 			files = append(files, path)
 		}
@@ -138,7 +138,7 @@ func TestARebuildWritesOnlyInTheInstance(t *testing.T) {
 		h.say("#a")
 		outside, bound := t.TempDir(), h.binding(general)
 		for _, name := range []string{"projects", "sessions"} {
-			require.NoError(t, os.Symlink(outside, filepath.Join(h.Store.Home(), "instances", bound.InstanceID, ".fake", name)))
+			require.NoError(t, os.Symlink(outside, filepath.Join(h.Home(), "instances", bound.InstanceID, ".fake", name)))
 		}
 		require.NoError(t, h.Forget(bound.NativeID))
 		assert.Equal(t, "rebuilt saw=[a b]", summary(h.say("#b")))
