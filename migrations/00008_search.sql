@@ -4,6 +4,9 @@
 -- taking a row out means giving it the same words again. It can be rebuilt.
 CREATE VIRTUAL TABLE search_index USING fts5 (words, content = '', tokenize = 'unicode61 remove_diacritics 2');
 
+-- FTS5 would merge its segments in bursts that hold up other writes. Each change merges a little instead.
+INSERT INTO search_index (search_index, rank) VALUES ('automerge', 0);
+
 -- Appends do not touch the index. It follows them, and a search first catches it up.
 CREATE TABLE search_state (
     pk      INTEGER PRIMARY KEY CHECK (pk = 1),

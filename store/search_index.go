@@ -65,7 +65,7 @@ func indexSlice(tx *sqlite.Tx, goal int64) (done bool, err error) {
 	if err != nil || last >= goal {
 		return true, err
 	}
-	room, reached := sliceBudget(tx), goal
+	room, reached, size := sliceBudget(tx), goal, 0
 	for e, err := range sqlite.Rows[indexable](tx, `SELECT pk, type, content FROM entries WHERE pk > ? AND pk <= ? ORDER BY pk`, last, goal) {
 		if err == nil {
 			err = e.index(tx)
@@ -73,18 +73,33 @@ func indexSlice(tx *sqlite.Tx, goal int64) (done bool, err error) {
 		if err != nil {
 			return false, err
 		}
+		size += len(e.Content)
 		if room.spend(indexCost * int64(len(e.Content))); !room.left() {
 			reached = e.PK
 			break
 		}
 	}
+	if err := mergeAfter(tx, size); err != nil {
+		return false, err
+	}
 	return reached == goal, tx.Exec(`UPDATE search_state SET indexed = ?`, reached)
+}
+
+// mergeAfter does the merging that is due for a change of so many bytes of text.
+// About 8 KB of text makes a page, which is merged once on each of up to 8 levels.
+func mergeAfter(tx *sqlite.Tx, textBytes int) error {
+	return mergeIndex(tx, 8+min(textBytes, 2*searchEnds)/1024)
+}
+
+// mergeIndex merges segments until it has written about so many pages.
+func mergeIndex(tx *sqlite.Tx, pages int) error {
+	return tx.Exec(`INSERT INTO search_index (search_index, rank) VALUES ('merge', ?)`, pages)
 }
 
 // unindexEntries takes a branch's entries from a depth on out of the index. It
 // goes in order of pk, as FTS5 writes a segment each time that keys go back.
 func unindexEntries(tx *sqlite.Tx, branch, fromSeq int64) error {
-	removed := 0
+	removed, size := 0, 0
 	for e, err := range sqlite.Rows[indexable](tx, `
 		SELECT pk, type, content FROM entries
 		WHERE branch = ? AND seq >= ? AND +pk <= (SELECT indexed FROM search_state) ORDER BY seq`, branch, fromSeq) {
@@ -94,7 +109,13 @@ func unindexEntries(tx *sqlite.Tx, branch, fromSeq int64) error {
 		if err != nil {
 			return err
 		}
-		removed++
+		removed, size = removed+1, size+len(e.Content)
+	}
+	if removed == 0 {
+		return nil
+	}
+	if err := mergeAfter(tx, size); err != nil {
+		return err
 	}
 	return tx.Exec(`UPDATE search_state SET removed = removed + ?`, removed)
 }
@@ -109,7 +130,7 @@ func (s *Store) compactIndex(ctx context.Context) error {
 		if err != nil {
 			return false, err
 		}
-		if err := tx.Exec(`INSERT INTO search_index (search_index, rank) VALUES ('merge', ?)`, sign*tx.Share(200)); err != nil {
+		if err := mergeIndex(tx, sign*tx.Share(200)); err != nil {
 			return false, err
 		}
 		sign = 1
