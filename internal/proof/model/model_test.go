@@ -1,0 +1,166 @@
+//go:build unix
+
+package model
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+// model is all that a store should hold. Its lists are in order of creation, so
+// that a seed makes the same choices whichever ids the store makes up.
+type model struct {
+	now      time.Time
+	sessions []*session
+	channels map[string]*session
+	turns    map[message]*turn
+	cursor   string
+}
+
+// path is a history: the entries from a root to the last.
+type path []store.Entry
+
+type session struct {
+	id, title string
+	created   time.Time
+	archived  bool
+	deleted   bool
+	owner     *session
+	source    *session
+
+	tree     []path // to each entry that the session can see
+	head     path
+	turn     *turn // the latest to take the lease
+	bindings map[string]binding
+	tasks    map[string]task // by name
+	files    map[string]string
+	instance bool
+}
+
+type binding struct{ native, seen string }
+
+// task fires on the hour.
+type task struct {
+	paused bool
+	next   time.Time
+}
+
+// message is unique to a channel, or else to a session.
+type message struct {
+	channel string
+	session *session
+	id      string
+}
+
+type turn struct {
+	session *session
+	token   string
+	expires time.Time
+	done    bool
+	prompt  path // empty once the history has been cleared
+	base    path
+}
+
+func (m *model) find(id string) *session {
+	if i := slices.IndexFunc(m.sessions, func(s *session) bool { return s.id == id }); i >= 0 {
+		return m.sessions[i]
+	}
+	return nil
+}
+
+func (m *model) create(id string, owner *session) *session {
+	s := &session{id: id, created: m.now, owner: owner, bindings: map[string]binding{}, tasks: map[string]task{}, files: map[string]string{}}
+	m.sessions = append(m.sessions, s)
+	return s
+}
+
+func (m *model) children(s *session) []*session {
+	return slices.DeleteFunc(slices.Clone(m.sessions), func(c *session) bool { return c.owner != s })
+}
+
+func (m *model) family(s *session) []*session {
+	family := []*session{s}
+	for _, child := range m.children(s) {
+		family = append(family, m.family(child)...)
+	}
+	return family
+}
+
+func (m *model) remove(s *session) {
+	for _, member := range m.family(s) {
+		member.deleted = true
+	}
+	m.sessions = slices.DeleteFunc(m.sessions, func(s *session) bool { return s.deleted })
+	maps.DeleteFunc(m.channels, func(_ string, s *session) bool { return s.deleted })
+	maps.DeleteFunc(m.turns, func(_ message, t *turn) bool { return t.session.deleted })
+}
+
+func (m *model) running(s *session) bool { return s.turn != nil && s.turn.expires.After(m.now) }
+
+// fence is the error for a write with this token.
+func (m *model) fence(s *session, token string) error {
+	switch running := m.running(s); {
+	case running && token == s.turn.token, !running && token == "":
+		return nil
+	case token == "":
+		return store.ErrBusy
+	}
+	return store.ErrLeaseLost
+}
+
+// defaultCut leaves out the turn that is running.
+func (m *model) defaultCut(s *session) path {
+	if m.running(s) {
+		return s.turn.base
+	}
+	return s.head
+}
+
+func (m *model) nextHour() time.Time { return m.now.Truncate(time.Hour).Add(time.Hour) }
+
+// withoutBacklog is a task that is allowed to fire again.
+func (m *model) withoutBacklog(t task) task { return task{t.paused, m.nextHour()} }
+
+func (m *model) add(s *session, entries ...store.Entry) {
+	s.head = slices.Clip(s.head)
+	for _, e := range entries {
+		e.Seq, e.Time, e.ParentID, e.Turn = int64(len(s.head)+1), m.now, s.head.last().ID, s.head.last().Turn
+		if e.Type == store.EntryUserMessage {
+			e.Turn++
+		}
+		s.head = append(s.head, e)
+		s.tree = append(s.tree, s.head)
+	}
+}
+
+func (p path) last() store.Entry {
+	if len(p) == 0 {
+		return store.Entry{}
+	}
+	return p[len(p)-1]
+}
+
+// spoken is the messages that are not blank.
+func (p path) spoken() path {
+	return slices.DeleteFunc(slices.Clone(p), func(e store.Entry) bool {
+		return e.Type != store.EntryUserMessage && e.Type != store.EntryAgentMessage || strings.TrimSpace(e.Content) == ""
+	})
+}
+
+func (p path) effective() path {
+	isCompaction := func(e store.Entry) bool { return e.Type == store.EntryCompaction }
+	for i, e := range slices.Backward(p) {
+		if !isCompaction(e) {
+			continue
+		}
+		if e.FirstKept != "" {
+			i = slices.IndexFunc(p, func(kept store.Entry) bool { return kept.ID == e.FirstKept })
+		}
+		return append(path{e}, slices.DeleteFunc(slices.Clone(p[i:]), isCompaction)...)
+	}
+	return p
+}
