@@ -63,6 +63,8 @@ func (db *DB) Query(ctx context.Context, query string, maxRows int, timeout time
 		err = errNotRead
 	case c == sqlite3.SQLITE_TOOBIG:
 		err = fault.TooLargef("a value is over the %d bytes that this query may hold in one (select fewer columns, or a substr)", g.valueLimit)
+	case c == sqlite3.SQLITE_NOMEM:
+		err = fault.TooLargef("the query needs more memory than there is (narrow it)")
 	case c == sqlite3.SQLITE_ERROR, c == sqlite3.SQLITE_MISMATCH, c == 0:
 		err = fault.Invalidf("%s", errorNoise.ReplaceAllString(err.Error(), ""))
 	}
