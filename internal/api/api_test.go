@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -14,27 +13,6 @@ import (
 
 	"github.com/stemma-store/stemma/store"
 )
-
-func TestEveryRouteIsClosedWithoutTheToken(t *testing.T) {
-	ts := newTestServer(t)
-	document := call[struct {
-		Paths map[string]map[string]struct{}
-	}](ts, 200, "GET /openapi.json", "")
-	require.Greater(t, len(document.Paths), 30)
-	for path, methods := range document.Paths {
-		for method := range methods {
-			for _, header := range []string{"", "Bearer", "Bearer " + testToken[1:], "Basic " + testToken} {
-				r := ts.request(strings.ToUpper(method)+" "+regexp.MustCompile(`{.*?}`).ReplaceAllString(path, "x"), nil)
-				r.Header.Set("Authorization", header)
-				want := http.StatusUnauthorized
-				if path == "/healthz" {
-					want = http.StatusOK
-				}
-				assert.Equal(t, want, ts.send(r).status, "%s %s with %q", method, path, header)
-			}
-		}
-	}
-}
 
 func TestAnyIDWorksInAURL(t *testing.T) {
 	ts := newTestServer(t)

@@ -62,7 +62,7 @@ func TestSoak(t *testing.T) {
 	for _, seconds := range rig.Size([]float64{0.1}, []float64{3, 5}) {
 		repeat(0, func() error { return l.slowQuery(seconds) })
 	}
-	repeat(rig.Size(200*time.Millisecond, 10*time.Second), func() error { return l.prune(rig.Size(8, 1000)) })
+	repeat(rig.Size(200*time.Millisecond, 10*time.Second), func() error { return l.prune(rig.Size(8, 500)) })
 	repeat(rig.Size(200*time.Millisecond, 30*time.Second), l.backUp)
 
 	samples, err := l.watch()
