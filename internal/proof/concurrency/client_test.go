@@ -138,7 +138,7 @@ func (c *client) channel(next *call) (err error) {
 		channel, err = c.ResetChannel(c.ctx, store.ResetChannelParams{Channel: "room", ExpectSession: &next.Expect})
 		next.Value = channel.SessionID
 	case "close":
-		err = c.CloseChannel(c.ctx, "", "room")
+		err = c.CloseChannel(c.ctx, store.CloseChannelParams{Channel: "room"})
 	}
 	next.Got = channel.SessionID
 	return err

@@ -33,7 +33,7 @@ func (m *machine) channel(t *rapid.T) {
 			m.channels[name] = m.create(reset.SessionID, nil)
 		}
 	case "close":
-		m.expect(t, when(old == nil, store.ErrNotFound), m.CloseChannel(m.ctx, "", name))
+		m.expect(t, when(old == nil, store.ErrNotFound), m.CloseChannel(m.ctx, store.CloseChannelParams{Channel: name}))
 		delete(m.channels, name)
 	}
 }
