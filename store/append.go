@@ -107,7 +107,7 @@ func (plan *appendPlan) apply(tx *sqlite.Tx) (AppendResult, error) {
 	if len(plan.fresh) == 0 {
 		return plan.result(), nil
 	}
-	branch, err := branchUnder(tx, plan.session.PK, plan.parent)
+	branch, err := plan.chooseBranch(tx)
 	if err != nil {
 		return AppendResult{}, err
 	}
@@ -125,6 +125,7 @@ type appendPlan struct {
 	AppendParams              // with its own copy of Entries, which become the stored ones
 	session      sessionState // with no PK if it is yet to be created
 	head, parent node
+	atTip        bool          // the head ends one of the session's own branches
 	tip          node          // the last entry written so far
 	fresh        []int         // the indexes of the entries to write
 	repeats      map[int]int   // an entry that repeats an earlier one of the batch, to that one
@@ -135,16 +136,14 @@ type appendPlan struct {
 func planAppend(tx *sqlite.Tx, p AppendParams) (plan appendPlan, err error) {
 	plan.AppendParams = p
 	plan.Entries = slices.Clone(p.Entries)
-	var exists bool
-	if plan.session, exists, err = lookUpSession(tx, p.SessionID); err != nil {
+	found, err := lookUpHead(tx, p.SessionID)
+	if err != nil {
 		return plan, err
 	}
-	if plan.session.ID = p.SessionID; !exists && !p.Create {
+	if found.Session.PK == 0 && !p.Create {
 		return plan, errNoSession(p.SessionID)
 	}
-	if plan.head, err = nodeAt(tx, plan.session.Head); err != nil {
-		return plan, err
-	}
+	plan.session, plan.head, plan.atTip = found.Session, found.node, found.AtTip
 	plan.parent, plan.tip = plan.head, plan.head
 	if err := plan.matchKeys(tx); err != nil || len(plan.fresh) == 0 && len(p.Entries) > 0 {
 		return plan, err
@@ -273,6 +272,13 @@ func (plan *appendPlan) claim(tx *sqlite.Tx) (err error) {
 		}
 	}
 	return checkLease(tx, &plan.session, plan.Token)
+}
+
+func (plan *appendPlan) chooseBranch(tx *sqlite.Tx) (int64, error) {
+	if plan.atTip && plan.parent.place == plan.head.place {
+		return plan.head.Branch, nil
+	}
+	return branchUnder(tx, plan.session.PK, plan.parent)
 }
 
 // insert writes some of the fresh entries, going on from the last one written.

@@ -22,11 +22,12 @@ type node struct {
 	Total                  tally
 }
 
-const selectNodes = `
-	SELECT branch, seq, pk, id, turn, messages, compaction_seq, kept_seq,
-	       total_input_tokens AS "total.input", total_output_tokens AS "total.output", total_cost AS "total.cost",
-	       total_cache_read_tokens AS "total.cache_read", total_cache_write_tokens AS "total.cache_write"
-	FROM entries`
+const nodeColumns = `
+	branch, seq, pk, id, turn, messages, compaction_seq, kept_seq,
+	total_input_tokens AS "total.input", total_output_tokens AS "total.output", total_cost AS "total.cost",
+	total_cache_read_tokens AS "total.cache_read", total_cache_write_tokens AS "total.cache_write"`
+
+const selectNodes = `SELECT ` + nodeColumns + ` FROM entries`
 
 func nodeAt(tx *sqlite.Tx, at place) (node, error) {
 	if at.Seq == 0 {
@@ -34,9 +35,35 @@ func nodeAt(tx *sqlite.Tx, at place) (node, error) {
 	}
 	n, found, err := sqlite.Get[node](tx, selectNodes+` WHERE branch = ? AND seq = ?`, at.Branch, at.Seq)
 	if err == nil && !found {
-		err = fault.Errorf(fault.ErrCorrupt, "entry %d of branch %d is missing (run stemma doctor)", at.Seq, at.Branch)
+		err = errMissing(at)
 	}
 	return n, err
+}
+
+func errMissing(at place) error {
+	return fault.Errorf(fault.ErrCorrupt, "entry %d of branch %d is missing (run stemma doctor)", at.Seq, at.Branch)
+}
+
+// sessionHead is a session with the entry at its head.
+type sessionHead struct {
+	Session sessionState // with no PK if there is no such session
+	node
+	AtTip bool // the head ends one of the session's own branches
+}
+
+// lookUpHead finds in one statement what every append needs, as appends take turns at the writer.
+func lookUpHead(tx *sqlite.Tx, sessionID string) (sessionHead, error) {
+	head, err := sqlite.Value[sessionHead](tx, `
+		SELECT session_pk AS "session.pk", head_branch AS "session.head.branch", head_seq AS "session.head.seq",
+		       (SELECT pk FROM turns WHERE session = session_pk AND state = 'running') AS "session.running",
+		       EXISTS (SELECT 1 FROM branches WHERE pk = head_branch AND session = session_pk)
+		       AND NOT EXISTS (SELECT 1 FROM entries WHERE branch = head_branch AND seq = head_seq + 1) AS at_tip,`+nodeColumns+`
+		FROM (SELECT pk AS session_pk, head_branch, head_seq FROM sessions WHERE id = ?)
+		LEFT JOIN entries ON branch = head_branch AND seq = head_seq`, sessionID)
+	if head.Session.ID = sessionID; err == nil && head.Seq != head.Session.Head.Seq {
+		err = errMissing(head.Session.Head)
+	}
+	return head, err
 }
 
 // nodeByPK returns the zero node for a pk of 0.

@@ -210,13 +210,15 @@ func (s *Store) settleInstance(ctx context.Context, id string, wait bool) error 
 // settleInstances removes the instances that are condemned or abandoned. With
 // wait, it waits for the lock of one that is condemned.
 func (s *Store) settleInstances(ctx context.Context, wait bool) error {
-	rows, err := read(ctx, s, func(tx *sqlite.Tx) ([]instanceRow, error) {
-		return sqlite.Select[instanceRow](tx, `SELECT id, state FROM instances WHERE state <> 'ready'`)
-	})
+	rows, err := read(ctx, s, unsettledInstances)
 	for _, row := range rows {
 		err = errors.Join(err, s.settleInstance(ctx, row.ID, wait && row.State == InstanceCondemned))
 	}
 	return err
+}
+
+func unsettledInstances(tx *sqlite.Tx) ([]instanceRow, error) {
+	return sqlite.Select[instanceRow](tx, `SELECT id, state FROM instances WHERE state <> 'ready'`)
 }
 
 // removeIdleLocks removes the lock files of holders that died with no unfinished instance to show for it.

@@ -60,6 +60,7 @@ func Open(ctx context.Context, home string, opts Options) (*Store, error) {
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}
+	settled := false
 	s.db, err = sqlite.Open(ctx, sqlite.Config{
 		Path:       filepath.Join(home, databaseFile),
 		Migrations: migrations.FS,
@@ -67,9 +68,16 @@ func Open(ctx context.Context, home string, opts Options) (*Store, error) {
 		SyncNormal: opts.SyncNormal,
 		Now:        s.now,
 		OnCommit:   opts.OnCommit,
+		OnOpen: func(tx *sqlite.Tx) {
+			rows, err := unsettledInstances(tx)
+			settled = err == nil && len(rows) == 0
+		},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open store: %w", err)
+	}
+	if settled {
+		return s, nil
 	}
 	if err := s.settleInstances(ctx, false); err != nil {
 		s.logLeftover(ctx, err)

@@ -66,7 +66,7 @@ func readFile(ctx context.Context, path string, settings url.Values, fn func(*Tx
 		return err
 	}
 	defer pool.Close()
-	tx, err := newTx(ctx, pool, false)
+	tx, err := newTx(ctx, pool)
 	if err != nil {
 		return err
 	}

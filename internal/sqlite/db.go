@@ -32,6 +32,9 @@ type Config struct {
 	BackupDir  string // where the database is copied before it is migrated
 	SyncNormal bool   // sync at checkpoints only, not at each commit
 	Now        func() time.Time
+	// OnOpen, if set, reads on the connection that will write. A program that
+	// only writes then needs no other, and parses the schema just once.
+	OnOpen func(*Tx)
 	// OnCommit, if set, is told how many writes each commit held.
 	OnCommit func(writes int)
 }

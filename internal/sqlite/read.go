@@ -61,7 +61,7 @@ func (db *DB) Read(ctx context.Context, fn func(*Tx) error) (err error) {
 		if err := db.CheckFiles(); err != nil {
 			return err
 		}
-		if tx, err = newTx(ctx, p.pool, false); err != nil {
+		if tx, err = newTx(ctx, p.pool); err != nil {
 			return db.classify(err)
 		}
 	}

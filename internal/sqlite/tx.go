@@ -39,12 +39,12 @@ type statement struct {
 	fields  [][]int      // for each column, the index of its field
 }
 
-func newTx(ctx context.Context, pool *sqlx.DB, writes bool) (*Tx, error) {
+func newTx(ctx context.Context, pool *sqlx.DB) (*Tx, error) {
 	conn, err := pool.Connx(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &Tx{ctx: context.Background(), conn: conn, writes: writes, share: 1, statements: map[string]*statement{}}, nil
+	return &Tx{ctx: context.Background(), conn: conn, share: 1, statements: map[string]*statement{}}, nil
 }
 
 func (tx *Tx) close() (err error) {

@@ -50,7 +50,7 @@ type write struct {
 
 func newWriter(ctx context.Context, db *DB, pool *sqlx.DB) (_ *writer, err error) {
 	w := &writer{db: db, pool: pool, queue: make(chan *write, maxQueued), lead: make(chan struct{}, 1)}
-	if w.tx, err = newTx(ctx, pool, true); err != nil {
+	if w.tx, err = newTx(ctx, pool); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -58,6 +58,10 @@ func newWriter(ctx context.Context, db *DB, pool *sqlx.DB) (_ *writer, err error
 			err = errors.Join(err, w.tx.close())
 		}
 	}()
+	if db.cfg.OnOpen != nil {
+		db.cfg.OnOpen(w.tx)
+	}
+	w.tx.writes = true
 	// A read makes SQLite create the WAL. From then on, begin does the waiting.
 	if _, err := w.tx.conn.ExecContext(ctx, versionQuery+`; PRAGMA busy_timeout = 0`); err != nil {
 		return nil, err
