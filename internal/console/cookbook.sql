@@ -43,7 +43,7 @@ ORDER BY seconds DESC LIMIT 10
 -- cost: Where did the money go?
 SELECT id AS session_id, title, model, round(cost_usd, 2) AS usd, input_tokens, output_tokens
 FROM v_sessions
-WHERE cost_usd > 0
+WHERE id IN (SELECT id FROM v_sessions ORDER BY updated_at DESC LIMIT 1000) AND cost_usd > 0
 ORDER BY cost_usd DESC LIMIT 10
 
 -- tools: Which tools fail most?
