@@ -2,7 +2,8 @@
 //
 // [Open] a home directory to get a [Store]. Any number of goroutines and
 // processes may use a home at once. Each write is one commit: when it returns
-// nil it is on disk, and when it returns an error it changed nothing.
+// nil it is on disk, and when it returns an error it changed nothing, unless the
+// disk failed in the commit itself and the error says so.
 //
 // A [Session] is a conversation. Its history is the path to its head through a
 // tree of immutable [Entry] values. [Store.Append] extends the path,

@@ -23,11 +23,9 @@ func TestKillsAtEachStep(t *testing.T) {
 			h, _ := scene.Take(t)
 			steps := h.Steps(op)
 			numbers := rig.Distinct(steps)
-			// A kill inside a commit rests on SQLite; one between two commits rests on Stemma.
+			// A kill inside a commit rests on SQLite; the quick form takes those that rest on Stemma.
 			between := slices.DeleteFunc(slices.Clone(numbers), func(n int) bool { return steps[n-1] != failpoint.Committed })
-			chosen := slices.Concat(rig.Sample(between, 2), rig.Sample(numbers, 1))
-			slices.Sort(chosen)
-			chosen = slices.Compact(chosen)
+			chosen := rig.Size(rig.Sample(between, 2), numbers)
 
 			done := false
 			for _, n := range chosen {

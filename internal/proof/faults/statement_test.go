@@ -20,12 +20,12 @@ import (
 func TestMain(m *testing.M) { rig.Main(m) }
 
 // requireRefusal requires an answer that is an error, and says something.
-func requireRefusal(t *testing.T, err error, says string) *rig.Refusal {
+func requireRefusal(t *testing.T, err error, says string) rig.Refusal {
 	t.Helper()
 	refusal, ok := errors.AsType[*rig.Refusal](err)
 	require.True(t, ok, "want a refusal that says %q, got %v", says, err)
 	require.Regexp(t, says, refusal.Detail)
-	return refusal
+	return *refusal
 }
 
 // TestAnErrorAtEachStatement fails one step of each kind of call, or that step
