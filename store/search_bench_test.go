@@ -22,7 +22,7 @@ func BenchmarkSearch(b *testing.B) {
 	}
 	var commits []time.Time
 	s := openAt(b, b.TempDir(), Options{OnCommit: func(int) { commits = append(commits, time.Now()) }})
-	textBytes := fillForSearch(b, s, sessions)
+	fillForSearch(b, s, sessions)
 
 	commits = []time.Time{time.Now()}
 	require.NoError(b, s.UpdateSearchIndex(b.Context()))
@@ -32,7 +32,6 @@ func BenchmarkSearch(b *testing.B) {
 		gaps[i] = commits[i+1].Sub(commits[i])
 	}
 	slices.Sort(gaps)
-	size := must(read(b.Context(), s, measureDatabase))(b)
 
 	b.Run("rare", func(b *testing.B) {
 		start := time.Now()
@@ -47,7 +46,6 @@ func BenchmarkSearch(b *testing.B) {
 		b.ReportMetric(perSecond, "indexed/s")
 		b.ReportMetric(gaps[len(gaps)/2].Seconds()*1000, "ms/median-slice")
 		b.ReportMetric(gaps[len(gaps)-1].Seconds()*1000, "ms/longest-slice")
-		b.ReportMetric(float64(size.Total)/float64(textBytes), "database/text")
 	})
 	for name, session := range map[string]string{"common": "", "common in a session": "0"} {
 		b.Run(name, func(b *testing.B) {
@@ -58,15 +56,15 @@ func BenchmarkSearch(b *testing.B) {
 	}
 }
 
-// fillForSearch puts the word xylophone in ten entries, and returns the size of all the text.
-func fillForSearch(b *testing.B, s *Store, sessions int) (textBytes int) {
+// fillForSearch puts the word xylophone in ten entries.
+func fillForSearch(b *testing.B, s *Store, sessions int) {
 	text := prose()
 	for first := 0; first < sessions; first += 100 {
 		require.NoError(b, s.db.Write(b.Context(), func(tx *sqlite.Tx) error {
 			for n := first; n < min(first+100, sessions); n++ {
 				p := AppendParams{SessionID: fmt.Sprint(n), Create: true}
 				for _, size := range []int{200, 900, 400, 6000, 1500, 100, 300, 4500, 2600, 1500} {
-					p.Entries, textBytes = append(p.Entries, AgentMessage(text(size))), textBytes+size
+					p.Entries = append(p.Entries, AgentMessage(text(size)))
 				}
 				if n%(sessions/10) == 0 {
 					p.Entries[1].Content += "xylophone"
@@ -78,5 +76,4 @@ func fillForSearch(b *testing.B, s *Store, sessions int) (textBytes int) {
 			return nil
 		}))
 	}
-	return textBytes
 }

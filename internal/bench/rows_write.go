@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"sync/atomic"
 	"time"
 
 	"github.com/stemma-store/stemma/store"
@@ -46,21 +45,25 @@ func manyWriters(b *bench) []line {
 	), atLeast(5, 10), atLeast(5, 10))
 }
 
-// sustainedWriters indexes beside the writers, and stops the clock only once everything is indexed.
+// sustainedWriters indexes beside the writers ten times a second, and stops the clock only once everything is indexed.
 func sustainedWriters(b *bench) []line {
 	s, next, length := b.newStore(), feed(workload()), 5*b.turn
 	indexed := contender{"Stemma", func() time.Duration {
 		var calls int64
-		var finished atomic.Bool
+		finished := make(chan struct{})
 		took := timed(func() {
 			together(2, func(i int) {
 				if i == 0 {
-					defer finished.Store(true)
+					defer close(finished)
 					calls = repeat(writers, length, func(i int) { b.append(s, writerID(i), next()) })
 					return
 				}
 				for last := false; !last; {
-					last = finished.Load()
+					select {
+					case <-finished:
+						last = true
+					case <-time.After(100 * time.Millisecond):
+					}
 					check(s.UpdateSearchIndex(b.ctx))
 				}
 			})
