@@ -86,12 +86,12 @@ func inBatch(entries []Entry, i int, err error) error {
 }
 
 // appendEntries is an append within a larger write.
-func appendEntries(tx *sqlite.Tx, p AppendParams) (AppendResult, error) {
+func appendEntries(tx *sqlite.Tx, p AppendParams) error {
 	plan, err := admitAppend(tx, p)
-	if err != nil {
-		return AppendResult{}, err
+	if err == nil {
+		_, err = plan.apply(tx)
 	}
-	return plan.apply(tx)
+	return err
 }
 
 // admitAppend makes every check by which an append can be refused.

@@ -69,7 +69,7 @@ func fillForSearch(b *testing.B, s *Store, sessions int) {
 				if n%(sessions/10) == 0 {
 					p.Entries[1].Content += "xylophone"
 				}
-				if _, err := appendEntries(tx, p); err != nil {
+				if err := appendEntries(tx, p); err != nil {
 					return err
 				}
 			}

@@ -130,7 +130,7 @@ func (s *Store) EndTurn(ctx context.Context, p EndTurnParams) (Turn, error) {
 }
 
 func endTurn(tx *sqlite.Tx, turn turnRow, p EndTurnParams) error {
-	if _, err := appendEntries(tx, AppendParams{SessionID: turn.SessionID, Token: p.Token, Entries: p.Entries}); err != nil {
+	if err := appendEntries(tx, AppendParams{SessionID: turn.SessionID, Token: p.Token, Entries: p.Entries}); err != nil {
 		return err
 	}
 	reply, err := settleReply(tx, turn, p)
@@ -189,7 +189,7 @@ func settleReply(tx *sqlite.Tx, turn turnRow, p EndTurnParams) (string, error) {
 		return strings.Join(said, "\n\n"), nil
 	}
 	if len(said) == 0 {
-		_, err = appendEntries(tx, AppendParams{SessionID: turn.SessionID, Token: p.Token, Entries: []Entry{AgentMessage(p.Reply)}})
+		err = appendEntries(tx, AppendParams{SessionID: turn.SessionID, Token: p.Token, Entries: []Entry{AgentMessage(p.Reply)}})
 	}
 	return p.Reply, err
 }

@@ -58,16 +58,8 @@ type DB struct {
 // lockWait is how long to wait for a lock that another process holds.
 const lockWait = 30 * time.Second
 
-// skipTimestampSyncs makes the driver sync with fdatasync, as Linux distributions'
-// builds of SQLite do. A commit is as durable, and need not wait for the file
-// system to record the WAL's time. The driver has only one switch for a process.
-var skipTimestampSyncs = sync.OnceFunc(func() {
-	_, _ = sqlite.Fdatasync(true) // some systems have no such call
-})
-
 // Open opens the database, creating and migrating it as needed.
 func Open(ctx context.Context, cfg Config) (_ *DB, err error) {
-	skipTimestampSyncs()
 	db := &DB{cfg: cfg, queries: semaphore.NewWeighted(maxQueries), closed: make(chan struct{})}
 	db.inUse = flock.New(LockPath(cfg.Path))
 	if err := waitForLock(ctx, db.inUse.TryRLockContext, lockWait); err != nil {
