@@ -70,7 +70,6 @@ type service struct {
 	runner  *runner.Runner
 	log     *slog.Logger
 	token   string
-	address string // as listened on
 	metrics *metrics.Metrics
 }
 
@@ -88,7 +87,7 @@ func (a *app) serve(ctx context.Context, address string, hosts []string, log *sl
 		return err
 	}
 	defer listener.Close()
-	svc.config, svc.address = a.config, listener.Addr().String()
+	svc.config = a.config
 	svc.runner = newRunner(svc.store, svc.config)
 	defer svc.runner.Close()
 
