@@ -25,22 +25,22 @@ func TestTracedSystemCallsFail(t *testing.T) {
 		t.Run(op.Kind, func(t *testing.T) {
 			h, _ := scene.Take(t)
 			trace := filepath.Join(h.User, "trace")
-			h.Under = []string{"strace", "-qq", "-o", trace, "-e", "trace=pwrite64,fsync"}
+			h.Under = []string{"strace", "-qq", "-o", trace, "-e", "trace=pwrite64,fdatasync,fsync"}
 			_, err := h.Run(op)
 			require.NoError(t, err)
 			calls, err := os.ReadFile(trace)
 			require.NoError(t, err)
 
 			var faults []string
-			for _, call := range []string{"pwrite64", "fsync"} {
+			for _, call := range []string{"pwrite64", "fdatasync", "fsync"} {
 				var ofCall []string
 				for n := range strings.Count(string(calls), call+"(") {
 					for _, how := range []string{"error=EIO:when=%d", "error=EIO:when=%d+", "signal=KILL:when=%d"} {
 						ofCall = append(ofCall, call+":"+fmt.Sprintf(how, n+1))
 					}
 				}
-				require.NotEmpty(t, ofCall)
-				faults = append(faults, rig.Sample(ofCall, 6)...)
+				require.True(t, len(ofCall) > 0 || call == "fsync", "SQLite made no %s", call)
+				faults = append(faults, rig.Sample(ofCall, 5)...)
 			}
 			outcomes := map[string]int{}
 			for _, fault := range faults {

@@ -157,15 +157,15 @@ func TestTracedFirstCommandSyncsItsDirectories(t *testing.T) {
 	a := auditTrace(calls, h.Database())
 	require.Empty(t, a.faults)
 	require.Equal(t, 1, a.acknowledged)
-	requireInOrder(t, calls, `^mkdirat .*/store$`, `^fsync `+regexp.QuoteMeta(filepath.Dir(h.Dir))+` $`)
-	requireInOrder(t, calls, `^pwrite64 \S*-wal `, `^fsync \S*/store $`)
+	requireInOrder(t, calls, `^mkdirat .*/store$`, `^f(data)?sync `+regexp.QuoteMeta(filepath.Dir(h.Dir))+` $`)
+	requireInOrder(t, calls, `^pwrite64 \S*-wal `, `^f(data)?sync \S*/store $`)
 }
 
 func TestTracedBackupIsSyncedBeforeItIsNamed(t *testing.T) {
 	h, u := rig.NewScene(t).Take(t)
 	calls := traceCommand(t, h, u.State.Backup())
-	requireInOrder(t, calls, `^fsync \S*partial-\d+ $`, `^rename.*partial.*\.db$`, `^fsync \S*/backups $`)
-	requireInOrder(t, calls, `^mkdirat .*/backups$`, `^fsync \S*/store $`, `^rename`)
+	requireInOrder(t, calls, `^f(data)?sync \S*partial-\d+ $`, `^rename.*partial.*\.db$`, `^f(data)?sync \S*/backups $`)
+	requireInOrder(t, calls, `^mkdirat .*/backups$`, `^f(data)?sync \S*/store $`, `^rename`)
 }
 
 // A process that is killed on the point of syncing leaves a commit that the next
@@ -176,7 +176,7 @@ func TestTracedRetryOfAnUnsyncedCommitSyncsIt(t *testing.T) {
 	for n := 1; ; n++ {
 		h, u := scene.Take(t)
 		op := u.State.Append("u-full", "mark-0-0", 1)
-		h.Under = []string{"strace", "-qq", "-o", os.DevNull, "-e", fmt.Sprintf("inject=fsync:signal=KILL:when=%d", n)}
+		h.Under = []string{"strace", "-qq", "-o", os.DevNull, "-e", fmt.Sprintf("inject=fdatasync:signal=KILL:when=%d", n)}
 		_, err := h.Run(op)
 		require.ErrorIs(t, err, rig.ErrNoAnswer)
 		wal, _ := os.ReadFile(h.Database() + "-wal")
@@ -191,7 +191,7 @@ func TestTracedRetryOfAnUnsyncedCommitSyncsIt(t *testing.T) {
 			require.Contains(t, string(answer), `"added":0`)
 			server.Stop()
 		})
-		requireInOrder(t, calls, `^fsync \S*-wal $`, `(?s)^write .*mark-0-0`)
+		requireInOrder(t, calls, `^f(data)?sync \S*-wal $`, `(?s)^write .*mark-0-0`)
 		return
 	}
 }
