@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"iter"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -139,32 +140,44 @@ const entryColumns = `
 
 const selectEntries = `SELECT ` + entryColumns + ` FROM entries`
 
-// readSpans appends one read's worth of entries to batch, and returns the spans that are left.
+// readSpans appends one read's worth of entries to batch, and returns the spans
+// that are left. It takes one statement, however many branches they are on.
+// No span may be empty.
 func readSpans(tx *sqlite.Tx, session int64, spans []span, batch []Entry) ([]Entry, []span, error) {
+	if len(spans) == 0 {
+		return batch, nil, nil
+	}
+	encoded, err := json.Marshal(spans[:min(len(spans), readEntries)])
+	if err != nil {
+		return nil, nil, err
+	}
+	type row struct {
+		Entry
+		Branch int64
+	}
 	size := 0
-	full := func() bool { return len(batch) >= readEntries || size >= readBytes }
-	for len(spans) > 0 && !full() {
-		next := &spans[0]
-		for e, err := range sqlite.Rows[Entry](tx, selectEntries+` WHERE branch = ? AND seq BETWEEN ? AND ? ORDER BY seq`, next.Branch, next.First, next.Last) {
-			if err != nil {
-				return nil, nil, err
-			}
-			if e.Seq != next.First {
-				break
-			}
-			e.Inherited = next.Session != session
-			batch, size, next.First = append(batch, e), size+e.size(), e.Seq+1
-			if full() {
-				break
-			}
+	// CROSS JOIN keeps the spans' order and the index that within each, so nothing needs sorting.
+	for e, err := range sqlite.Rows[row](tx, `
+		SELECT branch,`+entryColumns+`
+		FROM (SELECT value AS span FROM json_each(?))
+		CROSS JOIN entries ON branch = span ->> 'Branch' AND seq BETWEEN span ->> 'First' AND span ->> 'Last'`, json.RawMessage(encoded)) {
+		if err != nil {
+			return nil, nil, err
 		}
-		if next.First > next.Last {
+		next := &spans[0]
+		if e.Branch != next.Branch || e.Seq != next.First {
+			break
+		}
+		e.Inherited = next.Session != session
+		batch, size = append(batch, e.Entry), size+e.size()
+		if next.First++; next.First > next.Last {
 			spans = spans[1:]
-		} else if !full() {
-			return nil, nil, fault.NotFoundf("entry %d is gone: the history was cleared while it was being read", next.First)
+		}
+		if len(spans) == 0 || len(batch) >= readEntries || size >= readBytes {
+			return batch, spans, nil
 		}
 	}
-	return batch, spans, nil
+	return nil, nil, fault.NotFoundf("entry %d is gone: the history was cleared while it was being read", spans[0].First)
 }
 
 // entryAt reads one entry as a session sees it.
