@@ -70,7 +70,7 @@ func (p *AppendParams) check() error {
 
 func checkEntries(entries []Entry) error {
 	for i := range entries {
-		if err := entries[i].check(); err != nil {
+		if err := entries[i].Validate(); err != nil {
 			return inBatch(entries, i, err)
 		}
 	}

@@ -102,9 +102,7 @@ func (e *Entry) isMessage() bool { return e.Type == EntryUserMessage || e.Type =
 func (e *Entry) size() int { return len(e.Content) + len(e.Payload) }
 
 // Validate returns the error, if any, that [Store.Append] would give for the entry's own fields.
-func (e *Entry) Validate() error { return e.check() }
-
-func (e *Entry) check() error {
+func (e *Entry) Validate() error {
 	if _, ok := defaultRoles[e.Type]; !ok {
 		return fault.Invalidf("type %.64q is not one of user_message, agent_message, thinking, tool_call, tool_result, compaction, other", e.Type)
 	}

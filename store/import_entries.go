@@ -55,7 +55,7 @@ func (si *sessionImport) readSlices(send func([]Entry) error) error {
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(checkID("id", e.ID), e.check()); err != nil {
+		if err := cmp.Or(checkID("id", e.ID), e.Validate()); err != nil {
 			return fmt.Errorf("entry %.600q: %w", e.ID, err)
 		}
 		if slice, size = append(slice, e), size+e.size(); len(slice) == importSliceEntries || size >= sliceBytes {

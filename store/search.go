@@ -105,7 +105,7 @@ func (p *SearchParams) check() error {
 		return fault.Invalidf("search either a session, or a channel or scope")
 	}
 	entry := Entry{Type: cmp.Or(p.Type, EntryOther)}
-	return cmp.Or(entry.check(), checkName("scope", p.Scope), checkName("channel", p.Channel))
+	return cmp.Or(entry.Validate(), checkName("scope", p.Scope), checkName("channel", p.Channel))
 }
 
 // sessions returns the pks of the sessions to search, in order, or nil for all.

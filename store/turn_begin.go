@@ -53,7 +53,7 @@ func (p *BeginTurnParams) check() error {
 		return fault.Invalidf("no_wait and wait_if_running contradict each other (give one)")
 	}
 	prompt := p.prompt()
-	return cmp.Or(checkName("label", p.Label), p.Session.check(), prompt.check(), checkName("message_id", p.MessageID),
+	return cmp.Or(checkName("label", p.Label), p.Session.check(), prompt.Validate(), checkName("message_id", p.MessageID),
 		checkName("fire_key", p.FireKey), checkName("agent", p.Agent), checkLeaseLength(p.Lease))
 }
 
