@@ -247,7 +247,7 @@ func (w *dirWalk) whySkip(name string, info fs.FileInfo) string {
 	case !info.Mode().IsRegular() || w.instanceID != "" && authfiles.HardLinked(info):
 		return skipIrregular
 	case slices.ContainsFunc(w.secrets, isSecret) || w.instanceID != "" && authfiles.IsTemp(name):
-		return "it may hold a credential"
+		return skipCredential
 	}
 	return ""
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stemma-store/stemma/internal/authfiles"
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
@@ -51,7 +52,8 @@ type SkippedFile struct {
 }
 
 // SnapshotFiles records a tree's regular files in a session, in one commit. It
-// follows no symlink, and skips a Stemma home and an instance's auth files.
+// follows no symlink, and skips a Stemma home, an instance's auth files, and a
+// login of Claude's or Codex's wherever it lies.
 // The session's other files stay, unless one of the tree's takes their place.
 func (s *Store) SnapshotFiles(ctx context.Context, p SnapshotFilesParams) (Snapshot, error) {
 	if (p.Dir == "") == (p.Tar == nil) {
@@ -134,8 +136,9 @@ func (t *fileTree) excluded(name string) bool {
 
 // The usual reasons to skip a file.
 const (
-	skipExcluded  = "excluded"
-	skipIrregular = "a link or special file"
+	skipExcluded   = "excluded"
+	skipIrregular  = "a link or special file"
+	skipCredential = "it may hold a credential"
 )
 
 func (t *fileTree) skip(name, reason string) {
@@ -145,6 +148,14 @@ func (t *fileTree) skip(name, reason string) {
 var errTooManyFiles = fault.TooLargef("there are more than the limit of %d files (exclude some)", MaxSnapshotFiles)
 
 func (t *fileTree) add(ctx context.Context, up *upload, name string, mode fs.FileMode, r io.Reader) error {
+	isLogin, r, err := authfiles.Sniff(name, r)
+	if err != nil {
+		return fmt.Errorf("%q: %w", name, err)
+	}
+	if isLogin {
+		t.skip(name, skipCredential)
+		return nil
+	}
 	content, err := up.add(ctx, r)
 	if err != nil {
 		return fmt.Errorf("%q: %w", name, err)

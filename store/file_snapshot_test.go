@@ -92,6 +92,25 @@ func TestSnapshotTakesNoCredentialFromTheHome(t *testing.T) {
 	assert.NoFileExists(t, s.Home()+"/token")
 }
 
+func TestSnapshotTakesNoLoginFromElsewhere(t *testing.T) {
+	s := newInstanceStore(t)
+	kept := map[string]string{"app/auth.json": `{"tokens":{"access_token":""},"realm":"orchard"}`, "plan": "mine"}
+	dir := writeTree(t, t.TempDir(), kept)
+	writeTree(t, dir, map[string]string{
+		".credentials.json": `{"claudeAiOauth":{"accessToken":"made-up","refreshToken":""}}`,
+		"key/auth.json":     codexLogin,
+		"oauth/auth.json":   `{"tokens":{"access_token":"made-up"}}`,
+	})
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	require.NoError(t, errors.Join(w.AddFS(os.DirFS(dir)), w.Close()))
+
+	for _, p := range []SnapshotFilesParams{{Tar: &archive}, {Dir: dir, All: true}} {
+		assert.Equal(t, []string{".credentials.json", "key/auth.json", "oauth/auth.json"}, skippedPaths(snapshotDir(t, s, p)))
+		assert.Equal(t, kept, filesOf(t, s, "s"))
+	}
+}
+
 func TestCheckoutWritesOnlyUnderItsTarget(t *testing.T) {
 	s := newInstanceStore(t)
 	outside := writeTree(t, t.TempDir(), map[string]string{"a": "untouched"})

@@ -4,26 +4,42 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"io"
+	"path"
 	"slices"
 	"strings"
 	"time"
 )
 
-// loginDepth is how deep in a file the known formats keep a token.
-const loginDepth = 3
+const (
+	loginDepth = 3       // how deep in a file the known formats keep a token
+	sniffBytes = 1 << 20 // far more than a login holds
+)
 
 // login is what a file holds in the formats that we know:
 //
-//	Claude  {"claudeAiOauth": {"refreshToken", "expiresAt"}, "mcpOAuth": {NAME: {"refreshToken"}}}
-//	Codex   {"tokens": {"refresh_token", "access_token"}}
+//	Claude  {"claudeAiOauth": {"refreshToken", "accessToken", "expiresAt"}, "mcpOAuth": {NAME: {"refreshToken", "accessToken"}}}
+//	Codex   {"tokens": {"refresh_token", "access_token"}, "OPENAI_API_KEY"}
 //
 // The content decides, not the file's name, so any spec that lists one is covered.
 type login struct {
 	refreshTokens []span
 	expiresAt     time.Time
+	hasAccess     bool // there is an access token or an API key
 }
 
 type span struct{ start, end int }
+
+// Sniff reports whether a file is Claude's or Codex's login, by its name and
+// content. It returns a reader of all that r held.
+func Sniff(name string, r io.Reader) (isLogin bool, whole io.Reader, _ error) {
+	if base := path.Base(name); base != ".credentials.json" && base != "auth.json" {
+		return false, r, nil
+	}
+	head, err := io.ReadAll(io.LimitReader(r, sniffBytes))
+	l := scanLogin(head)
+	return l.hasAccess || len(l.refreshTokens) > 0, io.MultiReader(bytes.NewReader(head), r), err
+}
 
 // scanLogin reads as far as content is JSON, so a token in a torn file is still found.
 func scanLogin(content []byte) login {
@@ -63,21 +79,22 @@ func (l *login) note(keys []string, value json.RawMessage, start int) {
 	if len(keys) == 3 && keys[0] == "mcpOAuth" {
 		keys = []string{keys[0], keys[2]}
 	}
-	if len(keys) != 2 {
-		return
-	}
-	switch [2]string(keys) {
-	case [2]string{"claudeAiOauth", "refreshToken"}, [2]string{"mcpOAuth", "refreshToken"}, [2]string{"tokens", "refresh_token"}:
-		if value[0] == '"' && len(value) > len(`""`) {
+	isSet := value[0] == '"' && len(value) > len(`""`)
+	switch strings.Join(keys, ".") {
+	case "claudeAiOauth.refreshToken", "mcpOAuth.refreshToken", "tokens.refresh_token":
+		if isSet {
 			l.refreshTokens = append(l.refreshTokens, span{start + 1, start + len(value) - 1})
 		}
-	case [2]string{"claudeAiOauth", "expiresAt"}:
+	case "claudeAiOauth.expiresAt":
 		var millis float64
 		if json.Unmarshal(value, &millis) == nil {
 			l.expiresAt = unixTime(millis / 1000)
 		}
-	case [2]string{"tokens", "access_token"}:
+	case "tokens.access_token":
 		l.expiresAt = jwtExpiry(value)
+		fallthrough
+	case "claudeAiOauth.accessToken", "mcpOAuth.accessToken", "OPENAI_API_KEY":
+		l.hasAccess = l.hasAccess || isSet
 	}
 }
 
