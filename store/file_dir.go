@@ -44,7 +44,13 @@ func (s *Store) openHostDir(dir string, create bool) (d hostDir, err error) {
 			return d, fault.NotFoundf("%w", err)
 		}
 		defer instances.Close()
-		d.root, err = d.descend(instances, slashpath.Join(inHome[1:]...), create)
+		// Only preparing an instance makes its directory, or there would be one with no row.
+		instance, err := d.descend(instances, d.instanceID, false)
+		if err != nil {
+			return d, err
+		}
+		defer instance.Close()
+		d.root, err = d.descend(instance, slashpath.Clean(d.below), create)
 		return d, err
 	case ok && (len(inHome) == 0 || slices.Contains([]string{instancesDir, locksDir, backupsDir}, inHome[0])):
 		return d, fault.Invalidf("%s holds the store itself (name another directory)", dir)

@@ -125,6 +125,20 @@ func TestCheckoutWritesOnlyUnderItsTarget(t *testing.T) {
 	assert.Equal(t, map[string]string{"a": "untouched"}, readTree(t, outside))
 }
 
+func TestCheckoutMakesNoInstanceDirectory(t *testing.T) {
+	s := newInstanceStore(t)
+	putText(t, s, "s", "plan", "text")
+	dir := prepareInstance(t, s, "copilot", "one", "").Dir
+	for _, target := range []string{dir, dir + "/work"} {
+		must(s.CheckoutFiles(t.Context(), CheckoutFilesParams{SessionID: "s", Dir: target}))(t)
+	}
+	assert.Equal(t, map[string]string{"plan": "text", "work/plan": "text"}, readTree(t, dir))
+
+	must(s.StopInstance(t.Context(), StopInstanceParams{ID: "one", Destroy: true}))(t)
+	assert.ErrorIs(t, errOf(s.CheckoutFiles(t.Context(), CheckoutFilesParams{SessionID: "s", Dir: dir + "/work"})), ErrNotFound)
+	assert.Zero(t, requireSettled(t, s))
+}
+
 func TestABadSnapshotRecordsNothing(t *testing.T) {
 	s := newInstanceStore(t)
 	archiveOf := func(names ...string) []byte {
