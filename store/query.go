@@ -24,6 +24,7 @@ type QueryParams struct {
 }
 
 // QueryResult is a table. Each value is nil, an int64, a float64, a string or a []byte.
+// An infinity is the string "+Inf" or "-Inf".
 type QueryResult struct {
 	Columns []string `json:"columns"`
 	Rows    [][]any  `json:"rows"`

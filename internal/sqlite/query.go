@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -213,6 +214,10 @@ func collect(ctx context.Context, conn *sqlx.Conn, query string, maxRows int) (R
 				size += len(v)
 			case []byte:
 				size += len(v)
+			case float64:
+				if math.IsInf(v, 0) { // JSON has no number for it
+					row[i] = fmt.Sprint(v)
+				}
 			case time.Time: // the driver parses goose's TIMESTAMP column
 				row[i] = v.Format(time.DateTime)
 			}
