@@ -15,6 +15,7 @@ import (
 // the clocks. It restarts, its clock jumps both ways, and it abandons claims.
 // At every step, each task's fire must be the one that the model predicts.
 func TestAYearOfFiresAgreesWithTheModel(t *testing.T) {
+	t.Parallel()
 	for seed, name := range scheduletest.Zones {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -1,12 +1,16 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
 // clock is a time that moves only when a test moves it.
@@ -107,15 +111,25 @@ func queryRows(t testing.TB, s *Store, sql string) [][]any {
 // countRows counts the rows of a table or view, which a WHERE clause may follow.
 func countRows(t testing.TB, s *Store, from string) int {
 	t.Helper()
-	return int(queryRows(t, s, `SELECT count(*) FROM `+from)[0][0].(int64))
+	return must(read(t.Context(), s, func(tx *sqlite.Tx) (int, error) { return sqlite.Value[int](tx, `SELECT count(*) FROM `+from) }))(t)
 }
 
-// dumpTables returns every row of every table.
+// dumpTables returns every row of every table. It keeps to one connection,
+// where Query would open one for each table.
 func dumpTables(t testing.TB, s *Store) map[string][][]any {
 	t.Helper()
+	db := must(sqlx.Open("sqlite", s.databasePath()))(t)
+	defer db.Close()
+	var names []string
+	require.NoError(t, db.SelectContext(t.Context(), &names, `SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage > 0`))
+	require.Contains(t, names, "sessions")
 	tables := map[string][][]any{}
-	for _, row := range queryRows(t, s, `SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage > 0`) {
-		tables[row[0].(string)] = queryRows(t, s, fmt.Sprintf(`SELECT * FROM %q`, row[0]))
+	for _, name := range names {
+		rows := must(db.QueryxContext(t.Context(), fmt.Sprintf(`SELECT * FROM %q`, name)))(t)
+		for rows.Next() {
+			tables[name] = append(tables[name], must(rows.SliceScan())(t))
+		}
+		require.NoError(t, errors.Join(rows.Err(), rows.Close()))
 	}
 	return tables
 }

@@ -56,9 +56,11 @@ func TestRowsAndDirectoriesAgreeAfterAKillAtEachStep(t *testing.T) {
 		dieAtStep(t, call)
 		return
 	}
+	t.Parallel() // only the child sets a failpoint
 	test := t.Name()
 	for call := range killedCalls {
 		t.Run(call, func(t *testing.T) {
+			t.Parallel()
 			clock := &clock{now: time.Now().Add(2 * uploadLife)}
 			s := openAt(t, t.TempDir(), Options{SyncNormal: true, UserHome: newUserHome(t), Now: clock.Now})
 			outcomes := map[bool]int{}
