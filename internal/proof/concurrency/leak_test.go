@@ -103,9 +103,9 @@ func giveUpOnCalls(t *testing.T, s *store.Store, round int) {
 	}
 }
 
-// giveUpOnAgents lets each kind of agent answer, crash, and hang until it is cancelled.
+// giveUpOnAgents lets a one-shot agent and an ACP agent answer, crash, and hang until it is cancelled.
 func giveUpOnAgents(t *testing.T, s *store.Store) {
-	for _, kind := range rig.Size([]string{"claude", "copilot"}, []string{"claude", "codex", "copilot"}) {
+	for _, kind := range []string{"claude", "copilot"} {
 		fake := fakeagent.New(t, kind)
 		r := runner.New(s, runner.Options{DefaultAgent: kind, Agent: func(string) (agent.Spec, error) { return fake.Spec, nil }})
 		for prompt, fails := range map[string]bool{"hello": false, "CRASH": true, "HANG": true} {

@@ -150,11 +150,9 @@ func serve(t *testing.T) capped {
 	s := capped{rig.NewHome(t).Serve(), t}
 	s.CapMemory(memoryCap())
 	t.Cleanup(func() {
-		peak, _ := s.Memory("VmHWM")
 		if log, _ := s.Terminate(); t.Failed() {
 			t.Logf("the server's log:\n%.1500s", log)
 		}
-		t.Logf("peak memory: %d MiB", peak/mib)
 	})
 	s.must("POST /v1/sessions", `{"id":"s"}`)
 	return s

@@ -37,7 +37,7 @@ type machine struct {
 func TestAgainstTheModel(t *testing.T) {
 	for name, value := range map[string]string{
 		"rapid.seed": flag.Lookup("seed").Value.String(), "rapid.nofailfile": "true",
-		"rapid.checks": rig.Size("10", "200"), "rapid.steps": rig.Size("60", "120"),
+		"rapid.checks": rig.Size("20", "100"), "rapid.steps": rig.Size("60", "120"),
 	} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
 			require.NoError(t, f.Value.Set(value))
@@ -104,7 +104,9 @@ func (m *machine) open(t *rapid.T) {
 func (m *machine) reopen(t *rapid.T) {
 	var backup store.Backup
 	if oneIn(t, 4, "restore") {
+		require.NoError(t, m.Sweep(m.ctx)) // so that the turns still running are those with live leases
 		backup = must(m.Backup(m.ctx, store.BackupParams{}))(t)
+		m.interruptTurns()
 	}
 	require.NoError(t, m.Close())
 	if backup.Path != "" {

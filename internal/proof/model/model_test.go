@@ -112,6 +112,19 @@ func (m *model) fence(s *session, token string) error {
 	return store.ErrLeaseLost
 }
 
+// interruptTurns is what a restore does. Nobody can tell what their agents went on to see.
+func (m *model) interruptTurns() {
+	for _, s := range m.sessions {
+		if !m.running(s) {
+			continue
+		}
+		s.turn.expires = m.now
+		for agent, b := range s.bindings {
+			s.bindings[agent] = binding{b.native, "unknown"}
+		}
+	}
+}
+
 // defaultCut leaves out the turn that is running.
 func (m *model) defaultCut(s *session) path {
 	if m.running(s) {
