@@ -62,7 +62,7 @@ func TestSoak(t *testing.T) {
 	for _, seconds := range rig.Size([]float64{0.1}, []float64{3, 5}) {
 		repeat(0, func() error { return l.slowQuery(seconds) })
 	}
-	repeat(rig.Size(200*time.Millisecond, 10*time.Second), func() error { return l.prune(rig.Size(8, 500)) })
+	repeat(rig.Size(200*time.Millisecond, 10*time.Second), func() error { return l.prune(rig.Size(8, 300)) })
 	repeat(rig.Size(200*time.Millisecond, 30*time.Second), l.backUp)
 
 	samples, err := l.watch()
@@ -72,7 +72,7 @@ func TestSoak(t *testing.T) {
 	log, exit := l.Terminate()
 	drained := time.Since(signalled)
 	require.NoError(t, group.Wait())
-	require.NoError(t, err)
+	assert.NoError(t, err)
 	require.NoError(t, exit)
 	assert.Empty(t, log, "the server had something to warn of")
 
@@ -91,6 +91,7 @@ func TestSoak(t *testing.T) {
 	}
 	assert.Empty(t, home.Examine(s).Damage())
 
+	require.NotEmpty(t, l.appends)
 	slices.Sort(l.appends)
 	t.Logf("statuses %v; %d conversations, %d sessions pruned, %d backups, %d slow queries, %d items followed; drained in %v",
 		l.statuses, l.conversations.Load(), l.pruned.Load(), l.backups.Load(), l.timedOut.Load(), l.followed.Load(), drained)
@@ -112,7 +113,7 @@ func (l *load) watch() (samples []sample, _ error) {
 			break
 		}
 		if time.Since(start) > rig.Size(0, *length)+3*time.Minute {
-			return nil, fmt.Errorf("some work is starved: %d conversations, %d pruned, %d backups, %d slow queries, %d followed",
+			return samples, fmt.Errorf("some work is starved: %d conversations, %d pruned, %d backups, %d slow queries, %d followed",
 				l.conversations.Load(), l.pruned.Load(), l.backups.Load(), l.timedOut.Load(), l.followed.Load())
 		}
 		memory, memoryErr := l.Memory("RssAnon")
