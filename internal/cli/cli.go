@@ -80,6 +80,7 @@ and 5 for busy.`,
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
+	root.SetFlagErrorFunc(explainFlagError)
 	root.PersistentFlags().StringVar(&a.home, "home", "", "the store's `directory` (default $STEMMA_HOME, or ~/.stemma)")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON: one object, or one a line for a list")
 

@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/stemma-store/stemma/store"
 )
@@ -74,6 +76,14 @@ func argsNamed(names []string) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// explainFlagError gives the way out for text, such as a Markdown list, that was taken for a flag.
+func explainFlagError(_ *cobra.Command, err error) error {
+	if errors.As(err, new(*pflag.NotExistError)) || errors.As(err, new(*pflag.InvalidSyntaxError)) {
+		return fmt.Errorf("%w (if that is text, put -- before it)", err)
+	}
+	return err
 }
 
 // idFlags name things. Given as "", which is what an unset shell variable
