@@ -52,7 +52,7 @@ func Main() int {
 		return 0
 	}
 	if !a.started {
-		err = fault.Invalidf("%w\nRun '%s --help' for usage.", err, cmd.CommandPath()) //nolint:staticcheck // two lines, for a person
+		err = fault.Invalidf("%w\nRun '%s --help' for usage.", err, cmd.CommandPath())
 	}
 	if errors.Is(err, context.Canceled) {
 		fmt.Fprintln(a.stderr, "stemma: interrupted")
