@@ -31,6 +31,8 @@ func TestTracedSystemCallsFail(t *testing.T) {
 			calls, err := os.ReadFile(trace)
 			require.NoError(t, err)
 
+			require.Regexp(t, `(?s)pwrite64\(.*sync\(`, string(calls))
+
 			var faults []string
 			for _, call := range []string{"pwrite64", "fdatasync", "fsync"} {
 				var ofCall []string
@@ -39,7 +41,6 @@ func TestTracedSystemCallsFail(t *testing.T) {
 						ofCall = append(ofCall, call+":"+fmt.Sprintf(how, n+1))
 					}
 				}
-				require.True(t, len(ofCall) > 0 || call == "fsync", "SQLite made no %s", call)
 				faults = append(faults, rig.Sample(ofCall, 5)...)
 			}
 			outcomes := map[string]int{}

@@ -176,7 +176,7 @@ func TestTracedRetryOfAnUnsyncedCommitSyncsIt(t *testing.T) {
 	for n := 1; ; n++ {
 		h, u := scene.Take(t)
 		op := u.State.Append("u-full", "mark-0-0", 1)
-		h.Under = []string{"strace", "-qq", "-o", os.DevNull, "-e", fmt.Sprintf("inject=fdatasync:signal=KILL:when=%d", n)}
+		h.Under = []string{"strace", "-qq", "-o", os.DevNull, "-e", fmt.Sprintf("inject=fsync,fdatasync:signal=KILL:when=%d", n)}
 		_, err := h.Run(op)
 		require.ErrorIs(t, err, rig.ErrNoAnswer)
 		wal, _ := os.ReadFile(h.Database() + "-wal")
