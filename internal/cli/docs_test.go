@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -57,4 +58,35 @@ func runExample(t *testing.T, home, command, want string) {
 
 func settle(output string) string {
 	return varying.ReplaceAllString("\n"+strings.TrimSpace(output)+"\n", " ")
+}
+
+var (
+	link    = regexp.MustCompile(`\]\(([^):]+)\)`)
+	heading = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	unsaid  = regexp.MustCompile(`[^\w -]`) // what a heading's anchor leaves out
+)
+
+func TestDocsLinks(t *testing.T) {
+	pages, err := filepath.Glob("../../docs/*.md")
+	require.NoError(t, err)
+	for _, page := range append(pages, "../../README.md", "../../docs/examples/README.md") {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, match := range link.FindAllStringSubmatch(string(text), -1) {
+			name, anchor, _ := strings.Cut(match[1], "#")
+			target := filepath.Join(filepath.Dir(page), cmp.Or(name, filepath.Base(page)))
+			if _, err := os.Stat(target); assert.NoError(t, err, page) && anchor != "" {
+				assert.Contains(t, anchors(t, target), anchor, "%s links to %s", page, match[1])
+			}
+		}
+	}
+}
+
+func anchors(t *testing.T, page string) (found []string) {
+	text, err := os.ReadFile(page)
+	require.NoError(t, err)
+	for _, match := range heading.FindAllStringSubmatch(string(text), -1) {
+		found = append(found, strings.ReplaceAll(unsaid.ReplaceAllString(strings.ToLower(match[1]), ""), " ", "-"))
+	}
+	return found
 }
