@@ -9,6 +9,8 @@ import (
 	"github.com/stemma-store/stemma/store"
 )
 
+const channelMapReason = "imported from a channel map"
+
 // importChannels opens each channel of a map and binds its native session.
 func (im *importer) importChannels(ctx context.Context, src *source, name string) error {
 	mappings, err := src.ChannelMap(name)
@@ -46,8 +48,29 @@ func (im *importer) bind(ctx context.Context, m format.Mapping) (sessionID strin
 	case im.DryRun:
 		return "", Created, nil
 	}
+	if err := im.pointAtHistory(ctx, m); err != nil {
+		return "", Failed, err
+	}
 	bound, err = im.st.SetBinding(ctx, store.SetBindingParams{
-		Target: target, Agent: im.Agent, NativeID: m.NativeID, ExpectNative: new(""), Reason: "imported from a channel map",
+		Target: target, Agent: im.Agent, NativeID: m.NativeID, ExpectNative: new(""), Reason: channelMapReason,
 	})
 	return bound.SessionID, Created, err
+}
+
+// pointAtHistory opens a channel on the imported transcript of its native
+// session, if there is one, so that the conversation can be rebuilt from it.
+func (im *importer) pointAtHistory(ctx context.Context, m format.Mapping) error {
+	session, err := im.st.Session(ctx, m.NativeID)
+	if err == nil {
+		_, err = im.st.SetChannel(ctx, store.SetChannelParams{
+			Scope: im.Scope, Channel: m.Channel, SessionID: session.ID, ExpectSession: new(""), Reason: channelMapReason,
+		})
+	}
+	switch {
+	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrConflict):
+		return nil // there is no transcript, or the channel has a session already
+	case err == nil && session.Agent == "":
+		_, err = im.st.UpdateSession(ctx, store.UpdateSessionParams{SessionID: session.ID, Agent: &im.Agent})
+	}
+	return err
 }

@@ -273,6 +273,22 @@ func TestZippedHome(t *testing.T) {
 	assert.Equal(t, []int{3, 4}, []int{report.Sessions.Created, report.CronTasks})
 }
 
+func TestAMappedChannelGetsItsImportedHistory(t *testing.T) {
+	h := newHost(t)
+	_, err := h.OpenChannel(h.ctx, store.OpenChannelParams{Channel: "taken", Session: store.CreateSessionParams{ID: "own"}})
+	require.NoError(t, err)
+	dir := writeFiles(t, "map.json", fmt.Sprintf(`{"general":%q,"taken":%[1]q}`, claudeID), claudeID+".jsonl", jsonLines(ask, answer))
+	_, err = h.try(transcript.ImportOptions{Agent: "claude"}, filepath.Join(dir, "map.json"), dir)
+	require.NoError(t, err)
+
+	for channel, session := range map[string]string{"general": claudeID, "taken": "own"} {
+		bound, err := h.Binding(h.ctx, store.Target{Channel: channel}, "claude")
+		require.NoError(t, err)
+		assert.Equal(t, []string{session, claudeID, ""}, []string{bound.SessionID, bound.NativeID, bound.Outdated})
+	}
+	assert.Equal(t, "claude", h.session(claudeID).Agent)
+}
+
 func TestChannelMap(t *testing.T) {
 	h := newHost(t)
 	dir := writeFiles(t, "one.json", "\ufeff"+`{"general":"n1","dm/ana":"n2"}`, "two.json", `{"general":"n1","dm/ana":"n3","new":"n4"}`)
