@@ -81,6 +81,10 @@ type CronTask struct {
 	NextAt time.Time `json:"next_at,omitzero"`
 }
 
+func (t *CronTask) delay() time.Duration {
+	return schedule.Jitter(t.ID, time.Duration(t.JitterSeconds)*time.Second)
+}
+
 // AddCronTaskParams describes a task.
 type AddCronTaskParams struct {
 	SessionID string `json:"-"`
@@ -159,7 +163,6 @@ func putCronTask(tx *sqlite.Tx, t CronTask) error {
 	if err != nil {
 		return err
 	}
-	delay := schedule.Jitter(t.ID, time.Duration(t.JitterSeconds)*time.Second)
 	// Registering an unchanged schedule again, as hosts do when they start, keeps the times that it has missed.
 	if err := tx.Exec(`
 		INSERT INTO cron_tasks (id, name, expr, zone, prompt, once, paused, agent, scope, channel, next_at, cloned_from, created_at, planned_at,
@@ -172,7 +175,7 @@ func putCronTask(tx *sqlite.Tx, t CronTask) error {
 			next_at = iif(expr = ?3 AND zone = ?4 AND next_at <= coalesce(?18, next_at), next_at, ?11)`,
 		t.ID, t.Name, t.Expr, t.Zone, t.Prompt, t.Once, t.Paused, t.Agent, t.Scope, t.Channel,
 		nextBefore(when, tx.Now, t.ExpiresAt), sqlite.Null(t.ClonedFrom), tx.Now,
-		cmp.Or(t.OnMissed, MissedMerge), cmp.Or(t.MaxAttempts, defaultAttempts), t.JitterSeconds, int64(delay), t.ExpiresAt, t.SessionID); err != nil {
+		cmp.Or(t.OnMissed, MissedMerge), cmp.Or(t.MaxAttempts, defaultAttempts), t.JitterSeconds, int64(t.delay()), t.ExpiresAt, t.SessionID); err != nil {
 		return err
 	}
 	tags := map[string]string{}

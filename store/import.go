@@ -202,7 +202,7 @@ func checkImportedTask(t CronTask) error {
 		Agent: t.Agent, Scope: t.Scope, Channel: t.Channel, Tags: t.Tags, FirePolicy: t.FirePolicy,
 	}
 	_, err := schedule.Parse(t.Expr, cmp.Or(t.Zone, "UTC"))
-	return cmp.Or(err, checkID("id", t.ID), checkName("cloned_from", t.ClonedFrom), checkTime("created_at", t.CreatedAt), p.check())
+	return cmp.Or(err, checkID("id", t.ID), checkName("cloned_from", t.ClonedFrom), checkTime("created_at", t.CreatedAt), checkTime("next_at", t.NextAt), p.check())
 }
 
 const importAgain = "(to replace it, remove the session and import again)"

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"sort"
+	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/sqlite"
@@ -166,13 +167,17 @@ func hasCopy(tx *sqlite.Tx, session int64, at place) (bool, error) {
 }
 
 // addTasks keeps a task's id unless another session's task has it, as after a
-// fork in kimi-code. A task is next due after now, so it brings no backlog, and
-// one that has ended stays so.
+// fork in kimi-code. A recurring task is next due after now, so it brings no
+// backlog. A one-shot keeps its time, and a task that has ended stays so.
 func (si *sessionImport) addTasks(tx *sqlite.Tx) error {
 	for _, t := range si.tasks {
 		taken, err := sqlite.Value[bool](tx, `SELECT 1 FROM cron_tasks WHERE id = ?`, t.ID)
 		if err != nil {
 			return err
+		}
+		var due time.Time
+		if t.Once && !t.NextAt.IsZero() {
+			due = t.NextAt.Add(-t.delay())
 		}
 		if t.SessionID, t.Zone = si.SessionID, cmp.Or(t.Zone, "UTC"); taken {
 			t.ID, t.ClonedFrom = newID(), t.ID
@@ -180,8 +185,8 @@ func (si *sessionImport) addTasks(tx *sqlite.Tx) error {
 		if err := putCronTask(tx, t); err != nil {
 			return fmt.Errorf("cron task %q: %w", t.ID, err)
 		}
-		if err := tx.Exec(`UPDATE cron_tasks SET created_at = coalesce(?, created_at), next_at = iif(?, NULL, next_at) WHERE id = ?`,
-			t.CreatedAt, t.Ended, t.ID); err != nil {
+		if err := tx.Exec(`UPDATE cron_tasks SET created_at = coalesce(?, created_at), next_at = iif(?, NULL, coalesce(?, next_at)) WHERE id = ?`,
+			t.CreatedAt, t.Ended, due, t.ID); err != nil {
 			return err
 		}
 	}

@@ -37,10 +37,8 @@ type kimiRecord struct {
 	Model          string `json:"model"`
 	Provider       string `json:"provider"`
 
-	Task      Task     `json:"task"`
-	ID        string   `json:"id"`
-	IDs       []string `json:"ids"`
-	LastFired stamp    `json:"lastFiredAt"`
+	Task Task     `json:"task"`
+	IDs  []string `json:"ids"`
 }
 
 type kimiMessage struct {
@@ -101,10 +99,6 @@ func (k *kimiReader) decode(rec record) {
 		k.Tasks = append(k.Tasks, l.Task)
 	case "cron.delete":
 		k.removeTasks(l.IDs...)
-	case "cron.cursor":
-		if i := slices.IndexFunc(k.Tasks, func(t Task) bool { return t.ID == l.ID }); i >= 0 {
-			k.Tasks[i].LastFired = l.LastFired
-		}
 	}
 	k.emit(rec, d)
 }

@@ -55,7 +55,6 @@ type Task struct {
 	Recurring *bool             `json:"recurring"`
 	Tags      map[string]string `json:"tags"`
 	Created   stamp             `json:"createdAt"`
-	LastFired stamp             `json:"lastFiredAt"`
 }
 
 // Kind says how bad a problem is.

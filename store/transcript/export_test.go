@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -158,6 +159,27 @@ func TestATaskThatHasEndedDoesNotStartAgain(t *testing.T) {
 	}})
 	require.NoError(t, err)
 	assert.True(t, h.tasks("s")[0].Ended)
+}
+
+func TestAOneShotFiresOnceWhenItsTimePassesOnTheWay(t *testing.T) {
+	from, due := newHost(t), time.Date(2020, time.May, 1, 9, 0, 0, 0, time.UTC)
+	_, err := from.Import(from.ctx, store.ImportParams{Bundle: &store.Bundle{
+		Session:   store.Session{ID: "s"},
+		CronTasks: []store.CronTask{{ID: "t", Expr: "0 9 1 5 *", Prompt: "p", Once: true, NextAt: due}},
+	}})
+	require.NoError(t, err)
+	move := func() host {
+		to := newHost(t)
+		_, err := to.takeText(from.export("s", transcript.Bundle))
+		require.NoError(t, err)
+		return to
+	}
+	assert.Equal(t, due, move().tasks("s")[0].NextAt)
+
+	fires, err := from.ClaimFires(from.ctx, store.ClaimFiresParams{})
+	require.NoError(t, err)
+	require.Len(t, fires, 1)
+	assert.True(t, move().tasks("s")[0].Ended, "it must not come round again next year")
 }
 
 // repack returns a bundle with each member passed through edit.

@@ -264,7 +264,9 @@ func (im *importer) importArchive(ctx context.Context, outer *source, name strin
 	var results []ImportResult
 	walk(bundle, func(s *store.Bundle) {
 		for i := range s.CronTasks {
-			s.CronTasks[i].Paused = s.CronTasks[i].Paused || !im.KeepCronActive
+			t := &s.CronTasks[i]
+			t.Paused = t.Paused || !im.KeepCronActive
+			t.Ended = t.Ended || t.Once && t.NextAt.IsZero() // its fire is with the old host
 		}
 		results = append(results, ImportResult{SessionID: s.Session.ID, File: file, Format: Bundle})
 	})

@@ -130,7 +130,7 @@ func (im *importer) describe(bundle *store.Bundle, src *source, t *format.Transc
 		bundle.Files = append(bundle.Files, store.BundleFile{File: store.File{Path: f.Name}, Open: src.Opener(f.Path)})
 	}
 	for _, task := range t.Tasks {
-		_, err := schedule.Parse(task.Cron, im.Zone)
+		when, err := schedule.Parse(task.Cron, im.Zone)
 		if task.ID == "" || strings.TrimSpace(task.Prompt) == "" {
 			err = cmp.Or(err, errors.New("it has no id or no prompt"))
 		}
@@ -138,9 +138,13 @@ func (im *importer) describe(bundle *store.Bundle, src *source, t *format.Transc
 			t.Add(t.Path, 0, format.Lost, "cron task %.64q: %v", task.ID, err)
 			continue
 		}
-		bundle.CronTasks = append(bundle.CronTasks, store.CronTask{
+		imported := store.CronTask{
 			ID: task.ID, Expr: task.Cron, Zone: im.Zone, Prompt: task.Prompt, Tags: task.Tags, CreatedAt: task.Created.Time,
 			Once: task.Recurring != nil && !*task.Recurring, Paused: !im.KeepCronActive,
-		})
+		}
+		if imported.Once && !imported.CreatedAt.IsZero() {
+			imported.NextAt = when.Next(imported.CreatedAt)
+		}
+		bundle.CronTasks = append(bundle.CronTasks, imported)
 	}
 }

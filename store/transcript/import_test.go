@@ -221,7 +221,7 @@ func kimiHome(t *testing.T) string {
 	const one, two = "sessions/wd_x_1/session_1/", "sessions/wd_x_1/session_2/"
 	prompt := `{"type":"context.append_message","time":1772359200000,"message":{"role":"user","content":[{"type":"text","text":"go"}]}}`
 	log := jsonLines(`{"type":"metadata","protocol_version":"1.5"}`, prompt,
-		`{"type":"cron.add","task":{"id":"wire","cron":"0 9 * * *","prompt":"p","recurring":false}}`,
+		`{"type":"cron.add","task":{"id":"wire","cron":"0 9 * * *","prompt":"p","recurring":false,"createdAt":1772359200000}}`,
 		`{"type":"cron.add","task":{"id":"gone","cron":"0 9 * * *","prompt":"p"}}`, `{"type":"cron.delete","ids":["gone"]}`)
 	return writeFiles(t,
 		one+"state.json", `{"id":"session_1","title":"First","cwd":"/x","custom":{"team":"a"}}`,
@@ -252,6 +252,7 @@ func TestKimiHome(t *testing.T) {
 	}
 	assert.ElementsMatch(t, []string{"own", "tagged", "wire"}, ids)
 	assert.Equal(t, "wire", h.tasks("session_2")[0].ClonedFrom)
+	assert.Equal(t, "2026-03-02 09:00:00", h.tasks("session_2")[0].NextAt.Format(time.DateTime), "a one-shot keeps its time")
 
 	require.NoError(t, h.DeleteCronTask(h.ctx, "own"))
 	assert.Equal(t, transcript.ImportTally{Found: 3, Unchanged: 3}, h.take(home).Sessions, "a removed task stays removed")
