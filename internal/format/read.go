@@ -71,6 +71,7 @@ func (t *Transcript) Entries() iter.Seq2[store.Entry, error] {
 			return r.err == nil
 		})
 		r.release()
+		r.fitHeader()
 		if err = cmp.Or(r.err, err); err != nil && !errors.Is(err, errStopped) {
 			yield(store.Entry{}, err)
 		}
@@ -322,6 +323,19 @@ func (r *reader) fit(rec record, e *store.Entry) {
 	if content, cut := textio.Cut(e.Content, max(0, store.MaxEntryBytes-len(e.Payload))); cut {
 		r.problem(rec.line, Repaired, "the entry would pass %d bytes, so its content is cut; the payload has all of it", store.MaxEntryBytes)
 		e.Content = content
+	}
+}
+
+// fitHeader keeps a name or title that the store would refuse from costing the whole session.
+func (r *reader) fitHeader() {
+	h := r.Header
+	h.Model, h.Provider = fitName(h.Model), fitName(h.Provider)
+	for _, text := range []*string{&h.Title, &h.Cwd, &h.SystemPrompt} {
+		*text, _ = textio.Cut(*text, store.MaxFieldBytes)
+	}
+	if h != r.Header {
+		r.problem(0, Repaired, "the session's title, model, directory or system prompt was too long or had control characters; its record is kept as it was")
+		r.Header = h
 	}
 }
 

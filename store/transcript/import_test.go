@@ -116,6 +116,15 @@ func TestRacingImportsMakeOneSession(t *testing.T) {
 	assert.Equal(t, 4, h.count("entries"))
 }
 
+func TestAnUnfitTitleOrModelDoesNotCostTheSession(t *testing.T) {
+	h := newHost(t)
+	report, err := h.takeText(jsonLines(ask, strings.Replace(answer, `"message":{`, `"message":{"model":"m\n",`, 1),
+		fmt.Sprintf(`{"type":"custom-title","customTitle":%q}`, strings.Repeat("t", store.MaxFieldBytes+1))))
+	require.NoError(t, err)
+	assert.Equal(t, 1, report.Repaired)
+	assert.Equal(t, []string{"ask", "answer"}, h.said(claudeID))
+}
+
 func TestOneBadFileDoesNotStopTheRest(t *testing.T) {
 	dir := writeFiles(t,
 		"sessions/team_a.jsonl", jsonLines(kandevLine("team/a", "1"), kandevLine("team_a", "2"), kandevLine("team/a", "3"), kandevLine("team_a", "4")),
