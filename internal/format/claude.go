@@ -180,7 +180,7 @@ func (c *claudeReader) place(rec record, l *claudeRecord, entries []store.Entry)
 	}
 	clear(c.recent)
 	clear(c.step)
-	return c.parent(rec, parent)
+	return c.parent(rec, l.UUID, parent)
 }
 
 // track notes the record for place, and counts each reply's usage once.

@@ -74,7 +74,7 @@ func piDecoder(r *reader) func(record) {
 			d.badField = unmarshal(rec.raw, &l.Message)
 		}
 		// A record that is not part of the tree, such as a second header, must not start one.
-		if d.parent = r.parent(rec, l.Parent); l.ID == "" || l.Type == "session" || l.Type == "" && l.Message.Role == "" && l.Parent == "" {
+		if d.parent = r.parent(rec, l.ID, l.Parent); l.ID == "" || l.Type == "session" || l.Type == "" && l.Message.Role == "" && l.Parent == "" {
 			d.parent = r.tip
 		}
 		switch l.Type {

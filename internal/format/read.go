@@ -62,7 +62,8 @@ func (t *Transcript) Entries() iter.Seq2[store.Entry, error] {
 		t.Count, t.Tasks = maps.Clone(t.Count), slices.Clone(t.Tasks)
 		r := &reader{
 			Transcript: t, yield: yield, now: t.Created,
-			nodes: map[uint64]node{}, held: map[string][]record{}, tools: map[string]string{}, unknowns: map[uint64]bool{},
+			nodes: map[uint64]node{}, heirs: map[uint64]string{},
+			held: map[string][]record{}, tools: map[string]string{}, unknowns: map[uint64]bool{},
 		}
 		r.decode = t.codec().decoder(r)
 		err := r.scan(true, func(rec record) bool {
@@ -92,7 +93,8 @@ type reader struct {
 	now      time.Time // of the last record that had one
 	unknowns map[uint64]bool
 	tools    map[string]string
-	nodes    map[uint64]node // by the hash of a record's id
+	nodes    map[uint64]node   // by the hash of a record's id
+	heirs    map[uint64]string // the first child of each missing record
 
 	// Records that came before their parents.
 	inFile    map[uint64]struct{}
@@ -194,16 +196,21 @@ func (r *reader) postpone(rec record, parent string) bool {
 
 // parent returns the entry to put a record under. One whose parent is missing
 // follows the record before it, which keeps the conversation in one piece.
-func (r *reader) parent(rec record, id string) string {
+func (r *reader) parent(rec record, heir, id string) string {
 	if id == "" || r.known(id) {
 		return fitName(id)
 	}
 	r.problem(rec.line, Repaired, "its parent %.64q is missing, so it follows the record before it", id)
+	if r.heirs[hash(id)] == "" {
+		r.heirs[hash(id)] = heir
+	}
 	return r.tip
 }
 
-// firstEntry returns the first entry that a record became, or "" for an unknown record.
+// firstEntry returns the first entry that a record became, or "" for an unknown
+// record. A lost record's child stands in for it, so that a compaction still keeps the rest.
 func (r *reader) firstEntry(id string) string {
+	id = cmp.Or(r.heirs[hash(id)], id)
 	switch n, ok := r.nodes[hash(id)]; {
 	case !ok:
 		return ""

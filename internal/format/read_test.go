@@ -98,6 +98,17 @@ func TestDamage(t *testing.T) {
 	}
 }
 
+func TestACompactionKeepsWhatFollowsALostRecord(t *testing.T) {
+	_, entries := read(t, lines(
+		`{"type":"session","id":"s","version":3}`,
+		`{"type":"message","id":"a","parentId":null,"message":{"role":"user","content":"A"}}`,
+		`{"type":"message","id":"b","paren`,
+		`{"type":"message","id":"c","parentId":"b","message":{"role":"user","content":"C"}}`,
+		`{"type":"compaction","id":"d","parentId":"c","summary":"so far","firstKeptEntryId":"b"}`,
+	))
+	assert.Equal(t, "c", entries[2].FirstKept)
+}
+
 func TestSpellingsOfATime(t *testing.T) {
 	for _, text := range []string{
 		`"2026-03-01T10:00:00Z"`, `"2026-03-01T11:00:00.000+01:00"`, `"2026-03-01 10:00:00"`, `"2026-03-01t10:00:00z"`,
