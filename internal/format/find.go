@@ -123,7 +123,7 @@ func (in *Input) findFile(name string, named bool) {
 	case t.Format == "" && t.Size == 0:
 		err = fault.Invalidf("the file is empty")
 	case t.Format == "":
-		err = fault.Invalidf("not a transcript of Claude Code, Codex, pi, pigo, kandev or kimi-code, a channel map or a bundle")
+		err = in.notATranscript(name)
 	case cmp.Or(in.Format, t.Format) != t.Format:
 		err = fault.Invalidf("this is a %s transcript, not %s", t.Format, in.Format)
 	}

@@ -1,10 +1,10 @@
 package format
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"io/fs"
+	"strings"
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/textio"
@@ -49,15 +49,28 @@ func (f inputFile) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (in *Input) isArchive(name string) bool {
+// magic returns a file's first four bytes, or fewer if it cannot.
+func (in *Input) magic(name string) string {
 	f, err := in.openRegular(name)
 	if err != nil {
-		return false
+		return ""
 	}
 	defer f.Close()
-	magic := make([]byte, 4)
-	_, err = io.ReadFull(f, magic)
-	return err == nil && bytes.Equal(magic, []byte("PK\x03\x04"))
+	head, _ := io.ReadAll(io.LimitReader(f, 4))
+	return string(head)
+}
+
+func (in *Input) isArchive(name string) bool { return in.magic(name) == "PK\x03\x04" }
+
+// notATranscript names the cause, where the way that a file starts shows it.
+func (in *Input) notATranscript(name string) error {
+	switch magic := in.magic(name); {
+	case strings.HasPrefix(magic, "\x1f\x8b"), magic == "\x28\xb5\x2f\xfd":
+		return fault.Invalidf("the file is compressed with gzip or zstd (unpack it first)")
+	case magic == "\xff\xfe\x00\x00", magic == "\x00\x00\xfe\xff":
+		return fault.Invalidf("the file is in UTF-32 (convert it to UTF-8)")
+	}
+	return fault.Invalidf("not a transcript of Claude Code, Codex, pi, pigo, kandev or kimi-code, a channel map or a bundle")
 }
 
 // readSmall returns the text of a file that is read whole.

@@ -125,6 +125,14 @@ func TestAnUnfitTitleOrModelDoesNotCostTheSession(t *testing.T) {
 	assert.Equal(t, []string{"ask", "answer"}, h.said(claudeID))
 }
 
+func TestAnUnreadableEncodingIsNamed(t *testing.T) {
+	h := newHost(t)
+	for text, cause := range map[string]string{"\x1f\x8b\x08\x00": "gzip", "\x28\xb5\x2f\xfd": "zstd", "\xff\xfe\x00\x00{\x00\x00\x00": "UTF-32"} {
+		_, err := h.takeText(text)
+		require.ErrorContains(t, err, cause)
+	}
+}
+
 func TestOneBadFileDoesNotStopTheRest(t *testing.T) {
 	dir := writeFiles(t,
 		"sessions/team_a.jsonl", jsonLines(kandevLine("team/a", "1"), kandevLine("team_a", "2"), kandevLine("team/a", "3"), kandevLine("team_a", "4")),
