@@ -26,7 +26,7 @@ func (s *server) transcriptRoutes() {
 type importInput struct {
 	Name           string `query:"name" doc:"The file's name, from which some agents take the session's id. Nothing on the server is read."`
 	Format         string `query:"format" doc:"claude, codex, pi, pigo, kandev, kimi, bundle or channels; detected by default."`
-	DryRun         bool   `query:"dry_run" doc:"ImportReport what would happen, and write nothing."`
+	DryRun         bool   `query:"dry_run" doc:"Report what would happen, and write nothing."`
 	Strict         bool   `query:"strict" doc:"Refuse a session whose source is damaged."`
 	KeepCronActive bool   `query:"keep_cron_active" doc:"Let imported cron tasks fire; they arrive paused by default."`
 	Zone           string `query:"zone" doc:"The IANA zone of kimi-code's cron tasks; UTC by default."`

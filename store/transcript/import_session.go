@@ -57,6 +57,9 @@ func (im *importer) importTranscript(ctx context.Context, src *source, t *format
 	var family []*format.Transcript
 	done, err := im.store(ctx, im.bundleOf(src, t, &family))
 	for i, t := range family {
+		if im.DryRun && im.imported[t.ID] {
+			t.Add(t.Path, 0, format.Note, "session %q is in an earlier file too; a dry run counts both, and cannot tell whether they conflict", t.ID)
+		}
 		r := ImportResult{SessionID: t.ID, File: src.name(t.Path), Format: Format(t.Format), ImportCounts: im.addProblems(src, t.Problems)}
 		if err == nil {
 			im.count(&r, done[i])

@@ -103,6 +103,13 @@ func TestDryRunAndStrictWriteNothing(t *testing.T) {
 	assert.Zero(t, h.count("sessions")+h.count("entries")+h.count("stages"))
 }
 
+func TestADryRunOwnsUpToASessionThatItMeetsTwice(t *testing.T) {
+	report, err := newHost(t).try(transcript.ImportOptions{DryRun: true}, writeFiles(t, "a.jsonl", ask, "b.jsonl", ask))
+	require.NoError(t, err)
+	require.Len(t, report.Problems, 1)
+	assert.Contains(t, report.Problems[0].Message, "earlier file")
+}
+
 func TestRacingImportsMakeOneSession(t *testing.T) {
 	h := newHost(t)
 	var wg sync.WaitGroup
