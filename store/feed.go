@@ -52,7 +52,7 @@ type FeedPage struct {
 
 // ReadFeed returns the items after a position, waiting for up to wait if there are none.
 func (s *Store) ReadFeed(ctx context.Context, p FeedParams, wait time.Duration) (FeedPage, error) {
-	if err := cmp.Or(checkName("session id", p.SessionID), checkName("scope", p.Scope), checkWait(wait)); err != nil {
+	if err := cmp.Or(checkName("session id", p.SessionID), checkName("scope", p.Scope), checkKinds(p.Kinds), checkWait(wait)); err != nil {
 		return FeedPage{}, err
 	}
 	page := FeedPage{Items: []FeedItem{}, Next: p.After}
@@ -72,6 +72,23 @@ func (s *Store) ReadFeed(ctx context.Context, p FeedParams, wait time.Duration) 
 		return FeedPage{}, err
 	}
 	return page, nil
+}
+
+// eventKinds are those that a reader may ask for. It would wait for ever for any other.
+var eventKinds = []EventKind{
+	EventSessionCreated, EventSessionUpdated, EventSessionArchived, EventSessionUnarchived, EventSessionCleared,
+	EventSessionDeleted, EventSessionForked, EventSessionRewound, EventEntriesAppended, EventTurnBegan, EventTurnEnded,
+	EventChannelMoved, EventChannelClosed, EventBindingChanged, EventFireEnded, EventFilePut, EventFileRemoved, EventFilesSnapshotted,
+	EventInstanceCreated, EventInstanceStopped, EventInstanceCondemned, EventBackupTaken, EventBackupRestored, EventRedacted,
+}
+
+func checkKinds(kinds []EventKind) error {
+	for _, kind := range kinds {
+		if !slices.Contains(eventKinds, kind) {
+			return fault.Invalidf("kind %.64q is not one of %v", kind, eventKinds)
+		}
+	}
+	return nil
 }
 
 // Follow yields what any process commits, in order, until ctx ends or there is

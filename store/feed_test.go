@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -54,6 +56,16 @@ func TestTheFeedResumesFromEveryPosition(t *testing.T) {
 	for _, position := range []string{"x", "-1", "1.", "1.0", "1.-2", "+1", "99999999999999999999"} {
 		require.ErrorIs(t, errOf(f.ReadFeed(t.Context(), FeedParams{After: position}, 0)), ErrInvalid, position)
 	}
+}
+
+func TestOnlyTheDocumentedKindsCanBeFollowed(t *testing.T) {
+	_, table, _ := strings.Cut(string(must(os.ReadFile("../docs/feed.md"))(t)), "## Kinds")
+	var documented []EventKind
+	for _, match := range regexp.MustCompile("`(\\w+)`").FindAllStringSubmatch(table, -1) {
+		documented = append(documented, EventKind(match[1]))
+	}
+	assert.ElementsMatch(t, documented, eventKinds)
+	require.ErrorIs(t, errOf(newFiring(t).ReadFeed(t.Context(), FeedParams{Kinds: []EventKind{"fire_end"}}, 0)), ErrInvalid)
 }
 
 func TestALargeAppendComesInPagesAndADeletedOneAsItsEvent(t *testing.T) {
