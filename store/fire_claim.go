@@ -266,6 +266,10 @@ func replanStranded(tx *sqlite.Tx) error {
 		if err := tx.Exec(`UPDATE cron_tasks SET retry_at = min(retry_at, ?) WHERE pk = ?`, tx.Now, t.PK); err != nil {
 			return err
 		}
+		// A lease from that year would keep the session's other fires back too.
+		if err := tx.Exec(`UPDATE cron_fires SET lease_expires_at = min(lease_expires_at, ?) WHERE task = ? AND number = ?`, tx.Now, t.PK, t.Fires); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -223,6 +223,16 @@ func TestAClockThatReadAFarYearDoesNotSilenceATask(t *testing.T) {
 	assert.Equal(t, "2026-03-01 14:00:00", f.oneAfter(time.Hour).ScheduledAt.Format(time.DateTime))
 }
 
+func TestAClaimFromAFarYearIsOfferedAgain(t *testing.T) {
+	const decade = 87600 * time.Hour
+	f := newFiring(t)
+	f.task(AddCronTaskParams{Agent: "echo"})
+	for _, step := range []time.Duration{decade, -decade} {
+		f.advance(step)
+		require.Len(t, must(f.ClaimFires(t.Context(), ClaimFiresParams{Agents: true}))(t), 1)
+	}
+}
+
 func TestClaimsChooseTheirTasks(t *testing.T) {
 	f := newFiring(t)
 	f.task(AddCronTaskParams{Name: "bot", Scope: "bot", Channel: "c"})
