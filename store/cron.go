@@ -65,6 +65,8 @@ type CronTask struct {
 	Prompt    string `json:"prompt"`
 	Once      bool   `json:"once"`
 	Paused    bool   `json:"paused"`
+	// Archived says that its session is, so that it does not fire.
+	Archived bool `json:"archived,omitempty"`
 	// Ended says that no time is left to it, and no fire is open.
 	Ended bool `json:"ended"`
 	FirePolicy
@@ -327,7 +329,7 @@ type cronRow struct {
 }
 
 const selectCronTasks = `
-	SELECT t.pk, t.id, owner.value AS session_id, t.name, t.expr, t.zone, t.prompt, t.once, t.paused,
+	SELECT t.pk, t.id, owner.value AS session_id, t.name, t.expr, t.zone, t.prompt, t.once, t.paused, t.archived,
 	       t.agent, t.scope, t.channel, t.cloned_from, t.created_at, t.next_at + t.delay AS next_at,
 	       t.next_at IS NULL AND t.retry_at IS NULL AS ended, t.on_missed, t.max_attempts, t.jitter AS jitter_seconds, t.expires_at,
 	       (SELECT json_group_object(key, value) FROM cron_tags WHERE task_id = t.id) AS tags_json

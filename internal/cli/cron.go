@@ -83,6 +83,8 @@ func describeFirstFire(t store.CronTask) string {
 	switch {
 	case t.NextAt.IsZero():
 		return "It has expired."
+	case t.Archived:
+		return "Its session is archived. First fire, if unarchived by then: " + zoneTime(t.NextAt, t.Zone)
 	case t.Paused:
 		return "It is paused. First fire, if resumed by then: " + zoneTime(t.NextAt, t.Zone)
 	}
@@ -108,10 +110,13 @@ func (a *app) cronLsCommand() *cobra.Command {
 					if t.Once {
 						expr += " (once)"
 					}
-					if t.Ended {
+					switch {
+					case t.Ended:
 						next = "ended"
-					} else if t.Paused {
+					case t.Paused:
 						next = "paused"
+					case t.Archived:
+						next = "archived"
 					}
 					return []string{t.ID, t.SessionID, t.Name, expr, t.Zone, next, cell(t.Prompt)}
 				},
