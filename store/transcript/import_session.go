@@ -72,16 +72,20 @@ func (im *importer) importTranscript(ctx context.Context, src *source, t *format
 
 // checkShared lets a Codex fork stand alone if the history that it points to is not to be had.
 func (im *importer) checkShared(ctx context.Context, t *format.Transcript) error {
-	if !t.Shares || im.DryRun && im.imported[t.ForkedFrom] {
+	if !t.Shares {
 		return nil
 	}
-	for _, session := range []string{t.ForkedFrom, t.ID} {
-		if _, err := im.st.Entry(ctx, session, t.ForkedAt); err == nil || fatal(err) != nil {
-			return err
+	holder := t.ID // one that came alone does not gain that history later
+	if _, err := im.st.Session(ctx, t.ID); err != nil {
+		if holder = t.ForkedFrom; im.DryRun && im.imported[holder] {
+			return nil
 		}
 	}
+	if _, err := im.st.Entry(ctx, holder, t.ForkedAt); err == nil || fatal(err) != nil {
+		return err
+	}
 	t.Shares = false
-	t.Add(t.Path, 1, format.Lost, "the history before this fork is in session %.64q, which is not here (remove this session, and import the two together)", t.ForkedFrom)
+	t.Add(t.Path, 1, format.Lost, "the history before this fork is in session %.64q, which was not here when the fork came (remove this session, and import the two together)", t.ForkedFrom)
 	return nil
 }
 

@@ -182,9 +182,11 @@ func TestCodexForkSharesItsSource(t *testing.T) {
 	assert.Equal(t, []string{"one", "aside"}, h.said("fork"))
 	assert.Equal(t, fork, h.export("fork", transcript.Codex))
 
-	alone, err := newHost(t).takeText(fork)
+	late := newHost(t)
+	alone, err := late.takeText(fork)
 	require.NoError(t, err)
 	assert.Equal(t, 1, alone.Lost)
+	assert.Equal(t, 1, late.take(dir).Lost, "its source came too late")
 }
 
 func TestCopiedForkFindsItsSourceInEitherOrder(t *testing.T) {
