@@ -172,6 +172,7 @@ func (si *sessionImport) load(tx *sqlite.Tx) (err error) {
 	}
 	si.headID = head.ID
 	si.matcher, err = newEntryMatcher(tx, si.state.PK, si.last.HeadID)
+	si.matcher.unmetHead = head.ID
 	return err
 }
 

@@ -125,11 +125,12 @@ func (im *importer) renew(tx *sqlite.Tx, current *stagedTree) error {
 // entryMatcher tells which entries a session has already. It walks every branch
 // in step with the import, so it holds one id for each.
 type entryMatcher struct {
-	session  int64
-	stored   bool            // the session has entries
-	upcoming map[string]span // what is left of each branch, by its first id
-	awaited  string          // the head of the last import, until it is met
-	started  bool
+	session   int64
+	stored    bool            // the session has entries
+	upcoming  map[string]span // what is left of each branch, by its first id
+	awaited   string          // the head of the last import, until it is met
+	started   bool
+	unmetHead string // the session's head, until it is met
 }
 
 func newEntryMatcher(tx *sqlite.Tx, session int64, awaited string) (entryMatcher, error) {
@@ -171,6 +172,9 @@ func (m *entryMatcher) unknown(tx *sqlite.Tx, entries []Entry) (fresh []Entry, _
 		}
 		if m.started = true; e.ID == m.awaited {
 			m.awaited = ""
+		}
+		if e.ID == m.unmetHead {
+			m.unmetHead = ""
 		}
 	}
 	return fresh, nil

@@ -81,8 +81,8 @@ func (si *sessionImport) publishEntries(tx *sqlite.Tx) error {
 	return si.advanceHead(tx, head)
 }
 
-// advanceHead follows the source, unless that would set aside what has been
-// said in this store since the last import.
+// advanceHead follows the source, unless that would set aside something said
+// in this store that the source does not know of.
 func (si *sessionImport) advanceHead(tx *sqlite.Tx, to node) error {
 	session := &si.state
 	firstSeq := session.Head.Seq + 1
@@ -90,8 +90,8 @@ func (si *sessionImport) advanceHead(tx *sqlite.Tx, to node) error {
 	if err != nil {
 		return err
 	}
-	untouched := si.headID == si.last.HeadID
-	if si.HeadKept = !untouched && !continues; si.HeadKept || to.place == session.Head {
+	known := si.headID == si.last.HeadID || si.matcher.unmetHead == ""
+	if si.HeadKept = !known && !continues; si.HeadKept || to.place == session.Head {
 		return nil
 	}
 	if !continues {

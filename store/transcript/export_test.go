@@ -127,6 +127,20 @@ func TestBundleMovesASessionThereAndBack(t *testing.T) {
 	assert.Zero(t, there.count("entries"))
 }
 
+func TestARewindOnTheOtherHostComesBack(t *testing.T) {
+	here, there := newHost(t), newHost(t)
+	here.add("s", store.UserMessage("ask"), store.AgentMessage("wrong"))
+	_, err := there.takeText(here.export("s", transcript.Bundle))
+	require.NoError(t, err)
+	_, err = there.Append(there.ctx, store.AppendParams{SessionID: "s", ParentID: there.tree("s")[0].ID, Entries: []store.Entry{store.AgentMessage("right")}})
+	require.NoError(t, err)
+
+	report, err := here.takeText(there.export("s", transcript.Bundle))
+	require.NoError(t, err)
+	assert.Empty(t, report.Problems)
+	assert.Equal(t, []string{"ask", "right"}, here.said("s"))
+}
+
 func TestAFailureAtAnyStepOfAnImportLeavesNoSession(t *testing.T) {
 	bundle, h := bundled(t).export("s", transcript.Bundle), newHost(t)
 	failure := errors.New("injected")
