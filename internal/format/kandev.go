@@ -64,6 +64,7 @@ func (t *Transcript) identifyKandev(head []record) {
 // file. So a file is read once, however many sessions it holds.
 type strays struct {
 	file     *os.File
+	unlinked bool
 	size     int64
 	sessions []*Transcript
 	spans    map[string]*[]span
@@ -76,6 +77,7 @@ func (s *strays) add(from *Transcript, id string, at stamp, raw []byte) (err err
 		if s.file, err = os.CreateTemp("", "stemma-import-"); err != nil {
 			return err
 		}
+		s.unlinked = os.Remove(s.file.Name()) == nil // so that a kill leaves nothing; Windows refuses
 	}
 	if s.spans == nil {
 		s.spans = map[string]*[]span{}
@@ -118,6 +120,9 @@ func (in *Input) Strays() []*Transcript {
 func (in *Input) Close() error {
 	if in.strays.file == nil {
 		return nil
+	}
+	if in.strays.unlinked {
+		return in.strays.file.Close()
 	}
 	return cmp.Or(in.strays.file.Close(), os.Remove(in.strays.file.Name()))
 }
