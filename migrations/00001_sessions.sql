@@ -22,6 +22,8 @@ CREATE TABLE sessions (
 CREATE INDEX sessions_by_time  ON sessions (updated_at);
 CREATE INDEX sessions_by_owner ON sessions (owner) WHERE owner IS NOT NULL;
 CREATE INDEX sessions_by_head  ON sessions (head_branch) WHERE head_branch IS NOT NULL;
+-- The list of archived sessions reads these alone, however many others there are.
+CREATE INDEX sessions_archived ON sessions (updated_at) WHERE archived_at IS NOT NULL;
 
 -- History is a tree of linear branches, which sessions share. A branch goes on
 -- from the entry at (parent_branch, parent_seq), so the path to a head is one
@@ -138,6 +140,8 @@ CREATE TABLE events (
 
 CREATE INDEX events_by_session ON events (session) WHERE kept;
 CREATE INDEX events_by_channel ON events (channel, scope) WHERE kept AND channel IS NOT NULL;
+-- A channel that has gone can still be asked about by the label that it had.
+CREATE INDEX events_by_label   ON events (new) WHERE kept AND kind = 'channel_closed';
 
 -- Counts and usage are those of the path to the head; usage leaves out what was inherited.
 CREATE VIEW v_sessions AS

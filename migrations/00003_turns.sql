@@ -36,6 +36,10 @@ CREATE INDEX turns_by_session ON turns (session);
 CREATE UNIQUE INDEX turns_running  ON turns (session) WHERE state = 'running';
 CREATE UNIQUE INDEX turns_by_token ON turns (token) WHERE token IS NOT NULL;
 
+-- The turns that a story tells one by one, however many ordinary ones have followed.
+CREATE INDEX turns_eventful ON turns (session)
+WHERE state <> 'running' AND (state <> 'done' OR resume_mode <> 'native' OR attempts > 1);
+
 -- A message has one turn, whichever session its channel or task has moved to since.
 CREATE UNIQUE INDEX turns_by_channel_message ON turns (scope, channel, message_id) WHERE channel IS NOT NULL AND message_id IS NOT NULL;
 CREATE UNIQUE INDEX turns_by_session_message ON turns (session, message_id) WHERE channel IS NULL AND message_id IS NOT NULL;
