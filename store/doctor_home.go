@@ -102,7 +102,7 @@ func (s *Store) hideExposed(context.Context) error {
 const loginAlarm = time.Hour
 
 func (s *Store) examineInstances(ctx context.Context, c *Checkup) error {
-	stray, err := s.StrayInstances(ctx)
+	stray, err := s.strayInstances(ctx)
 	if err != nil {
 		return err
 	}

@@ -78,7 +78,7 @@ func (s *Store) ReadFeed(ctx context.Context, p FeedParams, wait time.Duration) 
 var eventKinds = []EventKind{
 	EventSessionCreated, EventSessionUpdated, EventSessionArchived, EventSessionUnarchived, EventSessionCleared,
 	EventSessionDeleted, EventSessionForked, EventSessionRewound, EventEntriesAppended, EventTurnBegan, EventTurnEnded,
-	EventChannelMoved, EventChannelClosed, EventBindingChanged, EventFireEnded, EventFilePut, EventFileRemoved, EventFilesSnapshotted,
+	EventChannelMoved, EventChannelClosed, EventBindingChanged, EventFireEnded, EventFilePut, EventFileDeleted, EventFilesSnapshotted,
 	EventInstanceCreated, EventInstanceStopped, EventInstanceCondemned, EventBackupTaken, EventBackupRestored, EventRedacted,
 }
 
@@ -91,10 +91,10 @@ func checkKinds(kinds []EventKind) error {
 	return nil
 }
 
-// Follow yields what any process commits, in order, until ctx ends or there is
+// FollowFeed yields what any process commits, in order, until ctx ends or there is
 // an error. It holds nothing while it yields, so a slow reader delays nobody; one
 // that is too slow gets [ErrFellBehind]. The feed holds the last 131,072 events.
-func (s *Store) Follow(ctx context.Context, p FeedParams) iter.Seq2[FeedItem, error] {
+func (s *Store) FollowFeed(ctx context.Context, p FeedParams) iter.Seq2[FeedItem, error] {
 	return func(yield func(FeedItem, error) bool) {
 		for p := p; ; {
 			page, err := s.ReadFeed(ctx, p, time.Hour)
@@ -136,7 +136,7 @@ func (s *Store) FollowHistory(ctx context.Context, p HistoryParams) iter.Seq2[En
 				return
 			}
 		}
-		for item, err := range s.Follow(ctx, FeedParams{After: feedPlace{Event: newest}.String(), SessionID: p.SessionID}) {
+		for item, err := range s.FollowFeed(ctx, FeedParams{After: feedPlace{Event: newest}.String(), SessionID: p.SessionID}) {
 			if item.Event.Kind == EventSessionDeleted {
 				err = fault.NotFoundf("session %q was deleted", p.SessionID)
 			}

@@ -91,7 +91,7 @@ func TestAStalledReaderHoldsUpNobodyAndIsToldItFellBehind(t *testing.T) {
 	eventWindow = eventTrimStep
 	s := newStore(t)
 	must(s.CreateSession(t.Context(), CreateSessionParams{ID: "a"}))(t)
-	next, stop := iter.Pull2(s.Follow(t.Context(), FeedParams{After: "0"}))
+	next, stop := iter.Pull2(s.FollowFeed(t.Context(), FeedParams{After: "0"}))
 	defer stop()
 	_, err, _ := next()
 	require.NoError(t, err)

@@ -32,7 +32,7 @@ var errFileTooLarge = fault.TooLargef("the file is larger than the limit of %d G
 // The events of files. SubjectID is the path, and Old and New are hashes.
 const (
 	EventFilePut          EventKind = "file_put"
-	EventFileRemoved      EventKind = "file_removed"
+	EventFileDeleted      EventKind = "file_deleted"
 	EventFilesSnapshotted EventKind = "files_snapshotted" // one for the whole snapshot
 )
 
@@ -199,17 +199,17 @@ func (s *Store) ListFiles(ctx context.Context, p ListFilesParams) (FilePage, err
 	})
 }
 
-// RemoveFilesParams names files to remove.
-type RemoveFilesParams struct {
+// DeleteFilesParams names files to delete.
+type DeleteFilesParams struct {
 	SessionID string
 	Paths     []string
 	// MissingOK makes it no error if one does not exist.
 	MissingOK bool
 }
 
-// RemoveFiles removes files from a session, all or none, and returns them.
+// DeleteFiles deletes files from a session, all or none, and returns them.
 // Content that no other file shares is then collected.
-func (s *Store) RemoveFiles(ctx context.Context, p RemoveFilesParams) ([]File, error) {
+func (s *Store) DeleteFiles(ctx context.Context, p DeleteFilesParams) ([]File, error) {
 	names := make([]string, len(p.Paths))
 	for i, name := range p.Paths {
 		var err error
@@ -243,7 +243,7 @@ func removeFiles(tx *sqlite.Tx, session sessionRef, names []string, missingOK bo
 		if err := deleteFile(tx, session, name); err != nil {
 			return nil, err
 		}
-		if err := record(tx, session, Event{Kind: EventFileRemoved, SubjectID: name, Old: file.SHA256}); err != nil {
+		if err := record(tx, session, Event{Kind: EventFileDeleted, SubjectID: name, Old: file.SHA256}); err != nil {
 			return nil, err
 		}
 		removed = append(removed, file)

@@ -61,7 +61,7 @@ func BenchmarkLargestFile(b *testing.B) {
 			require.EqualValues(b, MaxFileBytes, must(io.Copy(io.Discard, must(s.OpenFile(b.Context(), "s", "big"))(b)))(b))
 			b.ReportMetric(put.Sub(start).Seconds(), "put-s")
 			b.ReportMetric(time.Since(put).Seconds(), "get-s")
-			must(s.RemoveFiles(b.Context(), RemoveFilesParams{SessionID: "s", Paths: []string{"big"}}))(b)
+			must(s.DeleteFiles(b.Context(), DeleteFilesParams{SessionID: "s", Paths: []string{"big"}}))(b)
 		}
 	})
 	peak := peakMemory(b)

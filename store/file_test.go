@@ -62,7 +62,7 @@ func TestFilesComeBackAsTheyWentIn(t *testing.T) {
 		}
 		assert.Equal(t, 1, countRows(t, s, "blobs"))
 	}
-	must(s.RemoveFiles(t.Context(), RemoveFilesParams{SessionID: "s", Paths: []string{"a/b"}}))(t)
+	must(s.DeleteFiles(t.Context(), DeleteFilesParams{SessionID: "s", Paths: []string{"a/b"}}))(t)
 	requireNoContent(t, s)
 }
 
@@ -80,7 +80,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 	assert.ErrorIs(t, put("dir", 0), ErrConflict)
 	assert.ErrorIs(t, put("dir/file/below", 0), ErrConflict)
 	assert.ErrorIs(t, errOf(s.OpenFile(t.Context(), "s", "dir")), ErrNotFound)
-	assert.ErrorIs(t, errOf(s.RemoveFiles(t.Context(), RemoveFilesParams{SessionID: "s", Paths: []string{"dir/file", "none"}})), ErrNotFound)
+	assert.ErrorIs(t, errOf(s.DeleteFiles(t.Context(), DeleteFilesParams{SessionID: "s", Paths: []string{"dir/file", "none"}})), ErrNotFound)
 	assert.Equal(t, map[string]string{"dir/file": "x"}, filesOf(t, s, "s"))
 }
 
@@ -166,7 +166,7 @@ func TestWhatHappensDuringAnUpload(t *testing.T) {
 	// The only file that shares its content goes, and a collection runs.
 	must(s.PutFile(t.Context(), PutFileParams{SessionID: "s", Path: "old", Content: noise(1, sliceBytes)}))(t)
 	require.NoError(t, put(midway(func() {
-		assert.NoError(t, errors.Join(errOf(s.RemoveFiles(t.Context(), RemoveFilesParams{SessionID: "s", Paths: []string{"old"}})), s.Sweep(t.Context())))
+		assert.NoError(t, errors.Join(errOf(s.DeleteFiles(t.Context(), DeleteFilesParams{SessionID: "s", Paths: []string{"old"}})), s.Sweep(t.Context())))
 	})))
 	assert.EqualValues(t, sliceBytes, must(io.Copy(io.Discard, must(s.OpenFile(t.Context(), "s", "new"))(t)))(t))
 }

@@ -24,10 +24,10 @@ const (
 // ClaimFiresParams says which fires to claim. The zero value claims one, of a
 // task that names no agent, if one is due.
 type ClaimFiresParams struct {
-	// Agents chooses the tasks that name an agent, as stemma serve does, in
+	// WithAgent chooses the tasks that name an agent, as stemma serve does, in
 	// place of those that do not. Their fires become turns, which would only
 	// queue, so a session's are offered one at a time.
-	Agents bool `json:"agents,omitempty"`
+	WithAgent bool `json:"with_agent,omitempty"`
 	// SessionID and Scope, if set, must be the task's.
 	SessionID string `json:"session_id,omitempty"`
 	Scope     string `json:"scope,omitempty"`
@@ -121,7 +121,7 @@ func (p *ClaimFiresParams) firstDue(tx *sqlite.Tx) (dueTask, bool, error) {
 		WHERE t.has_agent = ?1 AND t.wake_at <= ?2 AND ?3 IN ('', owner.value) AND ?4 IN ('', t.scope)
 		  AND NOT (?1 AND EXISTS (
 			SELECT 1 FROM cron_fires WHERE state = 'claimed' AND session_id = owner.value AND lease_expires_at > ?2))
-		ORDER BY t.wake_at LIMIT 1`, p.Agents, tx.Now, p.SessionID, p.Scope)
+		ORDER BY t.wake_at LIMIT 1`, p.WithAgent, tx.Now, p.SessionID, p.Scope)
 }
 
 // firstStranded returns a task that was planned by a clock far ahead of this one.

@@ -229,7 +229,7 @@ func TestAClaimFromAFarYearIsOfferedAgain(t *testing.T) {
 	f.task(AddCronTaskParams{Agent: "echo"})
 	for _, step := range []time.Duration{decade, -decade} {
 		f.advance(step)
-		require.Len(t, must(f.ClaimFires(t.Context(), ClaimFiresParams{Agents: true}))(t), 1)
+		require.Len(t, must(f.ClaimFires(t.Context(), ClaimFiresParams{WithAgent: true}))(t), 1)
 	}
 }
 
@@ -252,8 +252,8 @@ func TestClaimsChooseTheirTasks(t *testing.T) {
 	assert.Empty(t, claim(ClaimFiresParams{SessionID: "b"}))
 	assert.Equal(t, []string{"bot"}, claim(ClaimFiresParams{Scope: "bot", SessionID: "a"}))
 	assert.Empty(t, claim(ClaimFiresParams{}))
-	assert.Equal(t, []string{"first"}, claim(ClaimFiresParams{Agents: true}))
-	assert.Equal(t, []string{"second"}, claim(ClaimFiresParams{Agents: true}))
+	assert.Equal(t, []string{"first"}, claim(ClaimFiresParams{WithAgent: true}))
+	assert.Equal(t, []string{"second"}, claim(ClaimFiresParams{WithAgent: true}))
 	require.ErrorIs(t, errOf(f.ClaimFires(t.Context(), ClaimFiresParams{SessionID: "nobody"})), ErrNotFound)
 }
 

@@ -232,32 +232,32 @@ func (s *Store) removeIdleLocks(ctx context.Context) error {
 	return err
 }
 
-// StrayInstances is where the database and the instances directory disagree,
+// strayInstances is where the database and the instances directory disagree,
 // as they may after a restore.
-type StrayInstances struct {
+type strayInstances struct {
 	// Unknown holds the paths that no instance owns. Stemma never removes them;
 	// preparing an instance of that id takes one back.
-	Unknown []string `json:"unknown"`
+	Unknown []string
 	// Missing holds the ids of instances with no directory. Preparing one makes it again.
-	Missing []string `json:"missing"`
+	Missing []string
 }
 
-// StrayInstances compares the instances with the directories that are there.
-func (s *Store) StrayInstances(ctx context.Context) (StrayInstances, error) {
+// strayInstances compares the instances with the directories that are there.
+func (s *Store) strayInstances(ctx context.Context) (strayInstances, error) {
 	// Reading the rows on both sides of the listing leaves out any that come or go meanwhile.
 	before, err := s.instanceStates(ctx)
 	if err != nil {
-		return StrayInstances{}, err
+		return strayInstances{}, err
 	}
 	entries, err := os.ReadDir(filepath.Join(s.home, instancesDir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return StrayInstances{}, err
+		return strayInstances{}, err
 	}
 	after, err := s.instanceStates(ctx)
 	if err != nil {
-		return StrayInstances{}, err
+		return strayInstances{}, err
 	}
-	stray := StrayInstances{Unknown: []string{}, Missing: []string{}}
+	stray := strayInstances{Unknown: []string{}, Missing: []string{}}
 	for _, e := range entries {
 		if before[e.Name()] == "" && after[e.Name()] == "" {
 			stray.Unknown = append(stray.Unknown, filepath.Join(s.home, instancesDir, e.Name()))

@@ -83,7 +83,7 @@ func instancesOf(t testing.TB, s *Store, session string) []Instance {
 // requireSettled checks that rows and directories agree, and returns how many there are.
 func requireSettled(t testing.TB, s *Store) int {
 	t.Helper()
-	require.Equal(t, StrayInstances{Unknown: []string{}, Missing: []string{}}, must(s.StrayInstances(t.Context()))(t))
+	require.Equal(t, strayInstances{Unknown: []string{}, Missing: []string{}}, must(s.strayInstances(t.Context()))(t))
 	require.Zero(t, countRows(t, s, `v_instances WHERE state <> 'ready'`))
 	return countRows(t, s, "v_instances")
 }
@@ -224,7 +224,7 @@ func TestUnknownDirectoriesAreReportedAndKept(t *testing.T) {
 	require.NoError(t, os.RemoveAll(prepareInstance(t, s, "codex", "lost", "").Dir))
 	old := writeTree(t, filepath.Join(s.Home(), "instances", "old"), map[string]string{"state": "kept"})
 	require.NoError(t, s.Sweep(t.Context()))
-	assert.Equal(t, StrayInstances{Unknown: []string{old}, Missing: []string{"lost"}}, must(s.StrayInstances(t.Context()))(t))
+	assert.Equal(t, strayInstances{Unknown: []string{old}, Missing: []string{"lost"}}, must(s.strayInstances(t.Context()))(t))
 
 	unset := failAtStep("copy an instance's auth files")
 	assert.Error(t, errOf(s.PrepareInstance(t.Context(), instanceOf("codex", "old", ""))))

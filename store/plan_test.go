@@ -123,7 +123,7 @@ func useTurns(t *testing.T, s *Store) {
 	must(s.SetBinding(ctx, SetBindingParams{Target: target, Agent: "claude", NativeID: "n", Token: turn.Token}))(t)
 	must(s.Append(ctx, AppendParams{SessionID: "fork", Token: turn.Token, Entries: []Entry{ToolCall("c", "read", "{}")}}))(t)
 	must(s.CheckTool(ctx, CheckToolParams{SessionID: "fork", Step: "1", CallID: "c", Tool: "read", Arguments: "{}", Token: turn.Token}))(t)
-	must(s.FinishTool(ctx, FinishToolParams{SessionID: "fork", CallID: "c", Result: "ok", Token: turn.Token}))(t)
+	must(s.SetToolResult(ctx, SetToolResultParams{SessionID: "fork", CallID: "c", Result: "ok", Token: turn.Token}))(t)
 	must(s.RenewTurn(ctx, RenewTurnParams{Token: turn.Token}))(t)
 	must(s.EndTurn(ctx, EndTurnParams{Token: turn.Token, Entries: []Entry{AgentMessage("hi")}}))(t)
 	must(s.BeginTurn(ctx, begin))(t)

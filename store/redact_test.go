@@ -54,7 +54,7 @@ func TestRedactLeavesNoTraceInTheHome(t *testing.T) {
 	must(s.EndTurn(ctx, EndTurnParams{Token: turn.Token, Reply: text, Error: text}))(t)
 	add(t, s, "a", Entry{Type: EntryOther, Content: "clean", Payload: payload})
 	must(s.CheckTool(ctx, CheckToolParams{SessionID: "a", Step: "1", CallID: "1", Tool: "env"}))(t)
-	must(s.FinishTool(ctx, FinishToolParams{SessionID: "a", CallID: "1", Result: text}))(t)
+	must(s.SetToolResult(ctx, SetToolResultParams{SessionID: "a", CallID: "1", Result: text}))(t)
 	must(s.AddCronTask(ctx, AddCronTaskParams{SessionID: "a", Expr: "* * * * *", Prompt: text, Tags: map[string]string{"note": text}}))(t)
 	clock.advance(2 * time.Minute)
 	must(s.AckFire(ctx, AckFireParams{Token: must(s.ClaimFires(ctx, ClaimFiresParams{}))(t)[0].Token, Error: text}))(t)

@@ -30,8 +30,8 @@ type ListSessionsParams struct {
 	Metadata map[string]string
 	// OwnerID lists the children of this session.
 	OwnerID string
-	// Children lists child sessions among the others.
-	Children bool
+	// IncludeChildren lists child sessions among the others.
+	IncludeChildren bool
 	// NoChannel leaves out sessions that belong, or once belonged, to a channel.
 	NoChannel bool
 
@@ -107,7 +107,7 @@ func (p *ListSessionsParams) conditions(tx *sqlite.Tx) (where string, args []any
 			return "", nil, err
 		}
 		add(`s.owner = ?`, owner.PK)
-	} else if !p.Children {
+	} else if !p.IncludeChildren {
 		add(`s.owner IS NULL`)
 	}
 	if p.CWD != "" {

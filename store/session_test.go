@@ -76,7 +76,7 @@ func TestListSessions(t *testing.T) {
 
 	for want, p := range map[string]ListSessionsParams{
 		"[a c b]":           {Limit: 1},
-		"[a child old c b]": {Limit: 2, Archived: ArchivedInclude, Children: true},
+		"[a child old c b]": {Limit: 2, Archived: ArchivedInclude, IncludeChildren: true},
 		"[old]":             {Archived: ArchivedOnly},
 		"[a c]":             {CWD: "/one"},
 		"[c b]":             {Agent: "claude"},

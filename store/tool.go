@@ -120,8 +120,8 @@ func insertToolCheck(tx *sqlite.Tx, session sessionState, p CheckToolParams, sig
 		session.PK, head.Turn, p.Step, p.CallID, signature, last.Streak+1)
 }
 
-// FinishToolParams is the outcome of a call that [Store.CheckTool] said to run.
-type FinishToolParams struct {
+// SetToolResultParams is the outcome of a call that [Store.CheckTool] said to run.
+type SetToolResultParams struct {
 	SessionID string `json:"-"`
 	CallID    string `json:"call_id"`
 	Result    string `json:"result"`
@@ -131,9 +131,9 @@ type FinishToolParams struct {
 	Token string `json:"token,omitempty"`
 }
 
-// FinishTool keeps a call's result for its duplicates, and returns it as the
+// SetToolResult keeps a call's result for its duplicates, and returns it as the
 // model should see it. It appends nothing to the history.
-func (s *Store) FinishTool(ctx context.Context, p FinishToolParams) (ToolCheck, error) {
+func (s *Store) SetToolResult(ctx context.Context, p SetToolResultParams) (ToolCheck, error) {
 	if err := cmp.Or(checkCallID(p.CallID), checkString("result", p.Result, MaxEntryBytes)); err != nil {
 		return ToolCheck{}, err
 	}

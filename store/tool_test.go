@@ -19,12 +19,12 @@ func TestDuplicateInAStepGetsTheFirstResult(t *testing.T) {
 	assert.True(t, check("c2", `{"n":9007199254740992,"x":1}`).Run)
 	const same = `{ "x": 1.0, "n": 9007199254740993 }`
 	assert.Equal(t, ToolCheck{CallID: "c3", DuplicateOf: "c1", Streak: 1}, check("c3", same))
-	must(s.FinishTool(t.Context(), FinishToolParams{SessionID: "a", CallID: "c1", Result: "denied", Failed: true}))(t)
+	must(s.SetToolResult(t.Context(), SetToolResultParams{SessionID: "a", CallID: "c1", Result: "denied", Failed: true}))(t)
 
 	require.NoError(t, s.Close())
 	s = openAt(t, home, Options{})
 	assert.Equal(t, ToolCheck{CallID: "c3", DuplicateOf: "c1", Streak: 1, Finished: true, Result: "denied", Failed: true}, check("c3", same))
-	assert.ErrorIs(t, errOf(s.FinishTool(t.Context(), FinishToolParams{SessionID: "a", CallID: "unchecked"})), ErrNotFound)
+	assert.ErrorIs(t, errOf(s.SetToolResult(t.Context(), SetToolResultParams{SessionID: "a", CallID: "unchecked"})), ErrNotFound)
 }
 
 func TestRepeatsEscalate(t *testing.T) {
@@ -34,7 +34,7 @@ func TestRepeatsEscalate(t *testing.T) {
 		step++
 		// The id recurs, as it does with models that number each step's calls from 0.
 		assert.True(t, must(s.CheckTool(t.Context(), CheckToolParams{SessionID: "a", Step: fmt.Sprint(step), CallID: "0", Tool: tool}))(t).Run)
-		return must(s.FinishTool(t.Context(), FinishToolParams{SessionID: "a", CallID: "0", Result: "same"}))(t)
+		return must(s.SetToolResult(t.Context(), SetToolResultParams{SessionID: "a", CallID: "0", Result: "same"}))(t)
 	}
 	from := map[int]string{1: "^same$", 3: "what could be different", 5: "different approach", 8: "final answer", 12: "turn ends"}
 	for streak, want := 1, ""; streak <= 12; streak++ {

@@ -18,9 +18,9 @@ type WhyParams struct {
 	// Channel is an id or a label, which may lack its leading #. It may have been
 	// closed. Without a Scope it is looked for in all of them.
 	Scope, Channel string
-	// Agent looks up an agent by name. With it, Next can tell whether a
+	// LookupAgent finds an agent by name. With it, Next can tell whether a
 	// conversation will be rebuilt or injected.
-	Agent func(name string) (agent.Spec, error)
+	LookupAgent func(name string) (agent.Spec, error)
 }
 
 // Story explains how a session or channel came to be as it is. Its sentences
@@ -272,8 +272,8 @@ func nextTurn(tx *sqlite.Tx, p WhyParams, session Session) (string, error) {
 
 // putBack says how an agent gets a conversation that it lacks.
 func (p WhyParams) putBack(name string) string {
-	if p.Agent != nil && name != "" {
-		switch spec, err := p.Agent(name); {
+	if p.LookupAgent != nil && name != "" {
+		switch spec, err := p.LookupAgent(name); {
 		case err == nil && spec.Rebuilds():
 			return "It will be rebuilt as the agent's own transcript; only if that is refused will the latest messages be injected."
 		case err == nil:

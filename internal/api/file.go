@@ -87,9 +87,9 @@ func (s *server) fileRoutes() {
 		FilePath
 		MissingOK bool `query:"missing_ok"`
 	}
-	action(s, op{ID: "remove-file", Route: "DELETE " + fileRoute, Summary: "Remove a file"},
+	action(s, op{ID: "delete-file", Route: "DELETE " + fileRoute, Summary: "Delete a file"},
 		func(ctx context.Context, in *remove) error {
-			_, err := s.Store.RemoveFiles(ctx, store.RemoveFilesParams{SessionID: in.ID, Paths: []string{in.Path}, MissingOK: in.MissingOK})
+			_, err := s.Store.DeleteFiles(ctx, store.DeleteFilesParams{SessionID: in.ID, Paths: []string{in.Path}, MissingOK: in.MissingOK})
 			return err
 		})
 	// OpenAPI has no way to write a wildcard.

@@ -19,7 +19,7 @@ import (
 // newRunServer has the built-in agents, and "sh", which runs its prompt.
 func newRunServer(t *testing.T) *testServer {
 	return newTestServer(t, func(o *Options) {
-		o.Runner = runner.New(o.Store, runner.Options{DefaultAgent: "echo", Agent: func(name string) (agent.Spec, error) {
+		o.Runner = runner.New(o.Store, runner.Options{DefaultAgent: "echo", LookupAgent: func(name string) (agent.Spec, error) {
 			if name == "sh" {
 				return agent.Spec{Command: []string{"sh"}}, nil
 			}

@@ -8,13 +8,13 @@ import (
 )
 
 type sessionFilter struct {
-	CWD       string   `query:"cwd"`
-	Agent     string   `query:"agent"`
-	Archived  string   `query:"archived" enum:"exclude,include,only"`
-	Metadata  []string `query:"metadata,explode" doc:"KEY=VALUE; may be repeated."`
-	OwnerID   string   `query:"owner_id" doc:"List the children of this session."`
-	Children  bool     `query:"children" doc:"List child sessions among the others."`
-	NoChannel bool     `query:"no_channel" doc:"Leave out sessions that belong, or once belonged, to a channel."`
+	CWD             string   `query:"cwd"`
+	Agent           string   `query:"agent"`
+	Archived        string   `query:"archived" enum:"exclude,include,only"`
+	Metadata        []string `query:"metadata,explode" doc:"KEY=VALUE; may be repeated."`
+	OwnerID         string   `query:"owner_id" doc:"List the children of this session."`
+	IncludeChildren bool     `query:"include_children" doc:"List child sessions among the others."`
+	NoChannel       bool     `query:"no_channel" doc:"Leave out sessions that belong, or once belonged, to a channel."`
 	Paging
 }
 
@@ -31,7 +31,7 @@ func (s *server) sessionRoutes() {
 			}
 			return s.Store.ListSessions(ctx, store.ListSessionsParams{
 				CWD: in.CWD, Agent: in.Agent, Archived: store.ArchivedFilter(in.Archived), Metadata: metadata,
-				OwnerID: in.OwnerID, Children: in.Children, NoChannel: in.NoChannel, Limit: in.Limit, Page: in.Page,
+				OwnerID: in.OwnerID, IncludeChildren: in.IncludeChildren, NoChannel: in.NoChannel, Limit: in.Limit, Page: in.Page,
 			})
 		})
 	route(s, op{ID: "get-session", Route: "GET /v1/sessions/{id}", Summary: "Get a session"},

@@ -87,14 +87,14 @@ type exportInput struct {
 type download struct{ mediaType, extension string }
 
 var downloads = map[transcript.Format]download{
-	transcript.Bundle:   {"application/zip", ".stemma"},
-	transcript.Markdown: {"text/markdown; charset=utf-8", ".md"},
-	"md":                {"text/markdown; charset=utf-8", ".md"},
-	transcript.HTML:     {"text/html; charset=utf-8", ".html"},
+	transcript.FormatBundle:   {"application/zip", ".stemma"},
+	transcript.FormatMarkdown: {"text/markdown; charset=utf-8", ".md"},
+	"md":                      {"text/markdown; charset=utf-8", ".md"},
+	transcript.FormatHTML:     {"text/html; charset=utf-8", ".html"},
 }
 
 func (s *server) exportSession(ctx context.Context, in *exportInput) (*huma.StreamResponse, error) {
-	opts := transcript.ExportOptions{Format: cmp.Or(transcript.Format(in.Format), transcript.Bundle), Effective: in.Effective, ID: in.NativeID, CWD: in.CWD}
+	opts := transcript.ExportOptions{Format: cmp.Or(transcript.Format(in.Format), transcript.FormatBundle), Effective: in.Effective, ID: in.NativeID, CWD: in.CWD}
 	kind := cmp.Or(downloads[opts.Format], download{"application/x-ndjson", ".jsonl"})
 	return &huma.StreamResponse{Body: func(hc huma.Context) {
 		w := &watchedWriter{ResponseWriter: hc.BodyWriter().(http.ResponseWriter)}

@@ -52,8 +52,8 @@ func (s *server) turnRoutes() {
 			return s.Store.CheckTool(ctx, in.Body)
 		})
 	route(s, op{ID: "set-tool-result", Route: "POST /v1/sessions/{id}/tools/result", Summary: "Keep a tool call's result for its duplicates"},
-		func(ctx context.Context, in *sessionBody[store.FinishToolParams]) (store.ToolCheck, error) {
+		func(ctx context.Context, in *sessionBody[store.SetToolResultParams]) (store.ToolCheck, error) {
 			in.Body.SessionID = in.ID
-			return s.Store.FinishTool(ctx, in.Body)
+			return s.Store.SetToolResult(ctx, in.Body)
 		})
 }

@@ -13,7 +13,7 @@ type storyList struct {
 func (s *server) whyRoutes() {
 	route(s, op{ID: "why-session", Route: "GET /v1/sessions/{id}/why", Summary: "Tell a session's story, and what its next turn will do"},
 		func(ctx context.Context, in *SessionPath) (store.Story, error) {
-			stories, err := s.Store.Why(ctx, store.WhyParams{SessionID: in.ID, Agent: s.Config.Agent})
+			stories, err := s.Store.Why(ctx, store.WhyParams{SessionID: in.ID, LookupAgent: s.Config.Agent})
 			if err != nil {
 				return store.Story{}, err
 			}
@@ -25,7 +25,7 @@ func (s *server) whyRoutes() {
 	}
 	route(s, op{ID: "why-channel", Route: "GET /v1/channels/{channel}/why", Summary: "Tell the story of each channel that has this id or label"},
 		func(ctx context.Context, in *named) (storyList, error) {
-			stories, err := s.Store.Why(ctx, store.WhyParams{Scope: in.Scope, Channel: in.Channel, Agent: s.Config.Agent})
+			stories, err := s.Store.Why(ctx, store.WhyParams{Scope: in.Scope, Channel: in.Channel, LookupAgent: s.Config.Agent})
 			return storyList{stories}, err
 		})
 }

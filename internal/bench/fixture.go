@@ -44,8 +44,8 @@ func newBench(ctx context.Context, opts options) *bench {
 	f.hugeStore = sync.OnceValue(func() *store.Store { return f.seededStore(f.huge) })
 	f.longJSONL = sync.OnceValue(func() *jsonlStore { return f.newJSONL(synced).seed(entries(f.long)) })
 	f.longSQLite = sync.OnceValue(func() *plainSQLite { return f.newPlainSQLite().seed(entries(f.long)) })
-	f.longPi = sync.OnceValue(func() string { return f.export(f.longStore(), transcript.Pi) })
-	f.claudeTranscript = sync.OnceValue(func() string { return f.export(f.seededStore(f.long/4), transcript.Claude) })
+	f.longPi = sync.OnceValue(func() string { return f.export(f.longStore(), transcript.FormatPi) })
+	f.claudeTranscript = sync.OnceValue(func() string { return f.export(f.seededStore(f.long/4), transcript.FormatClaude) })
 	f.command = sync.OnceValue(f.buildCommand)
 	f.pi = sync.OnceValue(f.installPi)
 	return &bench{options: opts, ctx: ctx, shared: f}

@@ -32,7 +32,7 @@ func oneWriter(b *bench) []line {
 		appending("JSONL with fsync", 1, b.turn, b.newJSONL(synced).append),
 		appending("plain SQLite", 1, b.turn, b.newPlainSQLite().append),
 		appending("JSONL, no fsync", 1, b.turn, b.newJSONL(unsynced).append),
-	}, "append", func() string { return b.export(b.seededStore(workloadSize), transcript.Pi) })
+	}, "append", func() string { return b.export(b.seededStore(workloadSize), transcript.FormatPi) })
 	return speedUps("One durable append", rate, b.race(2*b.rounds, contenders...), atLeast(0.8, 1.2))
 }
 

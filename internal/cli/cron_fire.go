@@ -36,7 +36,7 @@ with the same key. With --json, nothing is printed if none is due.`,
 	cmd.Flags().DurationVar(&p.Wait, "wait", 0, "how long to wait if none is due")
 	cmd.Flags().StringVar(&p.SessionID, "session", "", "only this session's tasks")
 	cmd.Flags().StringVar(&p.Scope, "scope", "", "only tasks of this bot or account")
-	cmd.Flags().BoolVar(&p.Agents, "agents", false, "take the tasks that name an agent, as serve does, in place of the others")
+	cmd.Flags().BoolVar(&p.WithAgent, "with-agent", false, "take the tasks that name an agent, as serve does, in place of the others")
 	return cmd
 }
 

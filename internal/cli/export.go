@@ -51,7 +51,7 @@ the format that the session came from.`,
 				return a.print(result, exportToFile(s, out, write), "")
 			case !a.stdoutTTY:
 				return write(a.stdout)
-			case opts.Format == transcript.Bundle:
+			case opts.Format == transcript.FormatBundle:
 				return fault.Invalidf("a bundle is not text (give --out FILE, or another --format)")
 			}
 			return write(&lineEscaper{w: a.stdout})
@@ -69,9 +69,9 @@ the format that the session came from.`,
 func formatFor(ctx context.Context, s *store.Store, sessionID, name string) (transcript.Format, error) {
 	switch strings.ToLower(filepath.Ext(name)) {
 	case ".md", ".markdown":
-		return transcript.Markdown, nil
+		return transcript.FormatMarkdown, nil
 	case ".html", ".htm":
-		return transcript.HTML, nil
+		return transcript.FormatHTML, nil
 	case ".jsonl":
 		bundle, err := s.Export(ctx, sessionID)
 		if err != nil {
@@ -82,7 +82,7 @@ func formatFor(ctx context.Context, s *store.Store, sessionID, name string) (tra
 		}
 		return transcript.Format(bundle.Origin.Format), nil
 	}
-	return transcript.Bundle, nil
+	return transcript.FormatBundle, nil
 }
 
 // exportToFile replaces a file only once all of its new content is on disk.

@@ -32,7 +32,7 @@ The feed is bounded. For a position that it no longer holds, the exit code is 4.
 				p.Kinds = append(p.Kinds, store.EventKind(kind))
 			}
 			if follow {
-				return printLive(a, s.Follow(ctx, p), a.printFeedItem)
+				return printLive(a, s.FollowFeed(ctx, p), a.printFeedItem)
 			}
 			for p.After = cmp.Or(p.After, store.FeedOldest); ; {
 				page, err := s.ReadFeed(ctx, p, 0)

@@ -125,14 +125,14 @@ func (a *app) fileLsCommand() *cobra.Command {
 }
 
 func (a *app) fileRmCommand() *cobra.Command {
-	var p store.RemoveFilesParams
+	var p store.DeleteFilesParams
 	cmd := &cobra.Command{
 		Use:     "rm ID PATH...",
 		Short:   "Remove files from a session, all or none",
 		Example: "  stemma file rm harvest plans/old.md",
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
 			p.SessionID, p.Paths = args[0], args[1:]
-			files, err := s.RemoveFiles(ctx, p)
+			files, err := s.DeleteFiles(ctx, p)
 			if !a.json {
 				return err
 			}

@@ -94,7 +94,7 @@ func hostZone() string {
 // printReport writes what went wrong to stderr, and the totals to stdout.
 func (a *app) printReport(r transcript.ImportReport) error {
 	for _, p := range r.Problems {
-		a.notef("%s", textio.EscapeLine(fmt.Sprintf("%s: %s: %s", p.Place(), p.Kind, p.Message)))
+		a.notef("%s", textio.EscapeLine(p.String()))
 	}
 	if r.Refused() > 1 { // one is the command's error
 		for _, result := range r.Results {

@@ -18,7 +18,7 @@ import (
 )
 
 func newRunner(s *store.Store, c *config.Config) *runner.Runner {
-	return runner.New(s, runner.Options{Agent: c.Agent, DefaultAgent: c.DefaultAgent})
+	return runner.New(s, runner.Options{LookupAgent: c.Agent, DefaultAgent: c.DefaultAgent})
 }
 
 func (a *app) runCommands() []*cobra.Command {

@@ -62,7 +62,7 @@ func (a *app) lsCommand() *cobra.Command {
   stemma ls --cwd "$PWD" --meta team=orchard --limit 1 --json`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, _ []string) error {
 			if all {
-				p.Archived, p.Children = store.ArchivedInclude, true
+				p.Archived, p.IncludeChildren = store.ArchivedInclude, true
 			}
 			if archived {
 				p.Archived = store.ArchivedOnly

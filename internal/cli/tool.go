@@ -36,7 +36,7 @@ result. Repeats across steps run, with reminders, until the twelfth says to stop
 }
 
 func (a *app) toolResultCommand() *cobra.Command {
-	var p store.FinishToolParams
+	var p store.SetToolResultParams
 	cmd := &cobra.Command{
 		Use:     "result ID [RESULT]",
 		Short:   "Keep a tool call's result for its duplicates, and print it with any reminder",
@@ -46,7 +46,7 @@ func (a *app) toolResultCommand() *cobra.Command {
 				return err
 			}
 			p.SessionID = args[0]
-			c, err := s.FinishTool(ctx, p)
+			c, err := s.SetToolResult(ctx, p)
 			if err != nil || a.json {
 				return a.print(c, err, "")
 			}

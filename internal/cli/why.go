@@ -25,10 +25,10 @@ and one marked x failed. An ID that names no session is tried as a channel.`,
 		Example: `  stemma why --channel '#support'
   stemma why harvest`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
-			p.SessionID, p.Agent = optionalArg(args, 0), a.config.Agent
+			p.SessionID, p.LookupAgent = optionalArg(args, 0), a.config.Agent
 			stories, err := s.Why(ctx, p)
 			if p.SessionID != "" && errors.Is(err, store.ErrNotFound) {
-				if found, channelErr := s.Why(ctx, store.WhyParams{Scope: p.Scope, Channel: p.SessionID, Agent: p.Agent}); channelErr == nil {
+				if found, channelErr := s.Why(ctx, store.WhyParams{Scope: p.Scope, Channel: p.SessionID, LookupAgent: p.LookupAgent}); channelErr == nil {
 					stories, err = found, nil
 				}
 			}

@@ -42,7 +42,7 @@ func benchmarkTurn(b *testing.B, entries int, mode store.ResumeMode) {
 
 	spec, _ := agent.Preset("claude")
 	spec.Driver = agent.DriverEcho
-	r := runner.New(s, runner.Options{Agent: func(string) (agent.Spec, error) { return spec, nil }})
+	r := runner.New(s, runner.Options{LookupAgent: func(string) (agent.Spec, error) { return spec, nil }})
 	defer r.Close()
 	turn := runner.Params{Target: store.Target{SessionID: "s"}, Prompt: "hello"}
 	_, err = r.Run(ctx, turn)

@@ -65,7 +65,7 @@ func (r *Runner) FireCron(ctx context.Context, opts CronOptions) {
 // nextFire waits for a fire, and reports false if there will be no more.
 func (r *Runner) nextFire(ctx context.Context, log *slog.Logger) (store.ClaimedFire, bool) {
 	for {
-		fires, err := r.store.ClaimFires(ctx, store.ClaimFiresParams{Agents: true, Lease: r.opts.Lease, Wait: time.Hour})
+		fires, err := r.store.ClaimFires(ctx, store.ClaimFiresParams{WithAgent: true, Lease: r.opts.Lease, Wait: time.Hour})
 		switch {
 		case len(fires) > 0:
 			return fires[0], true

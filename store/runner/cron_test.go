@@ -52,7 +52,7 @@ func (h cronHost) await(n int, kind store.EventKind) (items []store.FeedItem) {
 	h.t.Helper()
 	ctx, cancel := context.WithTimeout(h.t.Context(), time.Minute)
 	defer cancel()
-	for item, err := range h.Follow(ctx, store.FeedParams{After: store.FeedOldest}) {
+	for item, err := range h.FollowFeed(ctx, store.FeedParams{After: store.FeedOldest}) {
 		require.NoError(h.t, err)
 		if items = append(items, item); item.Event.Kind == kind {
 			if n--; n == 0 {
@@ -91,7 +91,7 @@ func TestAnAnsweredFireIsNotRunAgainAfterACrashAndAMove(t *testing.T) {
 	h := newCronHost(t)
 	h.due("report #a1", "a")
 	// A server that died between the end of the turn and its acknowledgement.
-	fires, err := h.ClaimFires(t.Context(), store.ClaimFiresParams{Agents: true})
+	fires, err := h.ClaimFires(t.Context(), store.ClaimFiresParams{WithAgent: true})
 	require.NoError(t, err)
 	first := h.run(runner.Params{Target: store.Target{SessionID: "a"}, Prompt: fires[0].Prompt, FireKey: fires[0].Key})
 	_, err = h.AckFire(t.Context(), store.AckFireParams{Token: fires[0].Token, Release: true})
@@ -125,7 +125,7 @@ func TestFiresAreBoundedAndAShutdownGivesThemBack(t *testing.T) {
 	log, err := h.Query(t.Context(), store.QueryParams{SQL: `SELECT state, attempts FROM v_cron_fires`})
 	require.NoError(t, err)
 	assert.Equal(t, [][]any{{"retrying", int64(0)}, {"retrying", int64(0)}}, log.Rows)
-	fires, err := h.ClaimFires(t.Context(), store.ClaimFiresParams{Agents: true, Limit: 10})
+	fires, err := h.ClaimFires(t.Context(), store.ClaimFiresParams{WithAgent: true, Limit: 10})
 	require.NoError(t, err)
 	assert.Len(t, fires, 3)
 }

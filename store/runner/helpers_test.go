@@ -41,7 +41,7 @@ func newHostWith(t *testing.T, opts store.Options, kinds ...string) *host {
 	}
 	h := &host{Store: s, Fake: fakes[kinds[0]], t: t, opts: runner.Options{
 		DefaultAgent: kinds[0],
-		Agent:        func(name string) (agent.Spec, error) { return fakes[name].Spec, nil },
+		LookupAgent:  func(name string) (agent.Spec, error) { return fakes[name].Spec, nil },
 	}}
 	h.runner = runner.New(s, h.opts)
 	t.Cleanup(func() {

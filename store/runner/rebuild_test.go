@@ -160,7 +160,7 @@ func TestWhyForetellsTheRung(t *testing.T) {
 		}
 		check := func() {
 			t.Helper()
-			stories, err := h.Why(t.Context(), store.WhyParams{Channel: general.Channel, Agent: h.opts.Agent})
+			stories, err := h.Why(t.Context(), store.WhyParams{Channel: general.Channel, LookupAgent: h.opts.LookupAgent})
 			require.NoError(t, err)
 			mode := h.say("#next").ResumeMode
 			require.Contains(t, says, mode)

@@ -26,8 +26,8 @@ const defaultLease = 20 * time.Second
 
 // Options adjusts a Runner. The zero value runs the built-in agents.
 type Options struct {
-	// Agent looks an agent up by name. It defaults to [agent.Preset].
-	Agent func(name string) (agent.Spec, error)
+	// LookupAgent finds an agent by name. It defaults to [agent.Preset].
+	LookupAgent func(name string) (agent.Spec, error)
 	// DefaultAgent takes a turn for which neither the caller nor the session
 	// names one. It defaults to "claude".
 	DefaultAgent string
@@ -49,8 +49,8 @@ type Runner struct {
 
 // New returns a Runner. Close it before the store.
 func New(s *store.Store, opts Options) *Runner {
-	if opts.Agent == nil {
-		opts.Agent = preset
+	if opts.LookupAgent == nil {
+		opts.LookupAgent = preset
 	}
 	opts.DefaultAgent, opts.Lease = cmp.Or(opts.DefaultAgent, "claude"), cmp.Or(opts.Lease, defaultLease)
 	r := &Runner{store: s, opts: opts}
@@ -218,7 +218,7 @@ func (r *Runner) resolve(ctx context.Context, p *Params) (spec agent.Spec, err e
 		}
 		name = cmp.Or(name, p.Session.Agent, r.opts.DefaultAgent)
 	}
-	if spec, err = r.opts.Agent(name); err != nil {
+	if spec, err = r.opts.LookupAgent(name); err != nil {
 		return spec, err
 	}
 	if spec.Name = name; p.MessageID != "" || p.FireKey != "" {

@@ -73,7 +73,7 @@ func BenchmarkLargeSession(b *testing.B) {
 				h := durableHost(b)
 				stop := watch(b, h)
 				b.ReportMetric(float64(mib)/timed(func() { h.take(name) }), "in-MiB/s")
-				for _, f := range []transcript.Format{transcript.Claude, transcript.Codex, transcript.Bundle} {
+				for _, f := range []transcript.Format{transcript.FormatClaude, transcript.FormatCodex, transcript.FormatBundle} {
 					b.ReportMetric(float64(mib)/timed(func() {
 						require.NoError(b, transcript.Export(h.ctx, h.Store, io.Discard, claudeID, transcript.ExportOptions{Format: f}))
 					}), string(f)+"-out-MiB/s")

@@ -33,9 +33,9 @@ func TestCorpus(t *testing.T) {
 		sum.Records, sum.Entries, sum.CronTasks = sum.Records+r.Records, sum.Entries+r.Entries, sum.CronTasks+r.CronTasks
 		results[filepath.ToSlash(r.File)], total[r.Format] = r, sum
 	}
-	assert.Equal(t, 139, total[transcript.Kandev].Entries)
-	assert.Equal(t, 48+9, total[transcript.Pigo].Records, "entries and headers")
-	assert.Equal(t, transcript.ImportCounts{Records: 206, Entries: 206, CronTasks: 5}, total[transcript.Kimi])
+	assert.Equal(t, 139, total[transcript.FormatKandev].Entries)
+	assert.Equal(t, 48+9, total[transcript.FormatPigo].Records, "entries and headers")
+	assert.Equal(t, transcript.ImportCounts{Records: 206, Entries: 206, CronTasks: 5}, total[transcript.FormatKimi])
 
 	t.Run("agents' counts", func(t *testing.T) {
 		var expected []struct {
@@ -58,7 +58,7 @@ func TestCorpus(t *testing.T) {
 			s := h.session(r.SessionID)
 			assert.Equal(t, want.Role == "subagent", s.OwnerID != "", want.File)
 			assert.Equal(t, want.Role == "fork", s.SourceID != "", want.File)
-			assert.Equal(t, want.Role == "fork" && r.Format == transcript.Codex, s.InheritedEntries > 0, want.File)
+			assert.Equal(t, want.Role == "fork" && r.Format == transcript.FormatCodex, s.InheritedEntries > 0, want.File)
 		}
 	})
 
@@ -94,7 +94,7 @@ func TestCorpus(t *testing.T) {
 	t.Run("every session moves", func(t *testing.T) {
 		bundled := newHost(t)
 		for file, r := range results {
-			_, err := bundled.takeText(h.export(r.SessionID, transcript.Bundle))
+			_, err := bundled.takeText(h.export(r.SessionID, transcript.FormatBundle))
 			require.NoError(t, err, file)
 			assert.Equal(t, h.tree(r.SessionID), bundled.tree(r.SessionID), file)
 			assert.Equal(t, readText(t, file), bundled.export(r.SessionID, r.Format), file)

@@ -31,7 +31,7 @@ func ExampleImportReader() {
 	}
 	fmt.Println(report.Results[0].Format, report.Results[0].Status)
 
-	if err := transcript.Export(ctx, st, os.Stdout, "harvest", transcript.ExportOptions{Format: transcript.Markdown}); err != nil {
+	if err := transcript.Export(ctx, st, os.Stdout, "harvest", transcript.ExportOptions{Format: transcript.FormatMarkdown}); err != nil {
 		log.Panic(err)
 	}
 	// Output:

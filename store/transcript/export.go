@@ -35,15 +35,15 @@ type ExportOptions struct {
 //
 // Nothing is written if the session does not exist or the options are wrong.
 func Export(ctx context.Context, st *store.Store, w io.Writer, sessionID string, opts ExportOptions) error {
-	f, err := cmp.Or(opts.Format, Bundle).oneOf(exportFormats)
+	f, err := cmp.Or(opts.Format, FormatBundle).oneOf(exportFormats)
 	if err != nil {
 		return err
 	}
 	adjusted := opts.Effective || opts.ID != "" || opts.CWD != ""
-	if adjusted && (f == Bundle || f == Kimi) {
+	if adjusted && (f == FormatBundle || f == FormatKimi) {
 		return fault.Invalidf("a %s export is of the session as it is: it takes no effective, id or cwd", f)
 	}
-	if (f == Claude || f == Codex) && opts.ID != "" && !format.IsUUID(opts.ID) {
+	if (f == FormatClaude || f == FormatCodex) && opts.ID != "" && !format.IsUUID(opts.ID) {
 		return fault.Invalidf("id %.64q is not a UUID, which %s needs", opts.ID, f)
 	}
 	bundle, err := st.Export(ctx, sessionID)
@@ -53,9 +53,9 @@ func Export(ctx context.Context, st *store.Store, w io.Writer, sessionID string,
 	name, h := format.Name(f), header(bundle.Session, opts)
 	history := store.HistoryParams{SessionID: sessionID, Effective: opts.Effective}
 	switch f {
-	case Bundle:
+	case FormatBundle:
 		return format.WriteBundle(w, bundle)
-	case Markdown, HTML:
+	case FormatMarkdown, FormatHTML:
 		return format.WritePage(w, name, h, st.History(ctx, history))
 	}
 	if bundle.Origin.Format == string(f) && !adjusted {
@@ -66,10 +66,10 @@ func Export(ctx context.Context, st *store.Store, w io.Writer, sessionID string,
 			return err
 		}
 	}
-	if f == Kimi {
+	if f == FormatKimi {
 		return fault.Invalidf("only a session that came from kimi-code, and has not been rewound, can be exported as kimi (use another format)")
 	}
-	if (f == Claude || f == Codex) && !format.IsUUID(h.ID) {
+	if (f == FormatClaude || f == FormatCodex) && !format.IsUUID(h.ID) {
 		h.ID = format.UUID(h.ID)
 	}
 	if opts.Effective {

@@ -30,12 +30,12 @@ func moved(t *testing.T, text string) (host, string) {
 
 func TestExportToTheSourceFormatKeepsRecordsAndAddsTheTail(t *testing.T) {
 	for f, source := range map[transcript.Format]string{
-		transcript.Claude: jsonLines(ask, claudeLine("dead", "u1", "assistant", `"x"`), answer, `{"type":"novel", "n":9007199254740993,"s":"\ud83d"}`),
-		transcript.Codex:  codexRollout(`"id":"c"`, 0, "ask"),
-		transcript.Kandev: jsonLines(kandevLine("k", "ask"), `{"type":"tool_call","tool_call_id":"1","operation_id":"op","session_id":"k","x":1}`),
-		transcript.Kimi:   jsonLines(`{"type":"context.append_message","message":{"role":"user","content":"ask"}}`),
-		transcript.Pi:     jsonLines(`{"type":"session","version":3,"id":"p"}`, `{"type":"message","id":"1","parentId":null,"message":{"role":"user","content":"ask"}}`),
-		transcript.Pigo:   jsonLines(`{"version":1,"id":"p","createdAt":"2026-03-01T10:00:00Z"}`, `{"role":"user","content":[{"type":"text","text":"ask"}]}`),
+		transcript.FormatClaude: jsonLines(ask, claudeLine("dead", "u1", "assistant", `"x"`), answer, `{"type":"novel", "n":9007199254740993,"s":"\ud83d"}`),
+		transcript.FormatCodex:  codexRollout(`"id":"c"`, 0, "ask"),
+		transcript.FormatKandev: jsonLines(kandevLine("k", "ask"), `{"type":"tool_call","tool_call_id":"1","operation_id":"op","session_id":"k","x":1}`),
+		transcript.FormatKimi:   jsonLines(`{"type":"context.append_message","message":{"role":"user","content":"ask"}}`),
+		transcript.FormatPi:     jsonLines(`{"type":"session","version":3,"id":"p"}`, `{"type":"message","id":"1","parentId":null,"message":{"role":"user","content":"ask"}}`),
+		transcript.FormatPigo:   jsonLines(`{"version":1,"id":"p","createdAt":"2026-03-01T10:00:00Z"}`, `{"role":"user","content":[{"type":"text","text":"ask"}]}`),
 	} {
 		t.Run(string(f), func(t *testing.T) {
 			h, id := moved(t, source)
@@ -54,14 +54,14 @@ func TestRewoundSessionExportsItsPath(t *testing.T) {
 	h, id := moved(t, jsonLines(ask, answer, more))
 	_, err := h.Rewind(h.ctx, store.RewindParams{SessionID: id, EntryID: "a1"})
 	require.NoError(t, err)
-	other, _ := moved(t, h.export(id, transcript.Claude))
+	other, _ := moved(t, h.export(id, transcript.FormatClaude))
 	assert.Equal(t, []string{"ask", "answer"}, other.said(id))
 }
 
 func TestConversionKeepsTheEffectiveHistory(t *testing.T) {
 	h, _ := moved(t, jsonLines(ask, answer, more))
 	h.add(claudeID, store.Compaction("first", ""), store.AgentMessage("kept"), store.Compaction("second", "u2"), store.UserMessage("last"))
-	for _, f := range []transcript.Format{transcript.Codex, transcript.Pi, transcript.Pigo} {
+	for _, f := range []transcript.Format{transcript.FormatCodex, transcript.FormatPi, transcript.FormatPigo} {
 		text := h.export(claudeID, f)
 		assert.Contains(t, text, `"ask"`, "what was compacted is still there")
 		assert.NotContains(t, text, "c2ln", "Claude's signature is not")
@@ -75,7 +75,7 @@ func TestExportRefusesBeforeWriting(t *testing.T) {
 	h.add("s", store.UserMessage("hi"))
 	var b bytes.Buffer
 	require.ErrorIs(t, transcript.Export(h.ctx, h.Store, &b, "nope", transcript.ExportOptions{}), store.ErrNotFound)
-	for _, opts := range []transcript.ExportOptions{{Format: "pdf"}, {Format: transcript.Kimi}, {Effective: true}, {Format: transcript.Claude, ID: "x"}} {
+	for _, opts := range []transcript.ExportOptions{{Format: "pdf"}, {Format: transcript.FormatKimi}, {Effective: true}, {Format: transcript.FormatClaude, ID: "x"}} {
 		require.ErrorIs(t, transcript.Export(h.ctx, h.Store, &b, "s", opts), store.ErrInvalid, opts)
 	}
 	assert.Zero(t, b.Len())
@@ -104,7 +104,7 @@ func bundled(t testing.TB) host {
 
 func TestBundleMovesASessionThereAndBack(t *testing.T) {
 	here := bundled(t)
-	there, _ := moved(t, here.export("s", transcript.Bundle))
+	there, _ := moved(t, here.export("s", transcript.FormatBundle))
 	for _, id := range []string{"s", "child"} {
 		assert.Equal(t, here.session(id), there.session(id))
 		assert.Equal(t, here.tree(id), there.tree(id))
@@ -118,7 +118,7 @@ func TestBundleMovesASessionThereAndBack(t *testing.T) {
 	assert.Equal(t, []any{here.tasks("s")[0].ID, "Europe/Oslo", true}, []any{task.ID, task.Zone, task.Paused})
 
 	there.add("s", store.UserMessage("from there"))
-	report, err := here.takeText(there.export("s", transcript.Bundle))
+	report, err := here.takeText(there.export("s", transcript.FormatBundle))
 	require.NoError(t, err)
 	assert.Equal(t, transcript.ImportTally{Found: 2, Updated: 1, Unchanged: 1}, report.Sessions)
 	assert.Equal(t, there.said("s"), here.said("s"))
@@ -130,19 +130,19 @@ func TestBundleMovesASessionThereAndBack(t *testing.T) {
 func TestARewindOnTheOtherHostComesBack(t *testing.T) {
 	here, there := newHost(t), newHost(t)
 	here.add("s", store.UserMessage("ask"), store.AgentMessage("wrong"))
-	_, err := there.takeText(here.export("s", transcript.Bundle))
+	_, err := there.takeText(here.export("s", transcript.FormatBundle))
 	require.NoError(t, err)
 	_, err = there.Append(there.ctx, store.AppendParams{SessionID: "s", ParentID: there.tree("s")[0].ID, Entries: []store.Entry{store.AgentMessage("right")}})
 	require.NoError(t, err)
 
-	report, err := here.takeText(there.export("s", transcript.Bundle))
+	report, err := here.takeText(there.export("s", transcript.FormatBundle))
 	require.NoError(t, err)
 	assert.Empty(t, report.Problems)
 	assert.Equal(t, []string{"ask", "right"}, here.said("s"))
 }
 
 func TestAFailureAtAnyStepOfAnImportLeavesNoSession(t *testing.T) {
-	bundle, h := bundled(t).export("s", transcript.Bundle), newHost(t)
+	bundle, h := bundled(t).export("s", transcript.FormatBundle), newHost(t)
 	failure := errors.New("injected")
 	for failAt := 1; ; failAt++ {
 		step := 0
@@ -184,7 +184,7 @@ func TestAOneShotFiresOnceWhenItsTimePassesOnTheWay(t *testing.T) {
 	require.NoError(t, err)
 	move := func() host {
 		to := newHost(t)
-		_, err := to.takeText(from.export("s", transcript.Bundle))
+		_, err := to.takeText(from.export("s", transcript.FormatBundle))
 		require.NoError(t, err)
 		return to
 	}
@@ -217,7 +217,7 @@ func repack(t testing.TB, bundle string, edit func(name, content string) string)
 }
 
 func TestBadBundleLeavesNothing(t *testing.T) {
-	bundle := bundled(t).export("s", transcript.Bundle)
+	bundle := bundled(t).export("s", transcript.FormatBundle)
 	replace := func(old, with string) string {
 		return repack(t, bundle, func(_, content string) string { return strings.Replace(content, old, with, 1) })
 	}
@@ -247,7 +247,7 @@ func TestBadBundleLeavesNothing(t *testing.T) {
 
 // FuzzBundle varies what is inside the archive: a session arrives whole and can leave again, or nothing does.
 func FuzzBundle(f *testing.F) {
-	bundle := bundled(f).export("s", transcript.Bundle)
+	bundle := bundled(f).export("s", transcript.FormatBundle)
 	seed := map[string]string{}
 	repack(f, bundle, func(name, content string) string { seed[name] = content; return content })
 	f.Add(seed["stemma-bundle.json"], seed["entries/0.jsonl"])
@@ -266,6 +266,6 @@ func FuzzBundle(f *testing.F) {
 			return
 		}
 		require.Equal(t, report.EntriesAdded, h.count("entries"))
-		h.export(report.Results[0].SessionID, transcript.Bundle)
+		h.export(report.Results[0].SessionID, transcript.FormatBundle)
 	})
 }

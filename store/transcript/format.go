@@ -14,23 +14,23 @@ type Format string
 
 // The formats.
 const (
-	Bundle   = Format(format.Bundle)   // Stemma's own archive, which loses nothing
-	Claude   = Format(format.Claude)   // Claude Code
-	Codex    = Format(format.Codex)    // a Codex rollout
-	Pi       = Format(format.Pi)       // pi
-	Pigo     = Format(format.Pigo)     // pigo, versions 1 to 3
-	Kandev   = Format(format.Kandev)   // kandev's history
-	Kimi     = Format(format.Kimi)     // kimi-code; only a session that came from it can be exported so
-	Channels = Format(format.Channels) // a JSON object from channel to native session id; import only
-	Markdown = Format(format.Markdown) // export only
-	HTML     = Format(format.HTML)     // one self-contained page; export only
+	FormatBundle   = Format(format.Bundle)   // Stemma's own archive, which loses nothing
+	FormatClaude   = Format(format.Claude)   // Claude Code
+	FormatCodex    = Format(format.Codex)    // a Codex rollout
+	FormatPi       = Format(format.Pi)       // pi
+	FormatPigo     = Format(format.Pigo)     // pigo, versions 1 to 3
+	FormatKandev   = Format(format.Kandev)   // kandev's history
+	FormatKimi     = Format(format.Kimi)     // kimi-code; only a session that came from it can be exported so
+	FormatChannels = Format(format.Channels) // a JSON object from channel to native session id; import only
+	FormatMarkdown = Format(format.Markdown) // export only
+	FormatHTML     = Format(format.HTML)     // one self-contained page; export only
 )
 
 var (
-	importFormats = []Format{Bundle, Claude, Codex, Pi, Pigo, Kandev, Kimi, Channels}
-	exportFormats = []Format{Bundle, Claude, Codex, Pi, Pigo, Kandev, Kimi, Markdown, HTML}
+	importFormats = []Format{FormatBundle, FormatClaude, FormatCodex, FormatPi, FormatPigo, FormatKandev, FormatKimi, FormatChannels}
+	exportFormats = []Format{FormatBundle, FormatClaude, FormatCodex, FormatPi, FormatPigo, FormatKandev, FormatKimi, FormatMarkdown, FormatHTML}
 
-	formatAliases = map[Format]Format{"claude-code": Claude, "kimi-code": Kimi, "md": Markdown, "channel-map": Channels}
+	formatAliases = map[Format]Format{"claude-code": FormatClaude, "kimi-code": FormatKimi, "md": FormatMarkdown, "channel-map": FormatChannels}
 )
 
 // oneOf returns the usual name of f, which may be empty.

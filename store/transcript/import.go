@@ -253,11 +253,11 @@ func (im *importer) importArchive(ctx context.Context, outer *source, name strin
 		return im.run(ctx, src)
 	}
 	bundle, size, err := src.Bundle()
-	if err == nil && cmp.Or(im.Format, Bundle) != Bundle {
+	if err == nil && cmp.Or(im.Format, FormatBundle) != FormatBundle {
 		err = fault.Invalidf("this is a bundle, not %s", im.Format)
 	}
 	if err != nil {
-		im.add(ImportResult{File: file, Format: Bundle}, err)
+		im.add(ImportResult{File: file, Format: FormatBundle}, err)
 		return nil
 	}
 	im.total += size
@@ -268,7 +268,7 @@ func (im *importer) importArchive(ctx context.Context, outer *source, name strin
 			t.Paused = t.Paused || !im.KeepCronActive
 			t.Ended = t.Ended || t.Once && t.NextAt.IsZero() // its fire is with the old host
 		}
-		results = append(results, ImportResult{SessionID: s.Session.ID, File: file, Format: Bundle})
+		results = append(results, ImportResult{SessionID: s.Session.ID, File: file, Format: FormatBundle})
 	})
 	done, err := im.store(ctx, bundle)
 	for i, r := range results {

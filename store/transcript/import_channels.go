@@ -18,12 +18,12 @@ func (im *importer) importChannels(ctx context.Context, src *source, name string
 		err = fault.Invalidf("this looks like a channel map, which does not say whose sessions it holds (give the agent, as in --agent claude)")
 	}
 	if err != nil {
-		im.add(ImportResult{File: src.name(name), Format: Channels}, inputError(err))
+		im.add(ImportResult{File: src.name(name), Format: FormatChannels}, inputError(err))
 		return nil
 	}
 	im.emptyMap = im.emptyMap || len(mappings) == 0
 	for _, m := range mappings {
-		r := ImportResult{Channel: m.Channel, File: src.name(name), Format: Channels}
+		r := ImportResult{Channel: m.Channel, File: src.name(name), Format: FormatChannels}
 		r.SessionID, r.Status, err = im.bind(ctx, m)
 		if im.add(r, err); fatal(err) != nil {
 			return err
@@ -32,29 +32,29 @@ func (im *importer) importChannels(ctx context.Context, src *source, name string
 	return nil
 }
 
-func (im *importer) bind(ctx context.Context, m format.Mapping) (sessionID string, _ Status, _ error) {
+func (im *importer) bind(ctx context.Context, m format.Mapping) (sessionID string, _ ImportStatus, _ error) {
 	if m.Channel == "" || m.NativeID == "" {
-		return "", Failed, fault.Invalidf("channel %.64q: the channel or its native session id is empty", m.Channel)
+		return "", ImportFailed, fault.Invalidf("channel %.64q: the channel or its native session id is empty", m.Channel)
 	}
 	target := store.Target{Scope: im.Scope, Channel: m.Channel}
 	bound, err := im.st.Binding(ctx, target, im.Agent)
 	switch {
 	case err == nil && bound.NativeID == m.NativeID:
-		return bound.SessionID, Unchanged, nil
+		return bound.SessionID, ImportUnchanged, nil
 	case err == nil:
-		return bound.SessionID, Conflict, fault.Conflictf("channel %q is bound to %q, not %.600q (unbind it to take the new one)", m.Channel, bound.NativeID, m.NativeID)
+		return bound.SessionID, ImportConflict, fault.Conflictf("channel %q is bound to %q, not %.600q (unbind it to take the new one)", m.Channel, bound.NativeID, m.NativeID)
 	case !errors.Is(err, store.ErrNotFound):
-		return "", Failed, err
+		return "", ImportFailed, err
 	case im.DryRun:
-		return "", Created, nil
+		return "", ImportCreated, nil
 	}
 	if err := im.pointAtHistory(ctx, m); err != nil {
-		return "", Failed, err
+		return "", ImportFailed, err
 	}
 	bound, err = im.st.SetBinding(ctx, store.SetBindingParams{
 		Target: target, Agent: im.Agent, NativeID: m.NativeID, ExpectNative: new(""), Reason: channelMapReason,
 	})
-	return bound.SessionID, Created, err
+	return bound.SessionID, ImportCreated, err
 }
 
 // pointAtHistory opens a channel on the imported transcript of its native

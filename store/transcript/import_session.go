@@ -120,7 +120,7 @@ func (im *importer) refuseDamage(src *source, t *format.Transcript) error {
 		return nil
 	}
 	p := t.List[i]
-	return fault.Invalidf("its source is damaged, and the import is strict: %s: %s", ImportProblem{File: src.name(p.File), Line: p.Line}.Place(), p.Message)
+	return fault.Invalidf("its source is damaged, and the import is strict: %s", ImportProblem{File: src.name(p.File), Line: p.Line, Kind: string(p.Kind), Message: p.Message})
 }
 
 // describe fills in what is known once all of t has been read.

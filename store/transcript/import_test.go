@@ -39,13 +39,13 @@ func TestImportAddsOnlyWhatIsNew(t *testing.T) {
 	h := newHost(t)
 	for _, step := range []struct {
 		text           string
-		status         transcript.Status
+		status         transcript.ImportStatus
 		added, present int
 	}{
-		{jsonLines(ask, answer) + more[:40], transcript.Created, 3, 0},
-		{jsonLines(ask, answer), transcript.Unchanged, 0, 3},
-		{jsonLines(ask, answer, more), transcript.Updated, 1, 3},
-		{jsonLines(ask), transcript.Unchanged, 0, 1},
+		{jsonLines(ask, answer) + more[:40], transcript.ImportCreated, 3, 0},
+		{jsonLines(ask, answer), transcript.ImportUnchanged, 0, 3},
+		{jsonLines(ask, answer, more), transcript.ImportUpdated, 1, 3},
+		{jsonLines(ask), transcript.ImportUnchanged, 0, 1},
 	} {
 		report, err := h.takeText(step.text)
 		require.NoError(t, err)
@@ -180,7 +180,7 @@ func TestCodexForkSharesItsSource(t *testing.T) {
 
 	require.NoError(t, h.DeleteSession(h.ctx, store.DeleteSessionParams{SessionID: "main"}))
 	assert.Equal(t, []string{"one", "aside"}, h.said("fork"))
-	assert.Equal(t, fork, h.export("fork", transcript.Codex))
+	assert.Equal(t, fork, h.export("fork", transcript.FormatCodex))
 
 	late := newHost(t)
 	alone, err := late.takeText(fork)

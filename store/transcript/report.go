@@ -8,16 +8,16 @@ import (
 	"github.com/stemma-store/stemma/store"
 )
 
-// Status is what became of something that an import found.
-type Status string
+// ImportStatus is what became of something that an import found.
+type ImportStatus string
 
 // The statuses.
 const (
-	Created   Status = "created"
-	Updated   Status = "updated" // it was there, and has grown
-	Unchanged Status = "unchanged"
-	Conflict  Status = "conflict" // it is there with other content, and was left alone
-	Failed    Status = "failed"   // nothing of it was imported
+	ImportCreated   ImportStatus = "created"
+	ImportUpdated   ImportStatus = "updated" // it was there, and has grown
+	ImportUnchanged ImportStatus = "unchanged"
+	ImportConflict  ImportStatus = "conflict" // it is there with other content, and was left alone
+	ImportFailed    ImportStatus = "failed"   // nothing of it was imported
 )
 
 // ImportReport accounts for everything that an import found.
@@ -47,9 +47,9 @@ type ImportTally struct {
 	Failed    int `json:"failed"`
 }
 
-func (t *ImportTally) add(s Status) {
+func (t *ImportTally) add(s ImportStatus) {
 	t.Found++
-	*map[Status]*int{Created: &t.Created, Updated: &t.Updated, Unchanged: &t.Unchanged, Conflict: &t.Conflicts, Failed: &t.Failed}[s]++
+	*map[ImportStatus]*int{ImportCreated: &t.Created, ImportUpdated: &t.Updated, ImportUnchanged: &t.Unchanged, ImportConflict: &t.Conflicts, ImportFailed: &t.Failed}[s]++
 }
 
 // ImportCounts says how much was read and written.
@@ -80,12 +80,12 @@ func (c *ImportCounts) add(o ImportCounts) {
 
 // ImportResult is what became of one session, or of one line of a channel map.
 type ImportResult struct {
-	SessionID string `json:"session_id,omitempty"`
-	Channel   string `json:"channel,omitempty"`
-	File      string `json:"file"`
-	Format    Format `json:"format,omitempty"`
-	Status    Status `json:"status" enum:"created,updated,unchanged,conflict,failed"`
-	Error     string `json:"error,omitempty"`
+	SessionID string       `json:"session_id,omitempty"`
+	Channel   string       `json:"channel,omitempty"`
+	File      string       `json:"file"`
+	Format    Format       `json:"format,omitempty"`
+	Status    ImportStatus `json:"status" enum:"created,updated,unchanged,conflict,failed"`
+	Error     string       `json:"error,omitempty"`
 	ImportCounts
 }
 
@@ -99,19 +99,20 @@ type ImportProblem struct {
 	Message string `json:"message"`
 }
 
-// Place returns file:line, or the file alone.
-func (p ImportProblem) Place() string {
-	if p.Line == 0 {
-		return p.File
+// String returns "file:line: kind: message".
+func (p ImportProblem) String() string {
+	place := p.File
+	if p.Line > 0 {
+		place += ":" + strconv.Itoa(p.Line)
 	}
-	return p.File + ":" + strconv.Itoa(p.Line)
+	return place + ": " + p.Kind + ": " + p.Message
 }
 
 // add records a result, which err, if there is one, explains.
 func (im *importer) add(r ImportResult, err error) {
 	if err != nil {
-		if r.Status, r.Error = Failed, err.Error(); errors.Is(err, store.ErrConflict) {
-			r.Status = Conflict
+		if r.Status, r.Error = ImportFailed, err.Error(); errors.Is(err, store.ErrConflict) {
+			r.Status = ImportConflict
 		}
 		if im.firstErr == nil {
 			im.firstErr, im.firstFailed = err, r.File
@@ -140,11 +141,11 @@ func (im *importer) count(r *ImportResult, done store.Imported) {
 	r.Files, r.CronTasks = done.Files, done.CronTasks
 	switch {
 	case done.Created:
-		r.Status = Created
+		r.Status = ImportCreated
 	case done.Added+done.Files+done.CronTasks > 0:
-		r.Status = Updated
+		r.Status = ImportUpdated
 	default:
-		r.Status = Unchanged
+		r.Status = ImportUnchanged
 	}
 	note := func(message string) {
 		im.report.Problems = append(im.report.Problems, ImportProblem{File: r.File, Kind: string(format.Note), Message: message})

@@ -46,7 +46,7 @@ func main() {
 	}
 	opts := runner.Options{DefaultAgent: "echo"}
 	if program := os.Args[1:]; len(program) > 0 {
-		opts.Agent = func(string) (agent.Spec, error) { return agent.Spec{Command: program}, nil }
+		opts.LookupAgent = func(string) (agent.Spec, error) { return agent.Spec{Command: program}, nil }
 		opts.DefaultAgent = "program"
 	}
 	b := bridge{s, runner.New(s, opts)}

@@ -69,7 +69,7 @@ func TestRedeliveryAfterAKill(t *testing.T) {
 	feed += "2 general SLOW\n3 ops up?\n4 ops sure?\n5 general well?\n"
 	second := start(t, home, feed, "if grep -q SLOW; then sleep 600; fi; echo second")
 	assert.Equal(t, []string{"#ops re 3 (new): second", "#ops re 4 (new): second"}, second.read(2))
-	for item, err := range s.Follow(ctx, store.FeedParams{After: store.FeedOldest, Kinds: []store.EventKind{store.EventEntriesAppended}}) {
+	for item, err := range s.FollowFeed(ctx, store.FeedParams{After: store.FeedOldest, Kinds: []store.EventKind{store.EventEntriesAppended}}) {
 		require.NoError(t, err)
 		if item.Entry.Content == "SLOW" {
 			break

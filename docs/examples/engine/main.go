@@ -126,7 +126,7 @@ func (e engine) runOnce(ctx context.Context, turn store.BegunTurn, step, id stri
 	if failure != nil {
 		output = failure.Error()
 	}
-	check, err = e.store.FinishTool(ctx, store.FinishToolParams{
+	check, err = e.store.SetToolResult(ctx, store.SetToolResultParams{
 		SessionID: turn.SessionID, Token: turn.Token, CallID: id, Result: output, Failed: failure != nil,
 	})
 	fmt.Printf("%s %s ran: %s\n", id, c.tool, check.Result)

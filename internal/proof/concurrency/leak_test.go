@@ -107,7 +107,7 @@ func giveUpOnCalls(t *testing.T, s *store.Store, round int) {
 func giveUpOnAgents(t *testing.T, s *store.Store) {
 	for _, kind := range []string{"claude", "copilot"} {
 		fake := fakeagent.New(t, kind)
-		r := runner.New(s, runner.Options{DefaultAgent: kind, Agent: func(string) (agent.Spec, error) { return fake.Spec, nil }})
+		r := runner.New(s, runner.Options{DefaultAgent: kind, LookupAgent: func(string) (agent.Spec, error) { return fake.Spec, nil }})
 		for prompt, fails := range map[string]bool{"hello": false, "CRASH": true, "HANG": true} {
 			ctx, cancel := context.WithCancel(t.Context())
 			_, err := r.Run(ctx, runner.Params{Prompt: prompt, OnEvent: func(e runner.Event) {

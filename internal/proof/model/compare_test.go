@@ -43,7 +43,7 @@ func (m *machine) compareLists(t *rapid.T) {
 		want = append(want, fmt.Sprintln("channel", name, s.id))
 	}
 
-	for p := (store.ListSessionsParams{Archived: store.ArchivedInclude, Children: true, Limit: 5}); ; {
+	for p := (store.ListSessionsParams{Archived: store.ArchivedInclude, IncludeChildren: true, Limit: 5}); ; {
 		page := must(m.ListSessions(m.ctx, p))(t)
 		for _, s := range page.Sessions {
 			got = append(got, fmt.Sprintln("session", s.ID, s.Title, s.Archived, s.OwnerID, s.SourceID,

@@ -148,7 +148,7 @@ func (m *machine) file(t *rapid.T) {
 	name, content := draw(t, "path", "a", "d/b", "d"), draw(t, "content", "one", "two", m.newName())
 	if oneIn(t, 3, "remove") {
 		err := m.stopped(t, func(ctx context.Context) error {
-			return errOf(m.RemoveFiles(ctx, store.RemoveFilesParams{SessionID: s.id, Paths: []string{name}}))
+			return errOf(m.DeleteFiles(ctx, store.DeleteFilesParams{SessionID: s.id, Paths: []string{name}}))
 		})
 		m.expect(t, when(s.files[name] == "", store.ErrNotFound), err)
 		delete(s.files, name)

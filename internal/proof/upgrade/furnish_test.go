@@ -133,7 +133,7 @@ func (f *furnisher) turns() {
 	must(f.EndTurn(ctx, store.EndTurnParams{Token: begin("m2"), Error: "the model timed out"}))
 	token := begin("m3")
 	must(f.CheckTool(ctx, store.CheckToolParams{SessionID: "harvest", Step: "1", CallID: "c2", Tool: "weather", Arguments: "{}", Token: token}))
-	must(f.FinishTool(ctx, store.FinishToolParams{SessionID: "harvest", CallID: "c2", Result: "Dry.", Token: token}))
+	must(f.SetToolResult(ctx, store.SetToolResultParams{SessionID: "harvest", CallID: "c2", Result: "Dry.", Token: token}))
 }
 
 // fires leaves one that is done, one that will be tried again and one that is claimed.
