@@ -35,7 +35,7 @@ linters:
         leaves:
           list-mode: lax
           files:
-            - "**/internal/{sqlite,authfiles,schedule,failpoint,fault,jsonio,textio}/**"
+            - "**/internal/{sqlite,agenthome,authfiles,schedule,failpoint,fault,jsonio,textio}/**"
             - "**/migrations/**"
             - "**/store/agent/**"
             - "!$test"
@@ -44,6 +44,7 @@ linters:
             - github.com/stemma-store/stemma/internal/fault
             - github.com/stemma-store/stemma/internal/jsonio
             - github.com/stemma-store/stemma/internal/textio
+            - github.com/stemma-store/stemma/store/agent
           deny:
             - pkg: github.com/stemma-store/stemma
               desc: a leaf package knows nothing of sessions
@@ -51,6 +52,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/store/*.go", "!$test"]
           allow:
+            - github.com/stemma-store/stemma/internal/agenthome
             - github.com/stemma-store/stemma/internal/authfiles
             - github.com/stemma-store/stemma/internal/failpoint
             - github.com/stemma-store/stemma/internal/fault

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/authfiles"
 	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/store/agent"
@@ -141,8 +142,8 @@ func (s *Store) loginExpiry(row instanceRow) (first time.Time) {
 }
 
 func (s *Store) authFilesOf(row instanceRow) (paths []string) {
-	for _, name := range agent.Layout(row.Layout).AuthFilesOn(runtime.GOOS) {
-		paths = append(paths, filepath.Join(s.home, instancesDir, row.ID, filepath.FromSlash(agent.Rel(name))))
+	for _, name := range agenthome.AuthFilesOn(agent.Layout(row.Layout), runtime.GOOS) {
+		paths = append(paths, filepath.Join(s.home, instancesDir, row.ID, filepath.FromSlash(agenthome.Rel(name))))
 	}
 	return paths
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/authfiles"
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/sqlite"
@@ -193,9 +194,9 @@ func (s *Store) instanceSecrets(ctx context.Context, id string) ([]string, error
 	}
 	row, err := read(ctx, s, func(tx *sqlite.Tx) (instanceRow, error) { return findInstance(tx, id) })
 	layout := agent.Layout(row.Layout)
-	secrets := slices.Concat(layout.AuthFilesOn(runtime.GOOS), layout.ConfigFiles)
+	secrets := slices.Concat(agenthome.AuthFilesOn(layout, runtime.GOOS), layout.ConfigFiles)
 	for i, name := range secrets {
-		secrets[i] = agent.Rel(name)
+		secrets[i] = agenthome.Rel(name)
 	}
 	return secrets, err
 }

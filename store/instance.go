@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/store/agent"
@@ -265,13 +266,13 @@ func optionalSession(tx *sqlite.Tx, id string) (sessionRef, error) {
 
 func (s *Store) describeInstance(row instanceRow) Instance {
 	layout, dir := agent.Layout(row.Layout), filepath.Join(s.home, instancesDir, row.ID)
-	mounts, containerEnv := []Mount{}, layout.ContainerEnv()
-	if layout.Mounted() {
-		mounts = append(mounts, Mount{Source: filepath.Join(dir, agent.Rel(layout.SessionDir)), Target: layout.Target})
+	mounts, containerEnv := []Mount{}, agenthome.ContainerEnv(layout)
+	if agenthome.Mounted(layout) {
+		mounts = append(mounts, Mount{Source: filepath.Join(dir, agenthome.Rel(layout.SessionDir)), Target: layout.Target})
 	}
 	return Instance{
 		ID: row.ID, Agent: row.Agent, SessionID: row.Session.ID, State: row.State,
-		Dir: dir, Env: layout.Env(dir), Mounts: mounts, ContainerEnv: containerEnv, DockerArgs: dockerArgs(mounts, containerEnv),
+		Dir: dir, Env: agenthome.Env(layout, dir), Mounts: mounts, ContainerEnv: containerEnv, DockerArgs: dockerArgs(mounts, containerEnv),
 		CreatedAt: row.CreatedAt, PreparedAt: row.PreparedAt, StoppedAt: row.StoppedAt, Reason: row.Reason,
 	}
 }

@@ -15,11 +15,11 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/authfiles"
 	"github.com/stemma-store/stemma/internal/failpoint"
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/sqlite"
-	"github.com/stemma-store/stemma/store/agent"
 )
 
 const (
@@ -181,7 +181,7 @@ func (d *instanceDir) seed(seed instanceSeed) (err error) {
 	}
 	defer root.Close()
 	for _, dir := range slices.AppendSeq([]string{seed.layout.SessionDir}, maps.Values(seed.layout.HomeEnv)) {
-		if err := authfiles.MakeDirs(root, agent.Rel(dir)); err != nil {
+		if err := authfiles.MakeDirs(root, agenthome.Rel(dir)); err != nil {
 			return err
 		}
 	}
@@ -190,7 +190,7 @@ func (d *instanceDir) seed(seed instanceSeed) (err error) {
 	}
 	settings := map[string]string{}
 	for file, object := range seed.layout.Settings {
-		settings[agent.Rel(file)] = object
+		settings[agenthome.Rel(file)] = object
 	}
 	return authfiles.Seed(root, slices.Concat(seed.auth, seed.config), settings)
 }

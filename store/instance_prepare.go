@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/authfiles"
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/sqlite"
@@ -45,7 +46,7 @@ func (p *PrepareInstanceParams) check() error {
 			return err
 		}
 	}
-	return cmp.Or(checkID("agent", p.Agent.Name), p.Agent.Check())
+	return cmp.Or(checkID("agent", p.Agent.Name), agenthome.Check(p.Agent.Layout))
 }
 
 func sharedInstanceID(agentName string) string {
@@ -213,7 +214,7 @@ type instanceSeed struct {
 
 func (s *Store) loadSeed(layout agent.Layout) (seed instanceSeed, err error) {
 	seed.layout = layout
-	if seed.auth, err = s.loadUserFiles(layout, layout.AuthFilesOn(runtime.GOOS)); err == nil && layout.CopyConfig {
+	if seed.auth, err = s.loadUserFiles(layout, agenthome.AuthFilesOn(layout, runtime.GOOS)); err == nil && layout.CopyConfig {
 		seed.config, err = s.loadUserFiles(layout, layout.ConfigFiles)
 	}
 	return seed, err
@@ -229,7 +230,7 @@ func (s *Store) loadUserFiles(layout agent.Layout, names []string) (_ []authfile
 	}
 	files := make([]authfiles.File, len(names))
 	for i, name := range names {
-		files[i] = authfiles.File{Name: agent.Rel(name), Source: layout.Source(name, home, getenv)}
+		files[i] = authfiles.File{Name: agenthome.Rel(name), Source: agenthome.Source(layout, name, home, getenv)}
 		if err := files[i].Load(layout.PlainCopy); err != nil {
 			return nil, err
 		}

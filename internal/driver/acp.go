@@ -59,7 +59,7 @@ func (p *Pool) runACP(ctx context.Context, req Request, sink Sink) (Result, erro
 
 // acquire returns the agent's process, starting one if none is alive.
 func (p *Pool) acquire(req Request) (a *acpAgent, reused bool, err error) {
-	argv := slices.Concat(req.Spec.Command, req.Spec.Flags(req.Model))
+	argv := slices.Concat(req.Spec.Command, specFlags(req.Spec, req.Model))
 	key := fmt.Sprintf("%q %q %q %q", req.Spec.Name, argv, req.HomeEnv, req.Spec.Env)
 	p.mu.Lock()
 	defer p.mu.Unlock()

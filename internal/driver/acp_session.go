@@ -12,7 +12,6 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/stemma-store/stemma/store"
-	"github.com/stemma-store/stemma/store/agent"
 )
 
 const codeNotFound = -32002
@@ -74,7 +73,7 @@ func (p *Pool) runACPTurn(ctx context.Context, t *acpTurn) error {
 	if err != nil {
 		return err
 	}
-	defer p.rest(a, s, cmp.Or(t.req.Spec.IdleTTL.Duration, agent.DefaultIdleTTL))
+	defer p.rest(a, s, cmp.Or(t.req.Spec.IdleTTL.Duration, defaultIdleTTL))
 
 	if s.loaded && s.turn+1 != t.req.Turn {
 		a.unload(s) // what it has in memory may be behind what another process wrote

@@ -40,7 +40,7 @@ func runClaude(ctx context.Context, req Request, sink Sink) (Result, error) {
 	// Without client_composed, "/clear" is run and "@path" is replaced by the file.
 	prompt, _ := json.Marshal(req.Prompt)
 	input := `{"type":"user","client_composed":true,"message":{"role":"user","content":` + string(prompt) + "}}\n"
-	err := runOnce(ctx, req, slices.Concat(req.Spec.Command, args, req.Spec.Flags(req.Model)), input, eachLine(c.handle))
+	err := runOnce(ctx, req, slices.Concat(req.Spec.Command, args, specFlags(req.Spec, req.Model)), input, eachLine(c.handle))
 	if c.partial.Len() > 0 {
 		c.say(c.partial.String())
 	}

@@ -15,7 +15,7 @@ import (
 
 func runCodex(ctx context.Context, req Request, sink Sink) (Result, error) {
 	// The flags go before "resume", which accepts fewer of them than "exec" does.
-	argv := slices.Concat(req.Spec.Command, []string{"exec", "--json", "--skip-git-repo-check"}, req.Spec.Flags(req.Model))
+	argv := slices.Concat(req.Spec.Command, []string{"exec", "--json", "--skip-git-repo-check"}, specFlags(req.Spec, req.Model))
 	if req.Resume != "" {
 		argv = append(argv, "resume", req.Resume)
 	}

@@ -38,7 +38,7 @@ func runCommand(ctx context.Context, req Request, sink Sink) error {
 	case resumable:
 		sink.Bound(id)
 	}
-	argv, input := fillCommand(slices.Concat(base, req.Spec.Flags(req.Model)), id, req.message())
+	argv, input := fillCommand(slices.Concat(base, specFlags(req.Spec, req.Model)), id, req.message())
 
 	reply := trimmedText{sink: sink}
 	err := runOnce(ctx, req, argv, input, func(r io.Reader) error {

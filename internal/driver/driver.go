@@ -108,7 +108,7 @@ type Pool struct {
 
 // Check reports why the agent cannot be started, without starting it.
 func Check(spec agent.Spec) error {
-	if err := spec.CheckRunnable(); err != nil || spec.Driver == agent.DriverEcho {
+	if err := checkRunnable(spec); err != nil || spec.Driver == agent.DriverEcho {
 		return err
 	}
 	_, err := findProgram(spec, spec.Command[0])

@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/authfiles"
 	"github.com/stemma-store/stemma/internal/format"
 	"github.com/stemma-store/stemma/store"
@@ -37,7 +38,7 @@ func WriteTranscript(home string, req Request, history iter.Seq2[store.Entry, er
 	if req.Spec.Driver == agent.DriverCodex {
 		kind, name = format.Codex, h.Created.Format("sessions/2006/01/02/rollout-2006-01-02T15-04-05-")+h.ID+".jsonl"
 	}
-	t := Transcript{NativeID: h.ID, home: home, name: path.Join(agent.Rel(req.Spec.SessionDir), name)}
+	t := Transcript{NativeID: h.ID, home: home, name: path.Join(agenthome.Rel(req.Spec.SessionDir), name)}
 
 	var file boundedBuffer
 	if err := format.Write(&file, kind, h, withoutUsage(history)); err != nil {

@@ -3,13 +3,9 @@
 package agent
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/stemma-store/stemma/internal/fault"
 )
 
 // Driver names the protocol that an agent's program speaks.
@@ -42,9 +38,6 @@ const (
 	PolicyDeny  Policy = "deny"
 	PolicyAllow Policy = "allow"
 )
-
-// DefaultIdleTTL is how long an idle ACP session stays loaded.
-const DefaultIdleTTL = 48 * time.Hour
 
 // Spec describes one agent. Its TOML form is an [agents.NAME] table of config.toml.
 //
@@ -84,73 +77,16 @@ type Spec struct {
 	// Env is added to the program's environment.
 	Env map[string]string `toml:"env"`
 
-	// Home has the default that [Spec.HomeOrDefault] describes.
+	// Home defaults to the host's for an agent with no state directory, a shared
+	// one for an ACP agent (whose one process serves every session), and
+	// otherwise the session's.
 	Home Home `toml:"home"`
 	// Timeout bounds the agent's work on one turn. Zero means no limit.
 	Timeout Duration `toml:"timeout"`
-	// IdleTTL defaults to DefaultIdleTTL.
+	// IdleTTL is how long an idle ACP session stays loaded: 48 hours by default.
 	IdleTTL Duration `toml:"idle_ttl"`
 
 	Layout
-}
-
-// HomeOrDefault returns Home if it is set. Otherwise an agent with no state
-// directory runs in the host's home, an ACP agent (whose one process serves
-// every session) in a shared one, and any other in its session's.
-func (s Spec) HomeOrDefault() Home {
-	switch {
-	case s.Home != "":
-		return s.Home
-	case s.SessionDir == "":
-		return HomeHost
-	case s.Driver == DriverACP:
-		return HomeShared
-	default:
-		return HomeSession
-	}
-}
-
-// Rebuilds reports whether the agent can be given a conversation as a transcript
-// in its own format. One is written only in an instance, never in the user's home.
-func (s Spec) Rebuilds() bool {
-	return (s.Driver == DriverClaude || s.Driver == DriverCodex) && s.HomeOrDefault() != HomeHost
-}
-
-// Flags returns what follows the base command: the model flag, the permission
-// settings, then the user's extra flags.
-func (s Spec) Flags(model string) []string {
-	var flags []string
-	if model != "" && len(s.ModelFlag) > 0 {
-		for _, arg := range s.ModelFlag {
-			flags = append(flags, strings.ReplaceAll(arg, "{model}", model))
-		}
-		if slices.Equal(flags, s.ModelFlag) {
-			flags = append(flags, model)
-		}
-	}
-	if s.Permissions == PolicyAllow {
-		return slices.Concat(flags, s.AllowFlags, s.ExtraFlags)
-	}
-	return slices.Concat(flags, s.DenyFlags, s.ExtraFlags)
-}
-
-// CheckRunnable reports why a turn cannot be run with s. A spec that only has
-// a Layout is still good for preparing instances.
-func (s Spec) CheckRunnable() error {
-	err := cmp.Or(
-		s.Driver.UnmarshalText([]byte(cmp.Or(s.Driver, DriverCommand))),
-		s.Home.UnmarshalText([]byte(s.HomeOrDefault())),
-		s.Permissions.UnmarshalText([]byte(cmp.Or(s.Permissions, PolicyDeny))),
-	)
-	switch {
-	case err != nil:
-		return fault.Invalidf("agent %q: %w", s.Name, err)
-	case s.Driver != DriverEcho && (len(s.Command) == 0 || s.Command[0] == ""):
-		return fault.Invalidf("agent %q has no command (set command = [\"program\", ...] under [agents.%s] in config.toml)", s.Name, s.Name)
-	case len(s.ContinueCommand) > 0 && s.Driver != DriverCommand:
-		return fault.Invalidf("agent %q: continue_command is only for the command driver", s.Name)
-	}
-	return nil
 }
 
 // UnmarshalText accepts a driver's name.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/driver"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/agent"
@@ -53,7 +54,7 @@ func (t *turn) workDir() (string, error) {
 // prepareHome readies the agent's instance. Doing so for every turn keeps its login as fresh as the user's.
 func (t *turn) prepareHome(ctx context.Context) error {
 	p := store.PrepareInstanceParams{Agent: t.spec}
-	switch t.spec.HomeOrDefault() {
+	switch agenthome.Of(t.spec) {
 	case agent.HomeHost:
 		return nil
 	case agent.HomeShared:

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/driver"
 	"github.com/stemma-store/stemma/store"
 )
 
 // rebuilt writes the effective history as a session of the agent's own, to be resumed.
 func (t *turn) rebuilt(ctx context.Context) (*attempt, error) {
-	if !t.spec.Rebuilds() {
+	if !agenthome.Rebuilds(t.spec) {
 		return nil, nil
 	}
 	s := t.runner.store

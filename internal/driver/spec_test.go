@@ -1,4 +1,4 @@
-package agent_test
+package driver
 
 import (
 	"testing"
@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/store/agent"
 )
 
@@ -13,10 +14,10 @@ func TestFlagsKeepTheirOrder(t *testing.T) {
 	spec := agent.Spec{
 		ModelFlag: []string{"--model={model}"}, AllowFlags: []string{"--yes"}, DenyFlags: []string{"--no"}, ExtraFlags: []string{"--mine"},
 	}
-	assert.Equal(t, []string{"--no", "--mine"}, spec.Flags(""))
-	assert.Equal(t, []string{"--model=a b; c", "--no", "--mine"}, spec.Flags("a b; c"))
+	assert.Equal(t, []string{"--no", "--mine"}, specFlags(spec, ""))
+	assert.Equal(t, []string{"--model=a b; c", "--no", "--mine"}, specFlags(spec, "a b; c"))
 	spec.Permissions, spec.ModelFlag = agent.PolicyAllow, []string{"-m"}
-	assert.Equal(t, []string{"-m", "big", "--yes", "--mine"}, spec.Flags("big"))
+	assert.Equal(t, []string{"-m", "big", "--yes", "--mine"}, specFlags(spec, "big"))
 }
 
 func TestPresetsJoinCommandsWithLayouts(t *testing.T) {
@@ -26,14 +27,14 @@ func TestPresetsJoinCommandsWithLayouts(t *testing.T) {
 	} {
 		spec, ok := agent.Preset(name)
 		require.True(t, ok, name)
-		assert.NoError(t, spec.CheckRunnable())
-		assert.Equal(t, home, spec.HomeOrDefault(), name)
+		assert.NoError(t, checkRunnable(spec))
+		assert.Equal(t, home, agenthome.Of(spec), name)
 		assert.Contains(t, agent.Presets(), spec)
 	}
 
 	layoutOnly, ok := agent.Preset("kiro")
 	require.True(t, ok)
-	assert.ErrorContains(t, layoutOnly.CheckRunnable(), "[agents.kiro]")
+	assert.ErrorContains(t, checkRunnable(layoutOnly), "[agents.kiro]")
 	_, ok = agent.Preset("Claude")
 	assert.False(t, ok)
 }
