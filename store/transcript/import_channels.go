@@ -69,7 +69,7 @@ func (im *importer) pointAtHistory(ctx context.Context, m format.Mapping) error 
 	switch {
 	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrConflict):
 		return nil // there is no transcript, or the channel has a session already
-	case err == nil && session.Agent == "":
+	case err == nil && session.Agent != im.Agent:
 		_, err = im.st.UpdateSession(ctx, store.UpdateSessionParams{SessionID: session.ID, Agent: &im.Agent})
 	}
 	return err

@@ -130,6 +130,9 @@ func (im *importer) describe(bundle *store.Bundle, src *source, t *format.Transc
 		Metadata: t.Metadata, OwnerID: t.Owner, SourceID: t.ForkedFrom,
 		CreatedAt: t.Created, UpdatedAt: t.Updated, Archived: t.Archived, HeadID: t.Head,
 	}
+	if slices.Contains([]format.Name{format.Claude, format.Codex, format.Pi}, t.Format) {
+		bundle.Session.Agent = string(t.Format) // the preset of that name takes its next turn
+	}
 	bundle.Fork = store.ForkPoint{EntryID: t.ForkedAt, Reason: "imported from " + string(t.Format)}
 	bundle.Origin = store.Origin{Format: string(t.Format), HeadID: t.Head, Header: t.Preamble}
 	bundle.Files, bundle.CronTasks = nil, nil

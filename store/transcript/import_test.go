@@ -132,6 +132,13 @@ func TestAnUnfitTitleOrModelDoesNotCostTheSession(t *testing.T) {
 	assert.Equal(t, []string{"ask", "answer"}, h.said(claudeID))
 }
 
+func TestASessionGoesOnWithTheAgentThatWroteIt(t *testing.T) {
+	h := newHost(t)
+	h.take(writeFiles(t, "a.jsonl", jsonLines(ask, answer), "task.jsonl", jsonLines(kandevLine("task", "hi"))))
+	assert.Equal(t, "claude", h.session(claudeID).Agent)
+	assert.Empty(t, h.session("task").Agent, "kandev is a host, and runs any agent")
+}
+
 func TestAnUnreadableEncodingIsNamed(t *testing.T) {
 	h := newHost(t)
 	for text, cause := range map[string]string{"\x1f\x8b\x08\x00": "gzip", "\x28\xb5\x2f\xfd": "zstd", "\xff\xfe\x00\x00{\x00\x00\x00": "UTF-32"} {
