@@ -71,7 +71,7 @@ CREATE TABLE cron_fires (
 CREATE INDEX cron_fires_claimed ON cron_fires (session_id) WHERE state = 'claimed';
 
 CREATE VIEW v_cron AS
-SELECT t.id, owner.session_id, t.name, t.expr, t.zone, t.prompt, t.once, t.paused,
+SELECT t.id, owner.session_id, t.name, t.expr, t.zone, t.prompt, t.once, t.paused, t.archived,
        t.next_at IS NULL AND t.retry_at IS NULL                                   AS ended,
        t.agent, t.scope, t.channel, t.on_missed, t.max_attempts, t.jitter AS jitter_seconds, t.cloned_from,
        (SELECT json_group_object(key, value) FROM cron_tags WHERE task_id = t.id) AS tags,

@@ -189,6 +189,19 @@ func TestACloneFiresInItsOwnSessionFromTheForkOn(t *testing.T) {
 	assert.Equal(t, map[string]int64{"a": 2, "b": 0}, missed)
 }
 
+func TestAnOverdueOneShotIsNotCloned(t *testing.T) {
+	f := newFiring(t)
+	f.task(AddCronTaskParams{Once: true})
+	must(f.Fork(t.Context(), ForkParams{SourceID: "a", ID: "early"}))(t)
+	f.advance(90 * time.Minute)
+	must(f.Fork(t.Context(), ForkParams{SourceID: "a", ID: "late"}))(t)
+	var fired []string
+	for _, fire := range f.after(time.Hour) {
+		fired = append(fired, fire.SessionID)
+	}
+	assert.ElementsMatch(t, []string{"a", "early"}, fired)
+}
+
 func TestAClaimedFireMovesWithItsTask(t *testing.T) {
 	f := newFiring(t)
 	task := f.task(AddCronTaskParams{})
