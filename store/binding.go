@@ -119,8 +119,8 @@ func setBinding(tx *sqlite.Tx, p SetBindingParams) (Binding, error) {
 	return b.Binding, err
 }
 
-// UnbindParams names a binding to drop.
-type UnbindParams struct {
+// DeleteBindingParams names a binding to drop.
+type DeleteBindingParams struct {
 	Target
 	Agent string
 	// ExpectNative and Token are as in [SetBindingParams].
@@ -129,8 +129,8 @@ type UnbindParams struct {
 	Reason       string
 }
 
-// Unbind drops a binding. The session's story keeps the old id and the reason.
-func (s *Store) Unbind(ctx context.Context, p UnbindParams) error {
+// DeleteBinding drops a binding. The session's story keeps the old id and the reason.
+func (s *Store) DeleteBinding(ctx context.Context, p DeleteBindingParams) error {
 	if err := cmp.Or(checkID("agent", p.Agent), checkText("reason", p.Reason)); err != nil {
 		return err
 	}

@@ -72,8 +72,8 @@ func TestBindingByChannel(t *testing.T) {
 	assert.Empty(t, bound.Outdated)
 	assert.ErrorIs(t, errOf(s.Binding(ctx, room, "codex")), ErrNotFound)
 
-	assert.ErrorIs(t, s.Unbind(ctx, UnbindParams{Target: room, Agent: "claude", ExpectNative: new("other")}), ErrConflict)
-	require.NoError(t, s.Unbind(ctx, UnbindParams{Target: room, Agent: "claude", ExpectNative: &bound.NativeID, Reason: "stale"}))
+	assert.ErrorIs(t, s.DeleteBinding(ctx, DeleteBindingParams{Target: room, Agent: "claude", ExpectNative: new("other")}), ErrConflict)
+	require.NoError(t, s.DeleteBinding(ctx, DeleteBindingParams{Target: room, Agent: "claude", ExpectNative: &bound.NativeID, Reason: "stale"}))
 	assert.Equal(t, [][]any{{bound.NativeID, "stale"}}, queryRows(t, s, `SELECT old, reason FROM v_events WHERE kind = 'binding_changed' AND new IS NULL`))
 }
 

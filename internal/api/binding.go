@@ -78,14 +78,14 @@ func (s *server) bindingRoutes() {
 			SessionPath
 			UnbindQuery
 		}) error {
-			return s.Store.Unbind(ctx, in.params(in.target()))
+			return s.Store.DeleteBinding(ctx, in.params(in.target()))
 		})
 	action(s, op{ID: "delete-channel-binding", Route: "DELETE " + ofChannel + "/{agent}", Summary: "Unbind an agent's native id from a channel"},
 		func(ctx context.Context, in *struct {
 			ChannelPath
 			UnbindQuery
 		}) error {
-			return s.Store.Unbind(ctx, in.params(in.target()))
+			return s.Store.DeleteBinding(ctx, in.params(in.target()))
 		})
 }
 
@@ -94,8 +94,8 @@ func (s *server) listBindings(ctx context.Context, target store.Target) (binding
 	return bindingList{bindings}, err
 }
 
-func (q *UnbindQuery) params(target store.Target) store.UnbindParams {
-	p := store.UnbindParams{Target: target, Agent: q.Agent, Token: q.Token, Reason: q.Reason}
+func (q *UnbindQuery) params(target store.Target) store.DeleteBindingParams {
+	p := store.DeleteBindingParams{Target: target, Agent: q.Agent, Token: q.Token, Reason: q.Reason}
 	if q.ExpectNative != "" {
 		p.ExpectNative = &q.ExpectNative
 	}

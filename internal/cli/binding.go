@@ -36,14 +36,14 @@ func (a *app) bindCommand() *cobra.Command {
 }
 
 func (a *app) unbindCommand() *cobra.Command {
-	var p store.UnbindParams
+	var p store.DeleteBindingParams
 	cmd := &cobra.Command{
 		Use:     "unbind [ID]",
 		Short:   "Forget an agent's own id for a session",
 		Example: `  stemma unbind --channel C042 --agent claude --reason "the agent has lost it"`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
 			p.SessionID = optionalArg(args, 0)
-			return a.print(removed{ID: p.Agent}, s.Unbind(ctx, p), "")
+			return a.print(removed{ID: p.Agent}, s.DeleteBinding(ctx, p), "")
 		}),
 	}
 	bindingFlags(cmd, &p.Target, &p.Agent, &p.ExpectNative)

@@ -120,7 +120,7 @@ func (t *turn) unbind(reason string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	// If this fails, the next binding still replaces the old one.
-	if t.wrote(t.runner.store.Unbind(t.saving, store.UnbindParams{
+	if t.wrote(t.runner.store.DeleteBinding(t.saving, store.DeleteBindingParams{
 		Target: store.Target{SessionID: t.begun.SessionID}, Agent: t.spec.Name,
 		ExpectNative: &t.binding.NativeID, Token: t.begun.Token, Reason: reason,
 	})) {

@@ -156,7 +156,7 @@ func (c *client) binding(next *call) (err error) {
 	case "swap":
 		binding, err = c.SetBinding(c.ctx, store.SetBindingParams{Target: target, Agent: "agent", NativeID: next.Value, ExpectNative: &next.Expect})
 	case "unbind":
-		err = c.Unbind(c.ctx, store.UnbindParams{Target: target, Agent: "agent", ExpectNative: &next.Expect})
+		err = c.DeleteBinding(c.ctx, store.DeleteBindingParams{Target: target, Agent: "agent", ExpectNative: &next.Expect})
 	}
 	next.Got = binding.NativeID
 	return err

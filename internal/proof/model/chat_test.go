@@ -47,7 +47,7 @@ func (m *machine) bind(t *rapid.T) {
 	expected, unmet := drawExpected(t, s.bindings[agent].native)
 	want := cmp.Or(when(token != "", m.fence(s, token)), unmet)
 	if oneIn(t, 4, "unbind") {
-		err := m.Unbind(m.ctx, store.UnbindParams{Target: target, Agent: agent, ExpectNative: expected, Token: token})
+		err := m.DeleteBinding(m.ctx, store.DeleteBindingParams{Target: target, Agent: agent, ExpectNative: expected, Token: token})
 		if m.expect(t, cmp.Or(want, when(s.bindings[agent].native == "", store.ErrNotFound)), err) {
 			delete(s.bindings, agent)
 		}
