@@ -22,7 +22,9 @@ const (
 // ListSessionsParams filters a list. The zero value lists the sessions that
 // are neither archived nor children.
 type ListSessionsParams struct {
-	CWD string
+	// Match is part of the id or the title, in any ASCII case.
+	Match string
+	CWD   string
 	// Agent matches the session's agent, or any that is bound to it.
 	Agent    string
 	Archived ArchivedFilter
@@ -109,6 +111,9 @@ func (p *ListSessionsParams) conditions(tx *sqlite.Tx) (where string, args []any
 		add(`s.owner = ?`, owner.PK)
 	} else if !p.IncludeChildren {
 		add(`s.owner IS NULL`)
+	}
+	if p.Match != "" {
+		add(`(instr(lower(s.id), lower(?)) OR instr(lower(s.title), lower(?)))`, p.Match, p.Match)
 	}
 	if p.CWD != "" {
 		add(`s.cwd = ?`, p.CWD)

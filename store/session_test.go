@@ -63,7 +63,7 @@ func TestListSessions(t *testing.T) {
 		{ID: "a", CWD: "/one", Metadata: json.RawMessage(`{"team":"x","n":1,"ok":true}`)},
 		{ID: "b", CWD: "/two", Agent: "claude", Metadata: json.RawMessage(`{"team":"x","a.b":"dot"}`)},
 		{ID: "c", CWD: "/one"},
-		{ID: "old"},
+		{ID: "old", Title: "Last year's Chives"},
 		{ID: "child", OwnerID: "a"},
 	} {
 		must(s.CreateSession(t.Context(), p))(t)
@@ -77,6 +77,7 @@ func TestListSessions(t *testing.T) {
 	for want, p := range map[string]ListSessionsParams{
 		"[a c b]":           {Limit: 1},
 		"[a child old c b]": {Limit: 2, Archived: ArchivedInclude, IncludeChildren: true},
+		"[child old]":       {Match: "CHI", Archived: ArchivedInclude, IncludeChildren: true},
 		"[old]":             {Archived: ArchivedOnly},
 		"[a c]":             {CWD: "/one"},
 		"[c b]":             {Agent: "claude"},

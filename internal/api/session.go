@@ -8,6 +8,7 @@ import (
 )
 
 type sessionFilter struct {
+	Match           string   `query:"match" doc:"Part of the id or the title, in any ASCII case."`
 	CWD             string   `query:"cwd"`
 	Agent           string   `query:"agent"`
 	Archived        string   `query:"archived" enum:"exclude,include,only"`
@@ -30,7 +31,7 @@ func (s *server) sessionRoutes() {
 				return store.SessionPage{}, err
 			}
 			return s.Store.ListSessions(ctx, store.ListSessionsParams{
-				CWD: in.CWD, Agent: in.Agent, Archived: store.ArchivedFilter(in.Archived), Metadata: metadata,
+				Match: in.Match, CWD: in.CWD, Agent: in.Agent, Archived: store.ArchivedFilter(in.Archived), Metadata: metadata,
 				OwnerID: in.OwnerID, IncludeChildren: in.IncludeChildren, NoChannel: in.NoChannel, Limit: in.Limit, Page: in.Page,
 			})
 		})

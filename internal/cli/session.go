@@ -81,10 +81,12 @@ func (a *app) lsCommand() *cobra.Command {
 		}),
 	}
 	limitFlag(cmd, &limit)
+	cmd.Flags().StringVar(&p.Match, "match", "", "only those with this `text` in their id or title")
 	cmd.Flags().StringVar(&p.CWD, "cwd", "", "only those with this working directory")
 	cmd.Flags().StringVar(&p.Agent, "agent", "", "only those of this agent")
 	pairsFlag(cmd, &p.Metadata, "meta", "only those with this `KEY=VALUE` in their metadata")
 	cmd.Flags().StringVar(&p.OwnerID, "owner", "", "only the children of this session")
+	cmd.Flags().BoolVar(&p.NoChannel, "no-channel", false, "only those that have never been a channel's")
 	cmd.Flags().BoolVar(&archived, "archived", false, "only archived sessions")
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "archived and child sessions too")
 	return cmd

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/stemma-store/stemma/internal/textio"
@@ -54,10 +55,15 @@ func (c *console) searchNames(ctx context.Context, v *searchView) (err error) {
 	if unlessGone(err) != nil && !errors.Is(err, store.ErrInvalid) {
 		return err
 	}
-	named, err := c.Store.FindSessions(ctx, v.Query, 10)
-	if err == nil {
-		v.Sessions, err = c.sessionRows(ctx, named)
+	page, err := c.Store.ListSessions(ctx, store.ListSessionsParams{Match: v.Query, Archived: store.ArchivedInclude, IncludeChildren: true, Limit: 10})
+	if err != nil {
+		return err
 	}
+	named := page.Sessions
+	if exact, err := c.Store.Session(ctx, v.Query); err == nil { // first, however old it is
+		named = slices.Insert(slices.DeleteFunc(named, func(s store.Session) bool { return s.ID == exact.ID }), 0, exact)
+	}
+	v.Sessions, err = c.sessionRows(ctx, named)
 	return err
 }
 
