@@ -108,16 +108,16 @@ func (f fires) step(c call) (bool, fires) {
 	return c.Verb == "claim" && c.Code == "" || c.Verb != "claim" && c.Code == "lease_lost", f
 }
 
-func modelOf[S interface{ step(call) (bool, S) }]() porcupine.Model {
+func modelOf[S any](step func(S, call) (bool, S)) porcupine.Model {
 	return porcupine.Model{
 		Init: func() any { return *new(S) },
-		Step: func(state, input, _ any) (bool, any) { return state.(S).step(input.(call)) },
+		Step: func(state, input, _ any) (bool, any) { return step(state.(S), input.(call)) },
 	}
 }
 
 var models = map[string]porcupine.Model{
-	"head": modelOf[register](), "channel": modelOf[register](), "binding": modelOf[register](),
-	"lease": modelOf[session](), "fire": modelOf[fires](),
+	"head": modelOf(register.step), "channel": modelOf(register.step), "binding": modelOf(register.step),
+	"lease": modelOf(session.step), "fire": modelOf(fires.step),
 }
 
 // TestLinearizable checks that what racing callers saw could have come from

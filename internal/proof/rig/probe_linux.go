@@ -73,7 +73,7 @@ type Reply struct {
 
 // Send makes a request and reads all of its answer.
 func (s *Server) Send(r *http.Request) (Reply, error) {
-	return wholeReply(s.HTTP.Do(r)) //nolint:bodyclose // wholeReply does
+	return wholeReply(s.HTTP.Do(r))
 }
 
 func wholeReply(response *http.Response, err error) (Reply, error) {
@@ -111,5 +111,5 @@ func (s *Server) Hold(route, framing string) Held {
 
 // Answer waits for the next answer to a held request.
 func (h Held) Answer() (Reply, error) {
-	return wholeReply(http.ReadResponse(h.answers, nil)) //nolint:bodyclose // wholeReply does
+	return wholeReply(http.ReadResponse(h.answers, nil))
 }
