@@ -86,8 +86,8 @@ type BegunTurn struct {
 // prompt, in one commit. It waits behind earlier turns of the session, from any
 // process, in the order that they arrived.
 //
-// A message that it has seen before is never recorded again, and stays with the
-// session that first took it: see [Delivery].
+// A message that it has seen before is never in the history twice, and stays with
+// the session that first took it: see [Delivery].
 func (s *Store) BeginTurn(ctx context.Context, p BeginTurnParams) (BegunTurn, error) {
 	if err := p.check(); err != nil {
 		return BegunTurn{}, err
@@ -244,35 +244,54 @@ func followTurn(tx *sqlite.Tx, session sessionState, agent string, turn int64) (
 	return &b.Binding, nil
 }
 
-// placePrompt records the prompt, unless an earlier attempt did, and works out the turn's base.
+// placePrompt sees that the prompt is in the history, once, and works out the turn's base.
 func placePrompt(tx *sqlite.Tx, session *sessionState, turn *turnRow, prompt Entry) error {
 	head, err := nodeAt(tx, session.Head)
 	if err != nil {
 		return err
 	}
+	var recorded node
 	if turn.Prompt != 0 {
-		recorded, err := nodeByPK(tx, turn.Prompt)
+		if err := loseToolCalls(tx, session.PK); err != nil {
+			return err
+		}
+		var inHistory bool
+		if recorded, inHistory, err = earlierPrompt(tx, turn.Prompt, head); err != nil || inHistory {
+			if recorded.Turn != head.Turn {
+				turn.Base = head.PK // other turns have come between, and a fork should have them
+			}
+			return err
+		}
+	}
+	if recorded.PK == 0 {
+		branch, err := branchUnder(tx, session.PK, head)
 		if err != nil {
 			return err
 		}
-		if recorded.Turn != head.Turn {
-			turn.Base = head.PK // other turns have come between, and a fork should have them
+		if recorded, err = insertEntry(tx, branch, head, &prompt, 0); err != nil {
+			return err
 		}
-		return loseToolCalls(tx, session.PK)
-	}
-	branch, err := branchUnder(tx, session.PK, head)
-	if err != nil {
-		return err
-	}
-	recorded, err := insertEntry(tx, branch, head, &prompt, 0)
-	if err != nil {
-		return err
 	}
 	turn.Prompt, turn.Base = recorded.PK, head.PK
 	if err := moveHead(tx, session, recorded.place); err != nil {
 		return err
 	}
 	return recordAppend(tx, session.sessionRef, recorded.Seq, recorded.place)
+}
+
+// earlierPrompt returns the entry that an earlier attempt recorded. If a rewind
+// has left it behind, it is of use only as a child of head; otherwise the node is zero.
+func earlierPrompt(tx *sqlite.Tx, pk int64, head node) (prompt node, inHistory bool, err error) {
+	if prompt, err = nodeByPK(tx, pk); err != nil {
+		return node{}, false, err
+	}
+	if inHistory, err = leadsTo(tx, prompt.place, head.place); err != nil || inHistory {
+		return prompt, inHistory, err
+	}
+	if below, err := leadsTo(tx, head.place, prompt.place); err != nil || !below || prompt.Seq != head.Seq+1 {
+		return node{}, false, err
+	}
+	return prompt, false, nil
 }
 
 // waiterLife is how long a waiter whose process has died holds up those behind it.

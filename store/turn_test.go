@@ -58,6 +58,28 @@ func TestRedelivery(t *testing.T) {
 	assert.Equal(t, DeliveryNew, must(s.BeginTurn(ctx, elsewhere))(t).Delivery)
 }
 
+func TestAMessageTakenAgainAfterARewindIsBackInTheHistory(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	start := say(t, s, "a", "q", "a")
+	p := BeginTurnParams{Target: Target{SessionID: "a"}, MessageID: "m1", Prompt: "prompt"}
+	failAndRewind := func(turn BegunTurn) {
+		must(s.EndTurn(ctx, EndTurnParams{Token: turn.Token, Reply: "part", Error: "timed out"}))(t)
+		must(s.Rewind(ctx, RewindParams{SessionID: "a", EntryID: start[1].ID}))(t)
+	}
+	first := must(s.BeginTurn(ctx, p))(t)
+	failAndRewind(first)
+
+	second := must(s.BeginTurn(ctx, p))(t)
+	assert.Equal(t, first.PromptID, second.PromptID)
+	assert.Equal(t, []string{"q", "a", "prompt"}, said(t, s, "a"))
+	failAndRewind(second)
+
+	say(t, s, "a", "another way")
+	third := must(s.BeginTurn(ctx, p))(t)
+	must(s.EndTurn(ctx, EndTurnParams{Token: third.Token, Reply: "answer"}))(t)
+	assert.Equal(t, []string{"q", "a", "another way", "prompt", "answer"}, said(t, s, "a"))
+}
+
 func TestLeaseFencesWrites(t *testing.T) {
 	s, clock := newStoreWithClock(t)
 	ctx := t.Context()

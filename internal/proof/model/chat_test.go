@@ -4,6 +4,7 @@ package model
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -104,11 +105,14 @@ func (m *machine) beginTurn(t *rapid.T) {
 		return
 	}
 	m.turns[key], s.turn, taken.token, taken.expires = taken, taken, begun.Token, m.now.Add(time.Minute)
-	if taken.prompt == nil {
+	switch prompt := taken.prompt.last(); {
+	case prompt.ID != "" && prompt.ParentID == s.head.last().ID: // rewound to just before it
+		taken.base, s.head = s.head, taken.prompt
+	case !slices.ContainsFunc(s.head, func(e store.Entry) bool { return e.ID == prompt.ID }):
 		taken.base = s.head
 		m.add(s, store.Entry{ID: begun.PromptID, Type: store.EntryUserMessage, Content: p.Prompt})
 		taken.prompt = s.head
-	} else if taken.prompt.last().Turn != s.head.last().Turn {
+	case prompt.Turn != s.head.last().Turn:
 		taken.base = s.head
 	}
 	require.Equal(t, taken.prompt.last().ID, begun.PromptID)
