@@ -7,6 +7,7 @@ import (
 
 	"github.com/stemma-store/stemma/internal/driver"
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/agent"
 	"github.com/stemma-store/stemma/store/transcript"
 )
 
@@ -69,7 +70,9 @@ func (t *turn) try(ctx context.Context, a *attempt) (driver.Result, error) {
 	req := t.request
 	req.Resume, req.Rebuilt, req.Prompt = a.resume, a.transcript != nil, a.prompt
 	said, err := t.runner.pool.Run(ctx, req, t)
-	if t.bound && !t.accepted && a.mode == store.ResumeInjected {
+	// Claude Code's first turn may have made the session all the same, and it says so plainly if not.
+	mayExist := a.mode == store.ResumeNew && t.spec.Driver == agent.DriverClaude
+	if t.bound && !t.accepted && a.resume == "" && !mayExist {
 		t.unbind("the agent stopped before it was given the conversation")
 	} else if t.bound && t.refused && err != nil && !t.heard {
 		t.unbind("injecting failed too, so the next turn tries the whole history again")

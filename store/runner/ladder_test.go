@@ -70,6 +70,20 @@ func TestASessionThatNeverGotTheConversationIsNotResumed(t *testing.T) {
 	assert.Equal(t, "native saw=[a b c d]", summary(h.say("#d")))
 }
 
+func TestAFirstTurnThatNeverReachedTheAgentLeavesNoBinding(t *testing.T) {
+	h := newHost(t, "command")
+	h.ContinueCommand = slices.Concat(h.Command, []string{"--continue", "{session}"})
+	h.Command = append(h.Command, "--new", "{session}")
+	h.Env["FAKE_BROKEN"] = "cannot start"
+	_, err := h.runner.Run(t.Context(), runner.Params{Target: general, Prompt: "#a"})
+	require.ErrorContains(t, err, "cannot start")
+	_, err = h.Binding(t.Context(), general, "command")
+	assert.ErrorIs(t, err, store.ErrNotFound)
+
+	delete(h.Env, "FAKE_BROKEN")
+	assert.Equal(t, "injected saw=[a b]", summary(h.say("#b")))
+}
+
 func TestAnOutdatedNativeSessionIsNotResumed(t *testing.T) {
 	h := newHost(t, "claude", "codex")
 	id := h.say("#a").SessionID
