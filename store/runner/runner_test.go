@@ -116,6 +116,7 @@ func TestRedelivery(t *testing.T) {
 		})
 		result, err := h.runner.Run(ctx, watched)
 		assert.ErrorIs(t, err, context.Canceled)
+		assert.Contains(t, h.turn(result.TurnID).Error, "its caller cancelled it")
 		assert.Equal(t, want, result.Delivery)
 		assert.Equal(t, store.TurnInterrupted, h.turn(result.TurnID).Outcome)
 		assert.EqualValues(t, 3, h.session(result.SessionID).Turns)

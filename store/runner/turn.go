@@ -81,7 +81,7 @@ func (t *turn) take(ctx context.Context) error {
 	said, err := t.climb(ctx)
 	t.result.Outcome = store.TurnDone
 	if err != nil && ctx.Err() != nil {
-		t.result.Outcome, err = store.TurnInterrupted, fmt.Errorf("the turn was interrupted: %w", context.Cause(ctx))
+		t.result.Outcome, err = store.TurnInterrupted, interruption(context.Cause(ctx))
 	} else if err != nil {
 		t.result.Outcome = store.TurnFailed
 	}
@@ -89,6 +89,13 @@ func (t *turn) take(ctx context.Context) error {
 		return errors.Join(err, fmt.Errorf("the turn was not saved: %w", saveErr))
 	}
 	return err
+}
+
+func interruption(cause error) error {
+	if cause == context.Canceled { //nolint:errorlint // only the bare one says nothing
+		cause = fault.Errorf(cause, "its caller cancelled it or disconnected")
+	}
+	return fmt.Errorf("the turn was interrupted: %w", cause)
 }
 
 // wrote reports whether a write succeeded, and stops the turn if the session is no longer ours.
