@@ -235,14 +235,19 @@ func (a *acpAgent) lacks(ctx context.Context, req Request) bool {
 // configure notes the model of a session that was just opened, and selects its mode.
 func (a *acpAgent) configure(ctx context.Context, s *acpSession, state sessionState, mode string) error {
 	s.noteOptions(state.Options)
-	for _, offered := range state.Modes.Available {
-		if offered.ID == mode && state.Modes.Current != mode {
-			_, err := call[struct{}](ctx, a, acp.AgentMethodSessionSetMode,
-				acp.SetSessionModeRequest{SessionId: acp.SessionId(s.id), ModeId: acp.SessionModeId(mode)})
-			return err
-		}
+	var offered []string
+	for _, m := range state.Modes.Available {
+		offered = append(offered, m.ID)
 	}
-	return nil
+	switch {
+	case mode == "" || mode == state.Modes.Current || len(offered) == 0:
+		return nil
+	case !slices.Contains(offered, mode): // the mode that it is in may allow more than the user meant to
+		return fmt.Errorf("it has no mode %q (set mode in config.toml to one of %q)", mode, offered)
+	}
+	_, err := call[struct{}](ctx, a, acp.AgentMethodSessionSetMode,
+		acp.SetSessionModeRequest{SessionId: acp.SessionId(s.id), ModeId: acp.SessionModeId(mode)})
+	return err
 }
 
 func (s *acpSession) noteOptions(options []configOption) {

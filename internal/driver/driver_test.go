@@ -286,3 +286,10 @@ func TestACPSelectsModeAndModel(t *testing.T) {
 	assert.Equal(t, []string{"other", "other/m2"}, []string{c.result.Provider, c.result.Model})
 	assert.Equal(t, []string{"session/set_mode", "session/prompt", "session/set_config_option", "session/prompt"}, c.Log()[3:])
 }
+
+func TestACPRefusesAModeThatIsNotOffered(t *testing.T) {
+	c := newChat(t, "opencode")
+	c.Mode = "plan"
+	assert.ErrorContains(t, c.send(t.Context(), "#a"), `no mode "plan" (set mode in config.toml to one of ["auto" "ask"])`)
+	assert.Zero(t, c.count("session/prompt"))
+}
