@@ -127,14 +127,39 @@ func (t *teller) describeMove(step *StoryStep, e storyEvent) error {
 	case e.Old == "":
 		step.Text = sentence(fmt.Sprintf("Channel %q began talking to session %q", name, e.New), e.Reason)
 	default:
-		// Only a fork of the session that it left carries the conversation over.
-		step.Forgot, err = sqlite.Value[bool](t.tx, `SELECT NOT EXISTS (SELECT 1 FROM forks WHERE session = ? AND source_id = ? AND seq > 0)`, e.Session, e.Old)
-		step.Text = sentence(fmt.Sprintf("Channel %q moved from session %q to %q", name, e.Old, e.New), e.Reason)
+		var lost string
+		lost, err = t.leftBehind(e)
+		step.Forgot, step.Text = lost != "", sentence(fmt.Sprintf("Channel %q moved from session %q to %q", name, e.Old, e.New), e.Reason)
 		if step.Forgot {
-			step.Text += " The conversation until then stayed in the old session."
+			step.Text += " " + lost + " stayed in the old session."
 		}
 	}
 	return err
+}
+
+// leftBehind names what a channel's move did not carry over, if anything. Only
+// a fork of the session that it left carries any of the conversation.
+func (t *teller) leftBehind(move storyEvent) (string, error) {
+	fork, err := sqlite.Value[struct {
+		Seq  int64
+		Head place // the source's, if that still exists
+	}](t.tx, `
+		SELECT f.seq, s.head_branch AS "head.branch", s.head_seq AS "head.seq"
+		FROM forks f LEFT JOIN sessions s ON s.pk = f.source WHERE f.session = ? AND f.source_id = ?`, move.Session, move.Old)
+	if err != nil || fork.Seq == 0 {
+		return "The conversation until then", err
+	}
+	if fork.Head.Seq <= fork.Seq {
+		return "", nil
+	}
+	next, err := ancestorAt(t.tx, fork.Head, fork.Seq+1)
+	if err != nil {
+		return "", err
+	}
+	if earlier, err := sqlite.Value[bool](t.tx, `SELECT time < ? FROM entries WHERE pk = ?`, move.Time, next.PK); err != nil || !earlier {
+		return "", err
+	}
+	return fmt.Sprintf("What followed entry %d", fork.Seq), nil
 }
 
 func describeBinding(e storyEvent) string {

@@ -92,6 +92,21 @@ func TestWhyTellsAChannelAcrossItsSessions(t *testing.T) {
 	assert.Equal(t, []string{story.Steps[8].Text, story.Steps[9].Text, "The session was archived."}, left[len(left)-3:])
 }
 
+func TestWhyMarksAMoveToAForkOfAnEarlierPoint(t *testing.T) {
+	for turns, want := range map[int64]string{
+		1: `! Channel "#support" moved from session "a" to "b": the session was forked. What followed entry 2 stayed in the old session.`,
+		2: `Channel "#support" moved from session "a" to "b": the session was forked.`,
+	} {
+		s := newStoryStore(t)
+		s.turn("", EndTurnParams{})
+		s.turn("", EndTurnParams{})
+		must(s.Fork(t.Context(), ForkParams{SourceID: "a", ID: "b", Turn: new(turns), Scope: "slack", Channel: "C1"}))(t)
+		s.clock.advance(time.Minute)
+		say(t, s.Store, "a", "after the channel left")
+		assert.Contains(t, told(s.why(WhyParams{Channel: "C1"})), want)
+	}
+}
+
 func TestWhyOutlivesADeletedSession(t *testing.T) {
 	s := newStoryStore(t)
 	s.turn("n1", EndTurnParams{ResumeMode: ResumeNew})
