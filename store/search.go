@@ -19,8 +19,8 @@ type SearchParams struct {
 	Query string
 	// SessionID keeps to one session's history, with what it inherited.
 	SessionID string
-	// Channel, a name or a label, keeps to the histories of the sessions that it
-	// points at or once did. Scope narrows that to one scope, or alone stands for all its channels.
+	// Channel, a name or a label with or without its #, keeps to the histories of the sessions
+	// that it points at or once did. Scope narrows that to one scope, or alone stands for all its channels.
 	Scope, Channel string
 	// Type keeps to one type of entry.
 	Type EntryType
@@ -119,7 +119,7 @@ func (p *SearchParams) sessions(tx *sqlite.Tx) ([]int64, error) {
 	}
 	sessions, err := sqlite.Select[int64](tx, `
 		WITH named AS (
-			SELECT scope, channel, session FROM channels WHERE ?1 IN ('', scope) AND (?2 IN ('', channel) OR label = ?2))
+			SELECT scope, channel, session FROM channels WHERE ?1 IN ('', scope) AND (?2 IN ('', channel) OR label IN (?2, '#' || ?2)))
 		SELECT session FROM named
 		UNION
 		SELECT e.session FROM named CROSS JOIN events e ON e.channel = named.channel AND e.scope = named.scope

@@ -106,7 +106,7 @@ func TestSearchKeepsToItsScope(t *testing.T) {
 	assert.ElementsMatch(t, []string{"a shared", "a after the cut", "b own", "b regretted (rewound)", "c later"}, where(SearchParams{}))
 	assert.ElementsMatch(t, []string{"b shared (inherited)", "b own"}, where(SearchParams{SessionID: "b"}))
 	assert.Empty(t, where(SearchParams{SessionID: "empty"}))
-	for _, p := range []SearchParams{{Channel: "C1"}, {Channel: "#support"}, {Scope: "bot"}, {Scope: "bot", Channel: "C1"}} {
+	for _, p := range []SearchParams{{Channel: "C1"}, {Channel: "#support"}, {Channel: "support"}, {Scope: "bot"}, {Scope: "bot", Channel: "C1"}} {
 		assert.ElementsMatch(t, []string{"b shared (inherited)", "b own", "c later"}, where(p), "%+v", p)
 	}
 
