@@ -42,7 +42,7 @@ func (c *console) channels(_ http.ResponseWriter, r *http.Request) (*page, error
 
 // channelStory finds a channel as why does: by id or label, and in every scope unless given one.
 func (c *console) channelStory(_ http.ResponseWriter, r *http.Request) (*page, error) {
-	stories, err := c.Store.Why(r.Context(), store.WhyParams{Scope: r.FormValue("scope"), Channel: r.FormValue("name")})
+	stories, err := c.Store.Why(r.Context(), store.WhyParams{Scope: r.FormValue("scope"), Channel: r.FormValue("name"), LookupAgent: c.LookupAgent})
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (c *console) sessionStory(_ http.ResponseWriter, r *http.Request) (*page, e
 	if err != nil {
 		return nil, err
 	}
-	stories, err := c.Store.Why(r.Context(), store.WhyParams{SessionID: h.ID})
+	stories, err := c.Store.Why(r.Context(), store.WhyParams{SessionID: h.ID, LookupAgent: c.LookupAgent})
 	if err != nil {
 		return nil, err
 	}

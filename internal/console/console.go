@@ -10,6 +10,7 @@ import (
 	"net/http"
 
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/agent"
 )
 
 //go:embed assets templates cookbook.sql
@@ -18,6 +19,8 @@ var files embed.FS
 // Options is what a console serves.
 type Options struct {
 	Store *store.Store
+	// LookupAgent is as in [store.WhyParams].
+	LookupAgent func(name string) (agent.Spec, error)
 	// IsToken reports whether what was typed at sign-in is the home's token.
 	IsToken func(string) bool
 	// Hosts are the names that the console answers to, beside localhost and IP addresses.

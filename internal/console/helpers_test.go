@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/agent"
 )
 
 const token = "made-up-token-for-tests"
@@ -48,7 +49,8 @@ func newSiteAt(t testing.TB, now func() time.Time) *site {
 	serving, drain := context.WithCancel(s.ctx)
 	server := httptest.NewServer(New(Options{
 		Store: s.store, Hosts: []string{"stemma.test:443"}, Log: slog.New(slog.DiscardHandler), Draining: serving.Done(),
-		IsToken: func(given string) bool { return given == token },
+		IsToken:     func(given string) bool { return given == token },
+		LookupAgent: func(string) (agent.Spec, error) { return agent.Spec{Driver: agent.DriverCommand}, nil },
 	}, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) })))
 	t.Cleanup(server.Close)
 	s.url, s.drain = server.URL, drain

@@ -132,3 +132,12 @@ func TestStoredTextStaysText(t *testing.T) {
 	assert.Subset(t, seen, map[string]bool{"/session?id=..": true, link("/family", "id", markup): true, "/assets/console.js": true})
 	assert.NotContains(t, s.post("/sql", "q", markup).html, "<img src=x")
 }
+
+func TestAStoryForetellsTheRungOfItsAgent(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	turn := must(s.store.BeginTurn(s.ctx, store.BeginTurnParams{Target: store.Target{Channel: "room"}, Agent: "mine", Prompt: "Hello?"}))(t)
+	for _, path := range []string{"/channel?name=room", "/story?id=" + turn.SessionID} {
+		assert.Contains(t, s.page(path).text(), "The latest messages will be injected", path)
+	}
+}
