@@ -162,11 +162,11 @@ func (p PruneParams) plan(tx *sqlite.Tx) (plan prunePlan, _ error) {
 		default:
 			return plan, nil
 		}
-		if p.spares(f) {
+		if f.InUse {
 			plan.spared++
-			continue
+		} else if !p.spares(f) {
+			plan.doomed, excess = append(plan.doomed, f), excess-shares[f.PK]
 		}
-		plan.doomed, excess = append(plan.doomed, f), excess-shares[f.PK]
 	}
 	return plan, nil
 }
