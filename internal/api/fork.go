@@ -7,6 +7,11 @@ import (
 	"github.com/stemma-store/stemma/store"
 )
 
+type lineageQuery struct {
+	SessionPath
+	Family bool `query:"family" doc:"List siblings and cousins too."`
+}
+
 type lineage struct {
 	Sessions []store.Relative `json:"sessions"`
 }
@@ -18,8 +23,12 @@ func (s *server) forkRoutes() {
 			return s.Store.Fork(ctx, in.Body)
 		})
 	route(s, op{ID: "get-lineage", Route: "GET /v1/sessions/{id}/lineage", Summary: "List a session's ancestors and descendants"},
-		func(ctx context.Context, in *SessionPath) (lineage, error) {
-			relatives, err := s.Store.Lineage(ctx, in.ID)
+		func(ctx context.Context, in *lineageQuery) (lineage, error) {
+			list := s.Store.Lineage
+			if in.Family {
+				list = s.Store.Family
+			}
+			relatives, err := list(ctx, in.ID)
 			return lineage{relatives}, err
 		})
 }

@@ -47,26 +47,33 @@ func (a *app) forkCommand() *cobra.Command {
 }
 
 func (a *app) lineageCommand() *cobra.Command {
-	return &cobra.Command{
+	var whole bool
+	cmd := &cobra.Command{
 		Use:     "lineage ID",
 		Short:   "Draw a session's ancestors and descendants",
 		Example: "  stemma lineage harvest",
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
-			family, err := s.Lineage(ctx, args[0])
+			list := s.Lineage
+			if whole {
+				list = s.Family
+			}
+			family, err := list(ctx, args[0])
 			if err != nil || a.json {
 				return table[store.Relative]{}.print(a, each(family, err))
 			}
 			// Each relative follows its source, which is the last one seen a level above.
 			nodes, lastAt := make([]treeNode, len(family)), map[int]int{family[0].Depth - 1: noParent}
 			for i, r := range family {
-				lastAt[r.Depth], nodes[i] = i, treeNode{lastAt[r.Depth-1], describeRelative(r)}
+				lastAt[r.Depth], nodes[i] = i, treeNode{lastAt[r.Depth-1], describeRelative(r, args[0])}
 			}
 			return a.drawTree(nodes, true)
 		}),
 	}
+	cmd.Flags().BoolVar(&whole, "family", false, "siblings and cousins too")
+	return cmd
 }
 
-func describeRelative(r store.Relative) string {
+func describeRelative(r store.Relative, asked string) string {
 	text := r.ID
 	if r.Title != "" {
 		text += "  " + cell(r.Title)
@@ -77,7 +84,7 @@ func describeRelative(r store.Relative) string {
 	if r.Gone {
 		text += "  [gone]"
 	}
-	if r.Depth == 0 {
+	if r.Depth == 0 && r.ID == asked && !r.Gone {
 		text += "  ← this session"
 	}
 	return text

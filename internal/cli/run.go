@@ -54,6 +54,7 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 	flags.BoolVar(&p.Continue, "continue", false, "continue the newest session that is not archived, a child or a channel's")
 	flags.StringVar(&p.Channel, "channel", "", "continue the session of this channel, opening it if need be")
 	scopeFlag(cmd, &p.Scope)
+	flags.StringVar(&p.Label, "label", "", "a name for the channel, for people")
 	flags.StringVar(&p.MessageID, "message-id", "", "the host's id for the message: sent again, it gets the stored reply")
 	flags.StringVar(&format, "output-format", "", "text, json or stream-json (default text, or json with --json)")
 	flags.DurationVar(&p.Timeout, "timeout", 0, "interrupt the agent after this long (default the agent's timeout, if it has one)")

@@ -44,6 +44,7 @@ the turn is yours to take again.`,
 		}),
 	}
 	targetFlags(cmd, &p.Target)
+	cmd.Flags().StringVar(&p.Label, "label", "", "a name for the channel, for people")
 	cmd.Flags().StringVar(&p.MessageID, "message-id", "", "the host's id for the message, by which a redelivery is known")
 	cmd.Flags().StringVar(&p.FireKey, "fire-key", "", "the same for a cron task's fire")
 	cmd.Flags().StringVar(&p.Agent, "agent", "", "the agent that will answer")
