@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -211,7 +212,7 @@ func lookUpChannel(tx *sqlite.Tx, key channelKey) (Channel, bool, error) {
 func findChannel(tx *sqlite.Tx, key channelKey) (Channel, error) {
 	c, found, err := lookUpChannel(tx, key)
 	if err == nil && !found {
-		err = fault.NotFoundf("channel %q does not exist in scope %q", key.Channel, key.Scope)
+		err = fmt.Errorf("%w in scope %q", fault.Missing{Kind: "channel", ID: key.Channel}, key.Scope)
 	}
 	return c, err
 }

@@ -317,7 +317,7 @@ func sessionCronTasks(tx *sqlite.Tx, sessionID string) ([]CronTask, error) {
 func findCronTask(tx *sqlite.Tx, id string) (CronTask, error) {
 	row, found, err := sqlite.Get[cronRow](tx, selectCronTasks+` WHERE t.id = ?`, id)
 	if err != nil || !found {
-		return CronTask{}, cmp.Or(err, fault.NotFoundf("cron task %.600q does not exist", id))
+		return CronTask{}, cmp.Or[error](err, fault.Missing{Kind: "cron task", ID: id})
 	}
 	err = json.Unmarshal(row.TagsJSON, &row.Tags)
 	return row.CronTask, err

@@ -44,7 +44,7 @@ func prepareHome(home string, allowNetworkFS bool) (_ string, err error) {
 	switch info, err := os.Stat(home); {
 	case err != nil:
 		if err := sqlite.MakeDir(home); err != nil {
-			return "", fmt.Errorf("create the home: %w", err)
+			return "", fmt.Errorf("create the home: %w (set STEMMA_HOME to a directory that you can write)", err)
 		}
 	case !info.IsDir():
 		return "", fault.Invalidf("home %s is not a directory", home)

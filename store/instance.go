@@ -250,7 +250,7 @@ func findInstance(tx *sqlite.Tx, id string) (instanceRow, error) {
 	}
 	row, found, err := lookUpInstance(tx, id)
 	if !found {
-		err = cmp.Or(err, fault.NotFoundf("instance %q does not exist", id))
+		err = cmp.Or[error](err, fault.Missing{Kind: "instance", ID: id})
 	}
 	return row, err
 }

@@ -210,7 +210,7 @@ type sessionState struct {
 	Running int64 // the pk of the turn in state running, if any
 }
 
-func errNoSession(id string) error { return fault.NotFoundf("session %q does not exist", id) }
+func errNoSession(id string) error { return fault.Missing{Kind: "session", ID: id} }
 
 func findSession(tx *sqlite.Tx, id string) (sessionState, error) {
 	session, found, err := lookUpSession(tx, id)

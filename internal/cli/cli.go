@@ -57,7 +57,7 @@ func Main() int {
 	if errors.Is(err, context.Canceled) {
 		fmt.Fprintln(a.stderr, "stemma: interrupted")
 	} else {
-		fmt.Fprintln(a.stderr, "stemma:", textio.Escape(err.Error()))
+		fmt.Fprintln(a.stderr, "stemma:", textio.Escape(err.Error())+wayOut(cmd, err))
 	}
 	return fault.Of(err).Exit
 }

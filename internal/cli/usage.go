@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store"
 )
 
@@ -84,6 +85,22 @@ func explainFlagError(_ *cobra.Command, err error) error {
 		return fmt.Errorf("%w (if that is text, put -- before it)", err)
 	}
 	return err
+}
+
+// listers gives the command that lists each kind of thing.
+var listers = map[string]string{"session": "ls --all", "channel": "channel ls", "cron task": "cron ls", "instance": "instance ls"}
+
+// wayOut returns a line to follow err if an id named nothing, or else "".
+func wayOut(cmd *cobra.Command, err error) string {
+	missing, ok := errors.AsType[fault.Missing](err)
+	if !ok {
+		return ""
+	}
+	advice := fmt.Sprintf("\nRun 'stemma %s' to see those that do", listers[missing.Kind])
+	if cmd.Flags().Lookup("create") != nil {
+		advice += ", or add --create"
+	}
+	return advice + "."
 }
 
 // idFlags name things. Given as "", which is what an unset shell variable

@@ -80,6 +80,12 @@ func TooLargef(format string, args ...any) error { return Errorf(ErrTooLarge, fo
 // NotFoundf returns an ErrNotFound.
 func NotFoundf(format string, args ...any) error { return Errorf(ErrNotFound, format, args...) }
 
+// Missing is the ErrNotFound for an id that names nothing of its kind.
+type Missing struct{ Kind, ID string }
+
+func (m Missing) Error() string { return fmt.Sprintf("%s %.600q does not exist", m.Kind, m.ID) }
+func (m Missing) Unwrap() error { return ErrNotFound }
+
 // Conflictf returns an ErrConflict.
 func Conflictf(format string, args ...any) error { return Errorf(ErrConflict, format, args...) }
 
