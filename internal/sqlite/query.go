@@ -66,6 +66,8 @@ func (db *DB) Query(ctx context.Context, query string, maxRows int, timeout time
 		err = fault.TooLargef("a value is over the %d bytes that this query may hold in one (select fewer columns, or a substr)", g.valueLimit)
 	case c == sqlite3.SQLITE_NOMEM:
 		err = fault.TooLargef("the query needs more memory than there is (narrow it)")
+	case c == sqlite3.SQLITE_ERROR && strings.Contains(err.Error(), "no such table"):
+		err = fault.Invalidf("%s (SELECT name FROM sqlite_schema WHERE type = 'view' lists the views)", errorNoise.ReplaceAllString(err.Error(), ""))
 	case c == sqlite3.SQLITE_ERROR, c == sqlite3.SQLITE_MISMATCH, c == 0:
 		err = fault.Invalidf("%s", errorNoise.ReplaceAllString(err.Error(), ""))
 	}
