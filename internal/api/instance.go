@@ -7,8 +7,8 @@ import (
 	"github.com/stemma-store/stemma/store"
 )
 
-// PrepareInstanceRequest names a configured agent: a request cannot name a host path.
-type PrepareInstanceRequest struct {
+// prepareInstanceParams names a configured agent: a request cannot name a host path.
+type prepareInstanceParams struct {
 	Agent      string `json:"agent"`
 	ID         string `json:"id,omitempty"`
 	SessionID  string `json:"session_id,omitempty"`
@@ -18,7 +18,7 @@ type PrepareInstanceRequest struct {
 
 func (s *server) instanceRoutes() {
 	route(s, op{ID: "prepare-instance", Route: "POST /v1/instances", Summary: "Make an agent's private home, or refresh its auth files"},
-		func(ctx context.Context, in *struct{ Body PrepareInstanceRequest }) (store.PreparedInstance, error) {
+		func(ctx context.Context, in *struct{ Body prepareInstanceParams }) (store.PreparedInstance, error) {
 			if in.Body.Agent == "" {
 				return store.PreparedInstance{}, fault.Invalidf("agent is empty")
 			}
