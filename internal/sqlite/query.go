@@ -24,6 +24,7 @@ const (
 	maxResultBytes = 64 << 20  // of all the rows returned
 	maxValueBytes  = 72 << 20  // of one value, so that the largest stored row can be read
 	valueBudget    = 1 << 30   // for all the values that a query can hold at once
+	planBudget     = 64 << 20  // for all that SQLite allocates while it plans a query
 )
 
 // Result is what a user's query returned. A value is nil, an int64, a float64, a string or a []byte.
@@ -60,6 +61,7 @@ func (db *DB) Query(ctx context.Context, query string, maxRows int, timeout time
 		err = ctx.Err()
 	case running.Err() != nil:
 		err = fault.Invalidf("the query ran for more than %v (narrow it, or allow it more time)", timeout)
+	case errors.Is(err, errTooComplex):
 	case g.refused, c == sqlite3.SQLITE_READONLY:
 		err = errNotRead
 	case c == sqlite3.SQLITE_TOOBIG:
@@ -75,8 +77,9 @@ func (db *DB) Query(ctx context.Context, query string, maxRows int, timeout time
 }
 
 var (
-	errNotRead = fault.Invalidf("SQL is read-only here: a query may not write, attach, vacuum or change a setting")
-	errorNoise = regexp.MustCompile(`^SQL logic error: | \(\d+\)$`)
+	errNotRead    = fault.Invalidf("SQL is read-only here: a query may not write, attach, vacuum or change a setting")
+	errTooComplex = fault.TooLargef("the query takes over %d bytes to plan (simplify it, or write its subqueries as WITH ... AS MATERIALIZED)", planBudget)
+	errorNoise    = regexp.MustCompile(`^SQL logic error: | \(\d+\)$`)
 
 	// token matches a comment (group 1), a quoted string or name, a word, or any other character.
 	token = regexp.MustCompile("(?s)(--[^\n]*|/\\*.*?(?:\\*/|$))|'[^']*'|\"[^\"]*\"|`[^`]*`|\\[[^]]*]|\\w+|\\S")
@@ -173,7 +176,12 @@ func (g *guard) limitValues(ctx context.Context, conn *sqlx.Conn, query string) 
 		// The columns that sqlx needs somewhere to put.
 		Addr, P1, P3, P4, P5, Comment any
 	}
-	if err := conn.SelectContext(ctx, &program, "EXPLAIN "+query); err != nil {
+	explain, err := plan(ctx, conn, "EXPLAIN "+query)
+	if err != nil {
+		return err
+	}
+	defer explain.Close()
+	if err := explain.SelectContext(ctx, &program); err != nil {
 		return err
 	}
 	values := 1
@@ -186,12 +194,29 @@ func (g *guard) limitValues(ctx context.Context, conn *sqlx.Conn, query string) 
 		}
 	}
 	g.valueLimit = min(maxValueBytes, valueBudget/values)
-	_, err := sqlite.Limit(conn.Conn, sqlite3.SQLITE_LIMIT_LENGTH, g.valueLimit)
+	_, err = sqlite.Limit(conn.Conn, sqlite3.SQLITE_LIMIT_LENGTH, g.valueLimit)
 	return err
 }
 
+// plan prepares a statement within planBudget.
+func plan(ctx context.Context, conn *sqlx.Conn, query string) (stmt *sqlx.Stmt, err error) {
+	spent, err := withRation(ctx, conn, planBudget, func() error {
+		stmt, err = conn.PreparexContext(ctx, query)
+		return err
+	})
+	if spent && err != nil {
+		return nil, errTooComplex
+	}
+	return stmt, err
+}
+
 func collect(ctx context.Context, conn *sqlx.Conn, query string, maxRows int) (Result, error) {
-	rows, err := conn.QueryxContext(ctx, query)
+	stmt, err := plan(ctx, conn, query)
+	if err != nil {
+		return Result{}, err
+	}
+	defer stmt.Close()
+	rows, err := stmt.QueryxContext(ctx)
 	if err != nil {
 		return Result{}, err
 	}

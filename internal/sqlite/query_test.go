@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -80,4 +81,27 @@ func TestQueryIsBounded(t *testing.T) {
 	assert.ErrorIs(t, err, fault.ErrTooLarge)
 	_, err = db.Query(t.Context(), `SELECT 1`+strings.Repeat(`, randomblob(60000000)`, 100), 3, time.Minute)
 	assert.ErrorIs(t, err, fault.ErrTooLarge, "values that each fit must not add up without bound")
+}
+
+func TestPlanningIsBounded(t *testing.T) {
+	db := openDB(t, config(tempPath(t), 1))
+	// Each level doubles the expression that SQLite builds. At twenty, a broken bound fails the test and not the machine.
+	doubled := strings.Repeat(`SELECT x + x AS x FROM (`, 20) + `SELECT rowid AS x FROM notes` + strings.Repeat(`)`, 20)
+	for _, query := range []string{doubled, `EXPLAIN QUERY PLAN ` + doubled} {
+		refused := make(chan error, 1)
+		go func() {
+			_, err := db.Query(t.Context(), query, 10, 5*time.Minute)
+			refused <- err
+		}()
+		for i := 0; len(refused) == 0 && i < 100; i++ {
+			require.NoError(t, insert(t.Context(), db, fmt.Sprint(len(query), i)), "other connections are not rationed")
+		}
+		err := <-refused
+		assert.ErrorIs(t, err, fault.ErrTooLarge)
+		assert.ErrorContains(t, err, "to plan")
+	}
+
+	longest := `SELECT 2 IN (0` + strings.Repeat(`,1`, maxQueryBytes/2-20) + `)`
+	_, err := db.Query(t.Context(), longest, 10, 5*time.Minute)
+	assert.NoError(t, err, "a statement that is merely long fits")
 }

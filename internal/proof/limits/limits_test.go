@@ -227,7 +227,7 @@ func TestWhatIsDeclaredTooLargeIsRefusedUnread(t *testing.T) {
 	}
 }
 
-const unpacked = "Archive, unpacked"
+const unpacked, planned = "Archive, unpacked", "SQL plan"
 
 // TestSmallInputsCannotTakeMuchMemory sends what is cheap to send and costly to hold.
 func TestSmallInputsCannotTakeMuchMemory(t *testing.T) {
@@ -246,6 +246,8 @@ func TestSmallInputsCannotTakeMuchMemory(t *testing.T) {
 		return strings.NewReader(fmt.Sprintf(`{"sql":%q,"timeout_seconds":300}`, sql))
 	}
 	assert.Contains(t, s.refuse("many large values", 413, "POST /v1/sql", query("SELECT 1"+strings.Repeat(", randomblob(60000000)", 100))), "a value is over")
+	nested := strings.Repeat("SELECT x + x AS x FROM (", 40) + "SELECT position AS x FROM v_events" + strings.Repeat(")", 40)
+	assert.Contains(t, s.refuse(planned, 413, "POST /v1/sql", query(nested)), fmt.Sprint(64*mib, " bytes to plan"))
 	if rig.Size(false, true) {
 		const doubling = `WITH RECURSIVE t (x) AS (SELECT 'x' UNION ALL SELECT x || x FROM t) SELECT max(length(x)) FROM t`
 		assert.Contains(t, s.refuse("a string that doubles", 413, "POST /v1/sql", query(doubling)), "a value is over")
@@ -261,7 +263,7 @@ func TestEveryStatedLimitIsTried(t *testing.T) {
 	for _, row := range regexp.MustCompile(`\n\| ([^|(]+?) [|(]`).FindAllStringSubmatch(table, -1) {
 		stated = append(stated, row[1])
 	}
-	tried := []string{unpacked}
+	tried := []string{unpacked, planned}
 	for _, l := range overHTTP {
 		tried = append(tried, l.row)
 	}
