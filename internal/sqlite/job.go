@@ -22,7 +22,7 @@ type Job struct {
 }
 
 const (
-	leastShare = 1.0 / 16
+	leastShare = 1.0 / 32
 	fullCrowd  = 64 // other writes for which a full slice is fair
 )
 
