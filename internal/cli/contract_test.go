@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
+
+	"github.com/stemma-store/stemma/internal/contract"
+)
+
+func allCommands(cmd *cobra.Command) []*cobra.Command {
+	commands := []*cobra.Command{cmd}
+	for _, sub := range cmd.Commands() {
+		commands = append(commands, allCommands(sub)...)
+	}
+	return commands
+}
+
+func TestCommandContract(t *testing.T) {
+	var facts []string
+	for _, cmd := range allCommands(new(app).root()) {
+		facts = append(facts, cmd.CommandPath()+strings.TrimPrefix(cmd.Use, cmd.Name()))
+		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+			fact := cmd.CommandPath() + " --" + f.Name
+			if f.Value.Type() != "bool" {
+				fact += " VALUE"
+			}
+			if f.Annotations[cobra.BashCompOneRequiredFlag] != nil {
+				fact += " (required)"
+			}
+			if facts = append(facts, fact); f.Shorthand != "" {
+				facts = append(facts, cmd.CommandPath()+" -"+f.Shorthand+" is --"+f.Name)
+			}
+		})
+	}
+	contract.Check(t, "cli", facts)
+}
+
+func TestEveryCommandHasAnExample(t *testing.T) {
+	for _, cmd := range allCommands(new(app).root()) {
+		assert.NotEmpty(t, cmd.Short, cmd.CommandPath())
+		assert.Contains(t, cmd.Example, cmd.CommandPath())
+	}
+}
