@@ -52,8 +52,8 @@ func describeType(name string, t types.Type) []string {
 	facts := []string{name + " type " + spell(t.Underlying())}
 	if fields, ok := t.Underlying().(*types.Struct); ok {
 		facts[0] = name + " type struct"
-		for i := range fields.NumFields() {
-			if field := fields.Field(i); field.Exported() {
+		for field := range fields.Fields() {
+			if field.Exported() {
 				facts = append(facts, name+"."+field.Name()+" "+spell(field.Type()))
 			}
 		}
