@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/internal/failpoint"
+	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
 func keyed(key, text string) Entry { return Entry{Type: EntryUserMessage, Content: text, Key: key} }
@@ -164,4 +166,23 @@ func TestLargeBatchFollowsAnAppendThatOvertookIt(t *testing.T) {
 	require.NoError(t, overtaken(AppendParams{SessionID: "a", Entries: batch}))
 	assert.Equal(t, append([]string{"first", "between", "between"}, contents(batch)...), said(t, s, "a"))
 	assert.Equal(t, len(batch)+3, countRows(t, s, "entries"))
+}
+
+func TestTotalsStopShortOfOverflow(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	turn := must(s.BeginTurn(ctx, message("m1")))(t)
+	// This stands in for the 92,000 dearest entries that it would take.
+	const nearly = math.MaxInt64 - 5
+	require.NoError(t, s.db.Write(ctx, func(tx *sqlite.Tx) error {
+		return errors.Join(tx.Exec(`UPDATE entries SET cost = ?1, total_cost = ?1`, int64(nearly)), tx.Exec(`UPDATE turns SET cost = ?`, int64(nearly)))
+	}))
+	dear := Entry{Type: EntryAgentMessage, Content: "dear", Usage: Usage{InputTokens: 7, CostUSD: maxCostUSD}}
+	must(s.Append(ctx, AppendParams{SessionID: turn.SessionID, Token: turn.Token, Entries: []Entry{dear, dear}}))(t)
+	ended := must(s.EndTurn(ctx, EndTurnParams{Token: turn.Token, Usage: Usage{CostUSD: 1}}))(t)
+
+	most := Usage{InputTokens: 14, CostUSD: math.MaxInt64 / 1e9}
+	assert.Equal(t, most, ended.Usage)
+	assert.Equal(t, most, must(s.Session(ctx, turn.SessionID))(t).Usage)
+	assert.Equal(t, dear.Usage, readHistory(t, s, HistoryParams{SessionID: turn.SessionID, Last: 1})[0].Usage)
+	requireHealthy(t, s)
 }

@@ -82,12 +82,14 @@ func (t tally) usage() Usage {
 	return Usage{t.Input, t.Output, t.CacheRead, t.CacheWrite, float64(t.Cost) / 1e9}
 }
 
+// plus stops at the largest integer, so that a total never turns negative.
 func (t tally) plus(u tally) tally {
-	return tally{t.Input + u.Input, t.Output + u.Output, t.CacheRead + u.CacheRead, t.CacheWrite + u.CacheWrite, t.Cost + u.Cost}
+	sum := func(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
+	return tally{sum(t.Input, u.Input), sum(t.Output, u.Output), sum(t.CacheRead, u.CacheRead), sum(t.CacheWrite, u.CacheWrite), sum(t.Cost, u.Cost)}
 }
 
 func (t tally) minus(u tally) tally {
-	return t.plus(tally{-u.Input, -u.Output, -u.CacheRead, -u.CacheWrite, -u.Cost})
+	return tally{t.Input - u.Input, t.Output - u.Output, t.CacheRead - u.CacheRead, t.CacheWrite - u.CacheWrite, t.Cost - u.Cost}
 }
 
 // insertBranch starts a branch under parent, for a session. With a stage, the

@@ -115,11 +115,11 @@ var invariants = []rule{
 		   OR e.turn                     <> coalesce(p.turn, 0) + (e.type = 'user_message')
 		   OR e.messages                 <> coalesce(p.messages, 0) + e.spoken
 		   OR e.compaction_seq           <> iif(e.type = 'compaction', e.seq, coalesce(p.compaction_seq, 0))
-		   OR e.total_input_tokens       <> coalesce(p.total_input_tokens, 0) + e.input_tokens
-		   OR e.total_output_tokens      <> coalesce(p.total_output_tokens, 0) + e.output_tokens
-		   OR e.total_cache_read_tokens  <> coalesce(p.total_cache_read_tokens, 0) + e.cache_read_tokens
-		   OR e.total_cache_write_tokens <> coalesce(p.total_cache_write_tokens, 0) + e.cache_write_tokens
-		   OR e.total_cost               <> coalesce(p.total_cost, 0) + e.cost`},
+		   OR e.total_input_tokens       <> min(coalesce(p.total_input_tokens, 0) + e.input_tokens, 9223372036854775807)
+		   OR e.total_output_tokens      <> min(coalesce(p.total_output_tokens, 0) + e.output_tokens, 9223372036854775807)
+		   OR e.total_cache_read_tokens  <> min(coalesce(p.total_cache_read_tokens, 0) + e.cache_read_tokens, 9223372036854775807)
+		   OR e.total_cache_write_tokens <> min(coalesce(p.total_cache_write_tokens, 0) + e.cache_write_tokens, 9223372036854775807)
+		   OR e.total_cost               <> min(coalesce(p.total_cost, 0) + e.cost, 9223372036854775807)`},
 
 	{broken("forks recorded under another id"), `
 		SELECT quote(s.id) FROM forks f JOIN sessions s ON s.pk = f.session WHERE s.id <> f.session_id`},

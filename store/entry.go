@@ -138,7 +138,7 @@ type Usage struct {
 	CostUSD float64 `json:"cost_usd,omitempty"`
 }
 
-// Bounds on one entry's usage, which keep running totals far from overflow.
+// Bounds on one entry's usage, which catch a mistaken unit or sign.
 const (
 	maxTokens  = 1 << 40
 	maxCostUSD = 100_000

@@ -202,14 +202,20 @@ func creditTurn(tx *sqlite.Tx, session sessionState, used tally) error {
 	return catchUpBinding(tx, session)
 }
 
+// addTurnUsage stops at the largest integer. An overflow would be an error, and
+// that of an accepted append fails every write in its commit.
 func addTurnUsage(tx *sqlite.Tx, turn int64, used tally) error {
 	if used == (tally{}) {
 		return nil
 	}
 	return tx.Exec(`
-		UPDATE turns SET input_tokens = input_tokens + ?, output_tokens = output_tokens + ?,
-			cache_read_tokens = cache_read_tokens + ?, cache_write_tokens = cache_write_tokens + ?, cost = cost + ?
-		WHERE pk = ?`, used.Input, used.Output, used.CacheRead, used.CacheWrite, used.Cost, turn)
+		UPDATE turns SET
+			input_tokens       = input_tokens       + min(?2, ?1 - input_tokens),
+			output_tokens      = output_tokens      + min(?3, ?1 - output_tokens),
+			cache_read_tokens  = cache_read_tokens  + min(?4, ?1 - cache_read_tokens),
+			cache_write_tokens = cache_write_tokens + min(?5, ?1 - cache_write_tokens),
+			cost               = cost               + min(?6, ?1 - cost)
+		WHERE pk = ?7`, int64(math.MaxInt64), used.Input, used.Output, used.CacheRead, used.CacheWrite, used.Cost, turn)
 }
 
 func recordTurn(tx *sqlite.Tx, turn turnRow, kind EventKind, outcome TurnOutcome, reason string) error {
