@@ -17,7 +17,7 @@ import (
 )
 
 // Stemma never runs ANALYZE, so SQLite plans a statement the same way in a small
-// store as in a huge one. A plan with no scan here stays flat there.
+// store as in a huge one. A plan with no scan here has none there.
 
 // smallByDesign are scans whose length does not grow with the store.
 var smallByDesign = map[string]string{

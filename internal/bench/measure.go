@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"math"
 	"runtime"
 	"runtime/pprof"
 	"slices"
@@ -9,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"modernc.org/libc"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // failure carries an error from must or check up to catch. Any error ends the
@@ -71,6 +74,7 @@ func (b *bench) race(rounds int, contenders ...contender) []timing {
 			i = (i + round) % len(contenders)
 			check(b.ctx.Err())
 			runtime.GC() // nobody pays for another's garbage
+			emptyPageCache()
 			pprof.Do(b.ctx, pprof.Labels("contender", contenders[i].name), func(context.Context) {
 				turns[i] = append(turns[i], contenders[i].turn())
 			})
@@ -81,6 +85,15 @@ func (b *bench) race(rounds int, contenders ...contender) []timing {
 		timings[i] = timing{c.name, percentile(turns[i], 50)}
 	}
 	return timings
+}
+
+// emptyPageCache drops the pages that SQLite holds. The driver has one cache for
+// the whole process, and a connection that has taken another's share keeps it, so
+// that the other would read every page from the file for all of its turn.
+func emptyPageCache() {
+	tls := libc.NewTLS()
+	defer tls.Close()
+	sqlite3.Xsqlite3_release_memory(tls, math.MaxInt32)
 }
 
 func percentile(times []time.Duration, p int) time.Duration {

@@ -46,6 +46,7 @@ func disturbedAppends(b *bench) (lines []line) {
 			s := b.newStore()
 			job.seed(s)
 			check(s.UpdateSearchIndex(b.ctx)) // an indexed entry costs far more to delete
+			emptyPageCache()
 			rest := func() { time.Sleep(4 * b.turn) }
 			quiet := b.appendsDuring(s, rest)
 			disturbed := b.appendsDuring(s, func() { run(s) })
