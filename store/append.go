@@ -212,14 +212,14 @@ func sameContent(a, b *Entry) bool {
 
 // entryWithKey returns the entry on the path to the head that has this key.
 func entryWithKey(tx *sqlite.Tx, session sessionState, key string) (Entry, bool, error) {
-	type use struct {
-		place
-		Own bool
+	// Most keys are new, and need no walk over the session's branches.
+	if used, err := sqlite.Value[bool](tx, `SELECT EXISTS (SELECT 1 FROM entries WHERE key = ?)`, key); err != nil || !used {
+		return Entry{}, false, err
 	}
-	uses, err := sqlite.Select[use](tx, withTree+`
+	uses, err := sqlite.Select[ownedPlace](tx, withTree+`
 		SELECT e.branch, e.seq, tree.last = 1 << 62 AS own
-		FROM tree CROSS JOIN entries e INDEXED BY entries_by_key ON e.key = ?2 AND e.branch = tree.branch AND e.seq <= tree.last
-		WHERE EXISTS (SELECT 1 FROM entries WHERE key = ?2)`, session.PK, key)
+		FROM tree CROSS JOIN entries e INDEXED BY entries_by_key ON e.key = ?2 AND e.branch = tree.branch AND e.seq <= tree.last`,
+		session.PK, key)
 	if err != nil {
 		return Entry{}, false, err
 	}
@@ -231,7 +231,7 @@ func entryWithKey(tx *sqlite.Tx, session sessionState, key string) (Entry, bool,
 			return e, true, err
 		}
 	}
-	if slices.ContainsFunc(uses, func(u use) bool { return u.Own }) {
+	if slices.ContainsFunc(uses, func(u ownedPlace) bool { return u.Own }) {
 		return Entry{}, false, fault.Conflictf("key %q was already used on a branch that session %q has left (use a new key)", key, session.ID)
 	}
 	return Entry{}, false, nil

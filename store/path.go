@@ -107,11 +107,22 @@ func findEntry(tx *sqlite.Tx, session sessionRef, id string) (node, error) {
 }
 
 func lookUpEntry(tx *sqlite.Tx, session int64, id string) (place, bool, error) {
-	// The first condition spares the walk for an id that nobody has used.
+	// Most ids are unused or the session's own, and need no walk over its branches.
+	first, used, err := sqlite.Get[ownedPlace](tx, `
+		SELECT e.branch, e.seq, b.session IS ?1 AS own
+		FROM entries e CROSS JOIN branches b ON b.pk = e.branch WHERE e.id = ?2 LIMIT 1`, session, id)
+	if err != nil || !used || first.Own {
+		return first.place, used, err
+	}
 	return sqlite.Get[place](tx, withTree+`
 		SELECT e.branch, e.seq
-		FROM tree CROSS JOIN entries e INDEXED BY entries_by_id ON e.id = ?2 AND e.branch = tree.branch AND e.seq <= tree.last
-		WHERE EXISTS (SELECT 1 FROM entries WHERE id = ?2)`, session, id)
+		FROM tree CROSS JOIN entries e INDEXED BY entries_by_id ON e.id = ?2 AND e.branch = tree.branch AND e.seq <= tree.last`, session, id)
+}
+
+// ownedPlace is a place, and whether it is on one of a session's own branches.
+type ownedPlace struct {
+	place
+	Own bool
 }
 
 // findOnPath is findEntry for an entry that must be on the path to end.
