@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/sqlite"
@@ -63,7 +62,7 @@ func (s *Store) Backup(ctx context.Context, p BackupParams) (Backup, error) {
 }
 
 func (s *Store) backupPath(p BackupParams) (string, error) {
-	name := timedName("stemma", s.now())
+	name := sqlite.TimedName("stemma", s.now())
 	if p.Path == "" {
 		return filepath.Join(s.home, backupsDir, name), nil
 	}
@@ -86,10 +85,6 @@ func (s *Store) backupPath(p BackupParams) (string, error) {
 		return "", fault.Conflictf("%s has a WAL beside it, so it may be a live database (choose another name)", path)
 	}
 	return path, nil
-}
-
-func timedName(prefix string, at time.Time) string {
-	return prefix + at.UTC().Format("-20060102T150405.000Z") + ".db"
 }
 
 func sameFile(a, b string) bool {

@@ -77,7 +77,7 @@ func restore(ctx context.Context, home string, p RestoreParams) (r Restored, err
 	if r, err = readyBackup(ctx, staging, p, old); err != nil {
 		return r, err
 	}
-	keepAs := filepath.Join(home, backupsDir, timedName("replaced", time.Now()))
+	keepAs := filepath.Join(home, backupsDir, sqlite.TimedName("replaced", time.Now()))
 	kept, err := sole.Replace(filepath.Join(staging, databaseFile), keepAs)
 	if kept {
 		r.Replaced = keepAs

@@ -51,7 +51,7 @@ func (t *teller) tellForks(session sessionState) error {
 	}
 	forks, err := newest[Relative](t, storyRows, selectForks+` WHERE source = ? ORDER BY session DESC`, session.PK)
 	for _, f := range append(origin, forks...) {
-		text := fmt.Sprintf("Session %q was forked from %q, and inherited %s", f.ID, f.SourceID, countOf(f.Seq, "entry", "entries"))
+		text := fmt.Sprintf("Session %q was forked from %q, and inherited %s", f.ID, f.SourceID, textio.Count(f.Seq, "entry", "entries"))
 		t.add(orderFirst, StoryStep{Time: f.ForkedAt, Topic: topicFork, SessionID: f.ID, Text: sentence(text, f.Reason)})
 	}
 	return err
@@ -203,7 +203,7 @@ func (t *teller) tellCompaction(session sessionState) error {
 	}
 	at, err := sqlite.Value[time.Time](t.tx, `SELECT time FROM entries WHERE pk = ?`, compaction.PK)
 	t.add(orderLast, StoryStep{Time: at, Topic: topicSession, SessionID: session.ID, Forgot: true,
-		Text: fmt.Sprintf("The history was compacted: a summary stands in for the first %s.", countOf(cmp.Or(head.KeptSeq, head.CompactionSeq)-1, "entry", "entries"))})
+		Text: fmt.Sprintf("The history was compacted: a summary stands in for the first %s.", textio.Count(cmp.Or(head.KeptSeq, head.CompactionSeq)-1, "entry", "entries"))})
 	return err
 }
 
@@ -282,7 +282,7 @@ func describeTurns(step *StoryStep, run []moment) {
 	case ResumeInjected:
 		left := "no message"
 		if omitted > 0 {
-			left = upTo + countOf(omitted, "earlier message", "earlier messages")
+			left = upTo + textio.Count(omitted, "earlier message", "earlier messages")
 		}
 		said = append(said, sentence(fmt.Sprintf("%s had the history injected into %s's prompt, leaving out %s", subject, who, left), last.ResumeReason))
 	default:
@@ -318,11 +318,11 @@ func (t *teller) tellFires(session sessionState) error {
 	for _, f := range fires {
 		text := fmt.Sprintf("Fire %d of cron task %q", f.Number, f.Name)
 		if f.Missed > 0 {
-			text += ", which stood in for " + countOf(f.Missed, "missed time", "missed times") + ","
+			text += ", which stood in for " + textio.Count(f.Missed, "missed time", "missed times") + ","
 		}
 		text += map[FireState]string{
 			FireDone: " was delivered", FireClaimed: " was claimed, and has not been acknowledged", FireSkipped: " was skipped for being late",
-			FireRetrying: " will be offered again", FireFailed: " failed after " + countOf(int64(f.Attempts), "attempt", "attempts"),
+			FireRetrying: " will be offered again", FireFailed: " failed after " + textio.Count(int64(f.Attempts), "attempt", "attempts"),
 		}[f.State]
 		if f.State == FireDone {
 			f.Error = ""
@@ -344,18 +344,11 @@ func sentence(clause, reason string) string {
 	return clause + ": " + strings.TrimSuffix(reason, ".") + "."
 }
 
-func countOf(n int64, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
-}
-
 func sizeOf(s Session) string {
 	if s.Messages == 0 {
 		return "no messages"
 	}
-	return countOf(s.Messages, "message", "messages") + " in " + countOf(s.Turns, "turn", "turns")
+	return textio.Count(s.Messages, "message", "messages") + " in " + textio.Count(s.Turns, "turn", "turns")
 }
 
 func nameSession(s Session) string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stemma-store/stemma/internal/config"
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store"
 )
 
@@ -39,7 +40,7 @@ func allowDamageFlag(cmd *cobra.Command, into *bool) {
 }
 
 func describeBackup(b store.Backup) string {
-	return fmt.Sprintf("%s (%s, %s, %s).", b.Path, howMany(b.Sessions, "session", "sessions"), howMany(b.Entries, "entry", "entries"), byteSize(b.Bytes))
+	return fmt.Sprintf("%s (%s, %s, %s).", b.Path, textio.Count(b.Sessions, "session", "sessions"), textio.Count(b.Entries, "entry", "entries"), byteSize(b.Bytes))
 }
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -67,7 +68,7 @@ any process has the home open.`,
 				text += "\nThe database that it replaced is kept as " + r.Replaced
 			}
 			if r.OutdatedBindings > 0 {
-				text += "\n" + howMany(r.OutdatedBindings, "native session", "native sessions") + " may be ahead of the backup, and will not be resumed."
+				text += "\n" + textio.Count(r.OutdatedBindings, "native session", "native sessions") + " may be ahead of the backup, and will not be resumed."
 			}
 			return a.print(r, err, text)
 		},

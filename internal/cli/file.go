@@ -194,8 +194,5 @@ and leaving the rest. If DIR is -, it writes a tar archive to stdout.`,
 }
 
 func filesAndBytes(files int, bytes int64) string {
-	if files == 1 {
-		return fmt.Sprintf("1 file, %d bytes", bytes)
-	}
-	return fmt.Sprintf("%d files, %d bytes", files, bytes)
+	return fmt.Sprintf("%s, %d bytes", textio.Count(files, "file", "files"), bytes)
 }

@@ -39,11 +39,3 @@ func byteSize(n int64) string {
 		return fmt.Sprintf("%.0f kB", size/1e3)
 	}
 }
-
-// howMany is a number with its noun.
-func howMany[N int | int64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
-}

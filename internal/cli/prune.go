@@ -9,6 +9,7 @@ import (
 
 	"github.com/stemma-store/stemma/internal/config"
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store"
 )
 
@@ -39,7 +40,7 @@ config.toml apply.`,
 			p.DryRun = dryRun
 			pruned, err := s.Prune(ctx, p)
 			if err != nil {
-				return fmt.Errorf("prune stopped after deleting %s: %w", howMany(len(pruned.Sessions), "session", "sessions"), err)
+				return fmt.Errorf("prune stopped after deleting %s: %w", textio.Count(len(pruned.Sessions), "session", "sessions"), err)
 			}
 			return a.printPruned(pruned)
 		}),
@@ -65,7 +66,7 @@ func (a *app) printPruned(p store.Pruned) error {
 	if a.json {
 		return a.printJSON(p)
 	}
-	count := howMany(len(p.Sessions), "session", "sessions")
+	count := textio.Count(len(p.Sessions), "session", "sessions")
 	summary := fmt.Sprintf("Deleted %s. The database went from %s to %s.", count, byteSize(p.BytesBefore), byteSize(p.BytesAfter))
 	if p.DryRun {
 		summary = fmt.Sprintf("Would delete %s. The database is %s.", count, byteSize(p.BytesBefore))

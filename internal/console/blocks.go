@@ -7,22 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stemma-store/stemma/internal/format"
 	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store"
 )
 
 // shownBytes is how much of an entry a page holds. The rest is a link away.
 const shownBytes = 16 << 10
-
-var labels = map[store.EntryType]string{
-	store.EntryUserMessage:  "User",
-	store.EntryAgentMessage: "Agent",
-	store.EntryThinking:     "Thinking",
-	store.EntryToolCall:     "Tool call",
-	store.EntryToolResult:   "Tool result",
-	store.EntryCompaction:   "Summary of the conversation so far",
-	store.EntryOther:        "Other",
-}
 
 // shownEntry is an entry that has let go of what a page does not show.
 type shownEntry struct {
@@ -103,7 +94,7 @@ func blocksOf(session store.Session, entries []shownEntry, target string) (block
 		} else {
 			at = len(blocks)
 			spoken := e.Type == store.EntryUserMessage || e.Type == store.EntryAgentMessage || e.Type == store.EntryCompaction
-			blocks = append(blocks, block{shownEntry: e, SessionID: session.ID, Label: labels[e.Type], Folded: !spoken || e.Content == ""})
+			blocks = append(blocks, block{shownEntry: e, SessionID: session.ID, Label: format.Label(e.Type), Folded: !spoken || e.Content == ""})
 		}
 		if e.Type == store.EntryToolCall && e.ToolCallID != "" {
 			unanswered[e.ToolCallID] = at

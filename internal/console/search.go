@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stemma-store/stemma/internal/format"
 	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store"
 )
@@ -42,7 +43,7 @@ func (c *console) search(w http.ResponseWriter, r *http.Request) (*page, error) 
 		v.Problem, err = err.Error(), nil // it may still be a name
 	}
 	for _, h := range found.Hits {
-		v.Hits = append(v.Hits, hit{h, labels[h.Type], splitSnippet(h)})
+		v.Hits = append(v.Hits, hit{h, format.Label(h.Type), splitSnippet(h)})
 	}
 	if v.Next = found.Next; err == nil && v.SessionID == "" && r.FormValue("page") == "" {
 		err = c.searchNames(r.Context(), v)

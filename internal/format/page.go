@@ -26,6 +26,9 @@ type section struct {
 
 type fact struct{ Name, Value string }
 
+// Label is what a page calls an entry of this type.
+func Label(t store.EntryType) string { return labels[t] }
+
 var labels = map[store.EntryType]string{
 	store.EntryUserMessage:  "User",
 	store.EntryAgentMessage: "Agent",
@@ -93,7 +96,7 @@ func sections(h Header, history iter.Seq2[store.Entry, error]) iter.Seq2[section
 				continue
 			}
 			s := section{
-				Kind: string(e.Type), Label: labels[e.Type], Time: pageTime(e.Time), Text: textio.Escape(e.Content),
+				Kind: string(e.Type), Label: Label(e.Type), Time: pageTime(e.Time), Text: textio.Escape(e.Content),
 				Aside: isTool || e.Type == store.EntryThinking || e.Type == store.EntryOther,
 			}
 			if e.ToolName != "" {

@@ -65,7 +65,12 @@ func (w *writer) rescue() error {
 }
 
 func (cfg Config) backupPath(prefix string) string {
-	return filepath.Join(cfg.BackupDir, prefix+time.Now().UTC().Format("-20060102T150405.000Z.db"))
+	return filepath.Join(cfg.BackupDir, TimedName(prefix, time.Now()))
+}
+
+// TimedName names a copy of the database by when it was made.
+func TimedName(prefix string, at time.Time) string {
+	return prefix + at.UTC().Format("-20060102T150405.000Z") + ".db"
 }
 
 // syncWAL makes durable any commit that was recovered from a process killed just
