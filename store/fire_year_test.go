@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/stemma-store/stemma/internal/schedule/scheduletest"
+	"github.com/stemma-store/stemma/internal/proof/cronmodel"
 )
 
 // A host claims at uneven steps through a year, closely around each change of
@@ -16,15 +16,15 @@ import (
 // At every step, each task's fire must be the one that the model predicts.
 func TestAYearOfFiresAgreesWithTheModel(t *testing.T) {
 	t.Parallel()
-	for seed, name := range scheduletest.Zones {
+	for seed, name := range cronmodel.Zones {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			zone := must(time.LoadLocation(name))(t)
 			f, random := newFiring(t), rand.New(rand.NewPCG(uint64(seed), 5))
 			end := f.Now().AddDate(1, 0, 0)
 			left := map[string][]time.Time{} // for each task, the times that no fire has stood for
-			for i, instants := range scheduletest.Instants(scheduletest.Cases, zone, f.Now(), end) {
-				left[f.task(AddCronTaskParams{Expr: scheduletest.Cases[i].Expr, Zone: name}).ID] = instants
+			for i, instants := range cronmodel.Instants(cronmodel.Cases, zone, f.Now(), end) {
+				left[f.task(AddCronTaskParams{Expr: cronmodel.Cases[i].Expr, Zone: name}).ID] = instants
 			}
 			for f.Now().Before(end) {
 				step := min(yearStep(random, f.Now(), zone), end.Sub(f.Now()))

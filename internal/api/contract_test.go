@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stemma-store/stemma/internal/contract"
+	"github.com/stemma-store/stemma/internal/proof/contract"
 )
 
 // The parts of an OpenAPI document that a client can depend on.

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/stemma-store/stemma/internal/contract"
+	"github.com/stemma-store/stemma/internal/proof/contract"
 )
 
 func allCommands(cmd *cobra.Command) []*cobra.Command {

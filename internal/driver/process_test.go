@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/internal/driver"
-	"github.com/stemma-store/stemma/internal/driver/fakeagent"
+	"github.com/stemma-store/stemma/internal/proof/fakeagent"
 	"github.com/stemma-store/stemma/store/agent"
 )
 

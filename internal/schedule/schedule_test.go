@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/proof/cronmodel"
 	"github.com/stemma-store/stemma/internal/schedule"
-	"github.com/stemma-store/stemma/internal/schedule/scheduletest"
 )
 
 func at(t *testing.T, text string) time.Time {
@@ -87,14 +87,14 @@ func TestParseNamesTheCause(t *testing.T) {
 
 func TestAYearAgreesWithTheModel(t *testing.T) {
 	from, until := at(t, "2028-01-01T00:00Z"), at(t, "2029-01-02T00:00Z")
-	for _, name := range scheduletest.Zones {
+	for _, name := range cronmodel.Zones {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			zone, err := time.LoadLocation(name)
 			require.NoError(t, err)
 			random := rand.New(rand.NewPCG(1, 2))
-			for i, want := range scheduletest.Instants(scheduletest.Cases, zone, from, until) {
-				expr := scheduletest.Cases[i].Expr
+			for i, want := range cronmodel.Instants(cronmodel.Cases, zone, from, until) {
+				expr := cronmodel.Cases[i].Expr
 				s, err := schedule.Parse(expr, name)
 				require.NoError(t, err)
 				var got []time.Time
@@ -131,7 +131,7 @@ func TestJitterIsStableBoundedAndSpread(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, c := range scheduletest.Cases {
+	for _, c := range cronmodel.Cases {
 		f.Add(c.Expr, int64(1793511000))
 	}
 	f.Fuzz(func(t *testing.T, expr string, seconds int64) {

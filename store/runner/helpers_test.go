@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/stemma-store/stemma/internal/driver/fakeagent"
+	"github.com/stemma-store/stemma/internal/proof/fakeagent"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/agent"
 	"github.com/stemma-store/stemma/store/runner"

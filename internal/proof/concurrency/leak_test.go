@@ -17,7 +17,7 @@ import (
 	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 
-	"github.com/stemma-store/stemma/internal/driver/fakeagent"
+	"github.com/stemma-store/stemma/internal/proof/fakeagent"
 	"github.com/stemma-store/stemma/internal/proof/rig"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/agent"

@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/stemma-store/stemma/internal/driver/fakeagent"
+	"github.com/stemma-store/stemma/internal/proof/fakeagent"
 	"github.com/stemma-store/stemma/internal/proof/rig"
 )
 

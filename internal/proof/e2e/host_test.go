@@ -21,7 +21,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/stemma-store/stemma/internal/e2e/mockmodel"
+	"github.com/stemma-store/stemma/internal/proof/mockmodel"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/runner"
 )
@@ -50,7 +50,7 @@ func runSuite(m *testing.M) (err error) {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	if out, err := exec.Command("go", "build", "-o", scratch, "../../cmd/stemma").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", scratch, "../../../cmd/stemma").CombinedOutput(); err != nil {
 		return fmt.Errorf("go build: %w\n%s", err, out)
 	}
 	m.Run()

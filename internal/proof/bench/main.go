@@ -1,6 +1,6 @@
 // Bench runs Stemma beside its baselines and prints the table in docs/performance.md.
 //
-//	go run ./internal/bench [-only ROW,...] [-quick]
+//	go run ./internal/proof/bench [-only ROW,...] [-quick]
 package main
 
 import (

@@ -21,7 +21,7 @@ const updateEnv = "STEMMA_EXTEND_CONTRACT"
 func Check(t *testing.T, name string, facts []string) {
 	t.Helper()
 	_, here, _, _ := runtime.Caller(0)
-	path := filepath.Join(filepath.Dir(here), "..", "..", "testdata", "contract", name+".txt")
+	path := filepath.Join(filepath.Dir(here), "..", "..", "..", "testdata", "contract", name+".txt")
 	content, err := os.ReadFile(path)
 	require.NoError(t, err)
 	released := strings.FieldsFunc(string(content), func(r rune) bool { return r == '\n' || r == '\r' })

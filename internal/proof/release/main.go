@@ -1,6 +1,6 @@
 // Release builds an archive for each supported platform, and their checksums.
 //
-//	go run ./internal/release -version v1.0.0
+//	go run ./internal/proof/release -version v1.0.0
 package main
 
 import (

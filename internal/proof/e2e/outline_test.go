@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/stemma-store/stemma/internal/e2e/mockmodel"
+	"github.com/stemma-store/stemma/internal/proof/mockmodel"
 	"github.com/stemma-store/stemma/store"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stemma-store/stemma/internal/e2e/mockmodel"
+	"github.com/stemma-store/stemma/internal/proof/mockmodel"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/runner"
 )

@@ -1,6 +1,6 @@
-// Package scheduletest is a model of cron for tests. It shares no code with
+// Package cronmodel is a model of cron for tests. It shares no code with
 // package schedule: it parses nothing, and watches a clock minute by minute.
-package scheduletest
+package cronmodel
 
 import "time"
 
