@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/internal/proof/rig"
@@ -27,7 +28,7 @@ import (
 	"github.com/stemma-store/stemma/migrations"
 )
 
-var update = flag.Bool("update", false, "write the fixtures that are missing or out of date, unless they are released")
+var update = flag.Bool("update", false, "write the fixtures of released versions that have none")
 
 const (
 	fixtureDir = "../../../testdata/upgrade"
@@ -65,8 +66,24 @@ func migrateTo(t *testing.T, h *rig.Home, files fs.FS) {
 	require.NoError(t, db.Close())
 }
 
+// releasedVersion is the newest schema that a release has had.
+func releasedVersion(t *testing.T) int {
+	text, err := os.ReadFile(filepath.Join(fixtureDir, "released"))
+	require.NoError(t, err)
+	released, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	require.NoError(t, err)
+	return released
+}
+
 // homeAt returns a home that holds a fixture, or no database for version 0.
+// A version that is not released gets the last release's data, migrated.
 func homeAt(t *testing.T, version int) *rig.Home {
+	if released := releasedVersion(t); version > released {
+		h := homeAt(t, released)
+		migrateTo(t, h, migrationsUpTo(version))
+		require.NoError(t, os.RemoveAll(filepath.Join(h.Dir, "backups")))
+		return h
+	}
 	h := rig.NewHome(t)
 	require.NoError(t, os.Mkdir(h.Dir, 0o700))
 	if version == 0 {
@@ -82,35 +99,27 @@ func homeAt(t *testing.T, version int) *rig.Home {
 	return h
 }
 
-// TestFixtures requires a fixture for each version, with that version's schema and a row in every table.
+// TestFixtures requires a fixture for each released version, with that version's schema and a row in every table.
 func TestFixtures(t *testing.T) {
-	text, err := os.ReadFile(filepath.Join(fixtureDir, "released"))
-	require.NoError(t, err)
-	released, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	require.NoError(t, err)
-
-	var furnished *rig.Home
 	empty := rig.NewHome(t)
-	for version := 1; version <= len(migrationNames()); version++ {
+	for version := 1; version <= releasedVersion(t); version++ {
 		migrateTo(t, empty, migrationsUpTo(version))
-		schema := schemaOf(t, empty.Database())
-		if *update && version > released {
-			if _, err := os.Stat(fixturePath(version)); err != nil || schemaOf(t, homeAt(t, version).Database()) != schema {
-				if furnished == nil {
-					furnished = furnish(t)
-				}
-				writeFixture(t, version, furnished)
-			}
-		}
-		advice := howToWrite
-		if version <= released {
-			advice = "it is released, so undo the change and add a migration"
+		if _, err := os.Stat(fixturePath(version)); err != nil && *update {
+			writeFixture(t, version, furnish(t))
 		}
 		fixture := homeAt(t, version).Database()
-		require.Equal(t, schema, schemaOf(t, fixture), "schema %d has changed since its fixture was written; %s", version, advice)
+		require.Equal(t, schemaOf(t, empty.Database()), schemaOf(t, fixture), "schema %d is released, so undo the change and add a migration", version)
 		for name, table := range readAll(t, fixture) {
-			require.NotEmpty(t, table.rows, "schema %d has no row in %s; have furnish make one, delete the fixture, and %s", version, name, howToWrite)
+			require.NotEmpty(t, table.rows, "schema %d has no row in %s", version, name)
 		}
+	}
+}
+
+// TestEveryTableIsFurnished keeps furnish ready to write the next release's fixture.
+func TestEveryTableIsFurnished(t *testing.T) {
+	t.Parallel()
+	for name, table := range readAll(t, furnish(t).Database()) {
+		assert.NotEmpty(t, table.rows, "have furnish make a row in %s", name)
 	}
 }
 
