@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/stemma-store/stemma/internal/config"
+	"github.com/stemma-store/stemma/internal/drain"
 	"github.com/stemma-store/stemma/internal/jsonio"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/runner"
@@ -28,7 +29,7 @@ type Options struct {
 	Token string
 	Log   *slog.Logger
 	// Draining is closed when the server shuts down, which ends streams and long polls.
-	Draining <-chan struct{}
+	Draining drain.Signal
 	// Metrics, if set, is served at /metrics, and Observe is told of each request.
 	Metrics http.Handler
 	Observe func(operation string, status int, took time.Duration)
@@ -75,20 +76,6 @@ func New(opts Options) http.Handler {
 	s.whyRoutes()
 	s.serveDocument()
 	return s
-}
-
-// untilDraining returns a context that also ends when the server shuts down,
-// for a request that would otherwise wait indefinitely.
-func (s *server) untilDraining(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
-		select {
-		case <-s.Draining:
-			cancel(store.ErrClosed)
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, func() { cancel(nil) }
 }
 
 func (s *server) healthRoutes() {

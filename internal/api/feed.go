@@ -61,7 +61,7 @@ func (s *server) feedRoutes() {
 }
 
 func (s *server) readFeed(ctx context.Context, p store.FeedParams, wait time.Duration) (store.FeedPage, error) {
-	ctx, stop := s.untilDraining(ctx)
+	ctx, stop := s.Draining.Context(ctx)
 	defer stop()
 	page, err := s.Store.ReadFeed(ctx, p, wait)
 	if errors.Is(err, store.ErrFellBehind) {
@@ -72,7 +72,7 @@ func (s *server) readFeed(ctx context.Context, p store.FeedParams, wait time.Dur
 
 // streamFeed sends page after page, until the client leaves or it has told it of a problem.
 func (s *server) streamFeed(ctx context.Context, w http.ResponseWriter, p store.FeedParams, page store.FeedPage) {
-	ctx, stop := s.untilDraining(ctx)
+	ctx, stop := s.Draining.Context(ctx)
 	defer stop()
 	control := http.NewResponseController(w)
 	w.Header().Set("Content-Type", "text/event-stream")

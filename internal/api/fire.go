@@ -28,7 +28,7 @@ type renewFireParams struct {
 func (s *server) fireRoutes() {
 	route(s, op{ID: "claim-fires", Route: "POST /v1/cron/claim", Summary: "Lease due fires; delivery is at least once"},
 		func(ctx context.Context, in *struct{ Body *claimFiresParams }) (claimedFires, error) {
-			ctx, stop := s.untilDraining(ctx)
+			ctx, stop := s.Draining.Context(ctx)
 			defer stop()
 			p := cmp.Or(in.Body, &claimFiresParams{})
 			p.Lease, p.Wait = seconds(p.LeaseSeconds), seconds(min(p.WaitSeconds, maxWaitSeconds))

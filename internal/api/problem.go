@@ -38,12 +38,8 @@ func (s *server) problemOf(ctx context.Context, err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
 	}
-	select {
-	case <-s.Draining:
-		if errors.Is(err, context.Canceled) {
-			err = fault.Errorf(fault.ErrClosed, "the server is shutting down")
-		}
-	default:
+	if s.Draining.Started() && errors.Is(err, context.Canceled) {
+		err = fault.Errorf(fault.ErrClosed, "the server is shutting down")
 	}
 	outcome := fault.Of(err)
 	if outcome.Status >= http.StatusInternalServerError && !errors.Is(err, fault.ErrClosed) {

@@ -19,7 +19,7 @@ type renewTurnParams struct {
 func (s *server) turnRoutes() {
 	route(s, op{ID: "begin-turn", Route: "POST /v1/turns", Summary: "Wait for a session's lease, and record a prompt once"},
 		func(ctx context.Context, in *struct{ Body beginTurnParams }) (store.BegunTurn, error) {
-			ctx, stop := s.untilDraining(ctx)
+			ctx, stop := s.Draining.Context(ctx)
 			defer stop()
 			in.Body.Lease = seconds(in.Body.LeaseSeconds)
 			return s.Store.BeginTurn(ctx, in.Body.BeginTurnParams)

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/stemma-store/stemma/internal/drain"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/agent"
 )
@@ -27,7 +28,7 @@ type Options struct {
 	Hosts []string
 	Log   *slog.Logger
 	// Draining is closed when the server shuts down, which ends waits for live updates.
-	Draining <-chan struct{}
+	Draining drain.Signal
 }
 
 type console struct {

@@ -75,15 +75,8 @@ func (c *console) transcript(_ http.ResponseWriter, r *http.Request) (*page, err
 // position in the feed, if it is given one, and returns the position now.
 func (c *console) awaitChange(ctx context.Context, id, after string) (string, error) {
 	if after != "" {
-		waiting, stop := context.WithCancel(ctx)
+		waiting, stop := c.Draining.Context(ctx)
 		defer stop()
-		go func() {
-			select {
-			case <-c.Draining:
-				stop()
-			case <-waiting.Done():
-			}
-		}()
 		// However the wait ends, the page as it is now is the right answer.
 		_, _ = c.Store.ReadFeed(waiting, store.FeedParams{After: after, SessionID: id}, liveWait)
 	}

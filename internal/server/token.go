@@ -1,4 +1,4 @@
-package api
+package server
 
 import (
 	"crypto/rand"
@@ -14,8 +14,8 @@ import (
 
 const minTokenBytes = 16
 
-// LoadToken returns the token of a home, which it makes if there is none.
-func LoadToken(home string) (string, error) {
+// loadToken returns the token of a home, which it makes if there is none.
+func loadToken(home string) (string, error) {
 	path := filepath.Join(home, "token")
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
