@@ -7,11 +7,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/format"
 	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/transcript"
@@ -36,7 +38,8 @@ the format that the session came from.`,
   stemma export harvest --format pi --cwd "$PWD" > harvest.jsonl`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
 			if opts.Format == "" {
-				if opts.Format, err = formatFor(ctx, s, args[0], out); err != nil {
+				opts.Format, err = formatFor(ctx, s, args[0], out)
+				if err != nil {
 					return err
 				}
 			}
@@ -51,13 +54,13 @@ the format that the session came from.`,
 				return a.print(result, exportToFile(s, out, write), "")
 			case !a.stdoutTTY:
 				return write(a.stdout)
-			case opts.Format == transcript.FormatBundle:
-				return fault.Invalidf("a bundle is not text (give --out FILE, or another --format)")
+			case format.Lookup(format.Name(opts.Format)).Binary:
+				return fault.Invalidf("a %s is not text (give --out FILE, or another --format)", opts.Format)
 			}
 			return write(&lineEscaper{w: a.stdout})
 		}),
 	}
-	cmd.Flags().StringVar((*string)(&opts.Format), "format", "", "bundle, claude, codex, pi, pigo, kandev, kimi, markdown or html")
+	cmd.Flags().StringVar((*string)(&opts.Format), "format", "", "one of "+format.Names(format.Format.Exports))
 	cmd.Flags().StringVarP(&out, "out", "o", "", "the `file` to write, whole or not at all (default stdout)")
 	cmd.Flags().BoolVar(&opts.Effective, "effective", false, "only what a model would be sent: the latest summary and what follows it")
 	cmd.Flags().StringVar(&opts.ID, "id", "", "the session's id in an agent's transcript")
@@ -67,22 +70,23 @@ the format that the session came from.`,
 
 // formatFor returns the format that a file's name asks for.
 func formatFor(ctx context.Context, s *store.Store, sessionID, name string) (transcript.Format, error) {
-	switch strings.ToLower(filepath.Ext(name)) {
-	case ".md", ".markdown":
-		return transcript.FormatMarkdown, nil
-	case ".html", ".htm":
-		return transcript.FormatHTML, nil
-	case ".jsonl":
-		bundle, err := s.Export(ctx, sessionID)
-		if err != nil {
-			return "", err
+	ext := strings.ToLower(filepath.Ext(name))
+	for _, f := range format.All() {
+		if slices.Contains(f.Extensions, ext) {
+			return transcript.Format(f.Name), nil
 		}
-		if bundle.Origin.Format == "" {
-			return "", fault.Invalidf("session %q did not come from an agent's transcript (give --format claude, codex, pi, pigo or kandev)", sessionID)
-		}
-		return transcript.Format(bundle.Origin.Format), nil
 	}
-	return transcript.FormatBundle, nil
+	if ext != ".jsonl" {
+		return transcript.FormatBundle, nil
+	}
+	bundle, err := s.Export(ctx, sessionID)
+	if err != nil {
+		return "", err
+	}
+	if bundle.Origin.Format == "" {
+		return "", fault.Invalidf("session %q did not come from an agent's transcript (give --format, one of %s)", sessionID, format.Names(format.Format.Converts))
+	}
+	return transcript.Format(bundle.Origin.Format), nil
 }
 
 // exportToFile replaces a file only once all of its new content is on disk.

@@ -10,12 +10,34 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"path"
+	"strings"
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/jsonio"
 	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store"
 )
+
+// Bundle is Stemma's own archive, which loses nothing.
+const Bundle Name = "bundle"
+
+func bundleFormat() Format {
+	return Format{
+		Name: Bundle, Extensions: []string{BundleExtension}, MediaType: "application/zip", Binary: true,
+		claim: claimArchive, archive: WriteBundle,
+	}
+}
+
+// claimArchive takes a zip file, which is a bundle or a folder packed.
+func claimArchive(in *Input, at location) bool {
+	considered := at.named || hasRecordsExtension(at.path) || strings.EqualFold(path.Ext(at.path), BundleExtension)
+	if at.isDir || !considered || !in.isArchive(at.path) {
+		return false
+	}
+	in.Archives = append(in.Archives, at.path)
+	return true
+}
 
 // BundleExtension ends the name of a bundle. docs/bundle.md describes what is in one.
 const BundleExtension = ".stemma"
@@ -133,6 +155,9 @@ func (in *Input) IsBundle() bool { return in.exists(bundleManifest) }
 // Bundle returns the session in a bundle, and the bytes that reading its
 // entries will take. Nothing in a bundle is repaired: it can be made again.
 func (in *Input) Bundle() (root *store.Bundle, size int64, _ error) {
+	if !in.wants(Bundle) {
+		return nil, 0, fault.Invalidf("this is a bundle, not %s", in.Format)
+	}
 	var m manifest
 	data, err := in.readWhole(bundleManifest, maxManifestBytes)
 	if err == nil {

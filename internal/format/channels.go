@@ -8,6 +8,28 @@ import (
 	"github.com/stemma-store/stemma/internal/jsonio"
 )
 
+// Channels is a JSON object from channel to native session id.
+const Channels Name = "channels"
+
+func channelsFormat() Format {
+	return Format{Name: Channels, Aliases: []Name{"channel-map"}, claim: claimChannelMap}
+}
+
+// claimChannelMap takes a map only by name, since an agent's home has other files of the same shape.
+func claimChannelMap(in *Input, at location) bool {
+	if !at.named || at.isDir || !in.wants(Channels) {
+		return false
+	}
+	if in.Format == "" {
+		t, _, err := in.peek(at.path)
+		if err != nil || t.Format != "" || !in.isChannelMap(at.path) {
+			return false
+		}
+	}
+	in.ChannelMaps = append(in.ChannelMaps, at.path)
+	return true
+}
+
 // Mapping is a line of a channel map: a channel, and an agent's own id for its session.
 type Mapping struct{ Channel, NativeID string }
 

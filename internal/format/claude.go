@@ -5,12 +5,34 @@ import (
 	"encoding/json"
 	"io/fs"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/stemma-store/stemma/store"
 )
+
+// Claude is the format of Claude Code.
+const Claude Name = "claude"
+
+func claudeFormat() Format {
+	return Format{
+		Name: Claude, Aliases: []Name{"claude-code"}, Program: "Claude Code", Agent: "claude", NeedsUUID: true,
+		Paths: func(env Env) []string {
+			return []string{filepath.Join(env.dir("CLAUDE_CONFIG_DIR", ".claude"), "projects")}
+		},
+		detect: func(f fields) bool {
+			return f.has("parentUuid") || f.kind() != "" && f.has("sessionId") || f.has("leafUuid")
+		},
+		headKey:  "uuid",
+		identify: identifyClaude,
+		codec: func(*Transcript) codec {
+			return codec{keys: []string{"type", "sessionId"}, idKey: "uuid", decoder: claudeDecoder}
+		},
+		encoder: func(o *output) encoder { return claudeEncoder{o} },
+	}
+}
 
 type claudeRecord struct {
 	Type          string `json:"type"`
@@ -249,7 +271,7 @@ func IsUUID(id string) bool { return uuidPattern.MatchString(id) }
 
 // identifyClaude follows Claude Code, for which the file's name is the id,
 // unless the file has been renamed to something that cannot be one.
-func (t *Transcript) identifyClaude(head []record) {
+func identifyClaude(t *Transcript, head []record) error {
 	var session, agent string
 	for _, rec := range head {
 		var l struct {
@@ -285,6 +307,23 @@ func (t *Transcript) identifyClaude(head []record) {
 			t.Title = meta.Description
 		}
 	}
+	t.findClaudeSidecar()
+	return nil
+}
+
+// findClaudeSidecar adds the sub-agents and files in the folder beside a transcript.
+func (t *Transcript) findClaudeSidecar() {
+	dir := sidecar(t.Path)
+	if t.Owner != "" || dir == t.Path || !t.in.exists(dir) {
+		return
+	}
+	t.in.walkFiles(t, dir, func(f File) {
+		if strings.HasPrefix(f.Name, "subagents/") && strings.HasPrefix(path.Base(f.Name), "agent-") && path.Ext(f.Name) == ".jsonl" {
+			t.related = append(t.related, f.Path)
+		} else {
+			t.Files = append(t.Files, f)
+		}
+	})
 }
 
 // sidecar returns a transcript's path without its extension: the folder of its sub-agents and files.

@@ -4,12 +4,32 @@ import (
 	"cmp"
 	"encoding/json"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/stemma-store/stemma/store"
 )
+
+// Codex is the format of Codex's rollouts.
+const Codex Name = "codex"
+
+func codexFormat() Format {
+	return Format{
+		Name: Codex, Program: "Codex", Agent: "codex", NeedsUUID: true,
+		Paths: func(env Env) []string {
+			home := env.dir("CODEX_HOME", ".codex")
+			return []string{filepath.Join(home, "sessions"), filepath.Join(home, "archived_sessions")}
+		},
+		detect: func(f fields) bool {
+			return f.has("payload") && slices.Contains([]string{"session_meta", "response_item", "event_msg"}, f.kind())
+		},
+		identify: identifyCodex,
+		codec:    func(*Transcript) codec { return codec{keys: []string{"type", "payload"}, decoder: codexDecoder} },
+		encoder:  func(o *output) encoder { return codexEncoder{o} },
+	}
+}
 
 type codexRecord struct {
 	Timestamp stamp  `json:"timestamp"`
@@ -124,7 +144,7 @@ func (o codexOrigin) isPrompt(text string) bool {
 		"<subagent_notification>", "<turn_aborted>", "<user_shell_command>", "<skill>")
 }
 
-func (t *Transcript) identifyCodex(head []record) {
+func identifyCodex(t *Transcript, head []record) error {
 	t.Archived = path.Base(path.Dir(t.Path)) == "archived_sessions"
 	const uuidLength = 36
 	if tail := t.ID[max(0, len(t.ID)-uuidLength):]; IsUUID(tail) {
@@ -161,6 +181,7 @@ func (t *Transcript) identifyCodex(head []record) {
 		if p.Base.Thread != "" && p.Base.End > 0 {
 			t.ForkedAt, t.Shares = recordID(p.Base.End-1), true
 		}
-		return
+		break
 	}
+	return nil
 }

@@ -2,7 +2,6 @@ package format
 
 import (
 	"cmp"
-	"encoding/json"
 	"io"
 	"io/fs"
 	"path"
@@ -28,9 +27,10 @@ type Input struct {
 	Refused     []Refusal
 	Problems    // those that belong to no session
 
-	seen   map[string]bool
-	tagged map[string]*taggedTasks
-	strays strays
+	seen      map[string]bool
+	tagged    map[string]*taggedTasks
+	strays    strays
+	afterFind []func() // what has to wait until all of a folder has been seen
 }
 
 // Refusal is a file that cannot be imported.
@@ -49,22 +49,31 @@ func (in *Input) Find(name string) error {
 	if err != nil {
 		return err
 	}
-	switch session := path.Join(name, "..", "..", ".."); {
-	case info.IsDir():
-		return in.findFolder(name)
-	case path.Base(name) == kimiState && in.isKimiSession(path.Dir(name)):
-		return in.findFolder(path.Dir(name))
-	case name == path.Join(session, "agents", "main", kimiLog):
-		return in.findFolder(session)
+	if info.IsDir() {
+		err = in.findFolder(name)
+	} else {
+		in.visit(location{path: name, named: true})
 	}
-	in.findFile(name, true)
-	return nil
+	for _, do := range in.afterFind {
+		do()
+	}
+	in.afterFind = nil
+	return err
 }
 
+// location is a file or folder that Find has come to.
+type location struct {
+	path  string
+	isDir bool
+	named bool // it was asked for, and not only met in a folder
+}
+
+// wants reports whether sessions of a format are to be taken.
+func (in *Input) wants(name Name) bool { return in.Format == "" || in.Format == name }
+
 func (in *Input) findFolder(root string) error {
-	var cronDirs []string
-	err := fs.WalkDir(in.FS, root, func(name string, d fs.DirEntry, err error) error {
-		switch ext := strings.ToLower(path.Ext(name)); {
+	return fs.WalkDir(in.FS, root, func(name string, d fs.DirEntry, err error) error {
+		switch {
 		case err != nil && name == root:
 			return err
 		case err != nil:
@@ -73,50 +82,52 @@ func (in *Input) findFolder(root string) error {
 		case d.Type() == fs.ModeSymlink && in.isFolder(name):
 			in.Add(name, 0, Note, "skipped: a link to a folder (import it by name)")
 		case !d.IsDir():
-			if ext == ".jsonl" || ext == ".ndjson" || ext == BundleExtension {
-				in.findFile(name, false)
-			} else if strings.Contains(d.Name(), ".jsonl.") {
-				in.Add(name, 0, Note, "skipped: a compressed, temporary or backup file")
-			}
-		case in.seen[name]:
+			in.visit(location{path: name})
+		case in.seen[name] || in.claim(location{path: name, isDir: true}):
 			return fs.SkipDir
-		case cmp.Or(in.Format, Kimi) != Kimi:
-		case in.isKimiSession(name):
-			in.seen[name] = true
-			in.findKimi(name)
-			return fs.SkipDir
-		case path.Base(path.Dir(name)) == "cron" && strings.HasPrefix(d.Name(), "wd_"):
-			cronDirs = append(cronDirs, name)
 		}
 		return nil
 	})
-	for _, dir := range cronDirs {
-		in.reportUnclaimed(dir)
+}
+
+// claim offers a path to each format that looks for more than files of records.
+func (in *Input) claim(at location) bool {
+	for _, f := range All() {
+		if f.claim != nil && f.claim(in, at) {
+			return true
+		}
 	}
-	return err
+	return false
+}
+
+// visit adds what a file holds, once.
+func (in *Input) visit(at location) {
+	switch {
+	case in.seen[at.path]:
+	case in.claim(at):
+		in.seen[at.path] = true
+	case at.named || hasRecordsExtension(at.path) || strings.EqualFold(path.Ext(at.path), BundleExtension):
+		in.seen[at.path] = true
+		in.findFile(at.path, at.named)
+	case strings.Contains(path.Base(at.path), ".jsonl."):
+		in.Add(at.path, 0, Note, "skipped: a compressed, temporary or backup file")
+	}
+}
+
+func hasRecordsExtension(name string) bool {
+	ext := strings.ToLower(path.Ext(name))
+	return ext == ".jsonl" || ext == ".ndjson"
 }
 
 // findFile adds a file. One that is not a transcript is an error if it was
 // asked for by name, but an agent's home has logs and indexes too.
 func (in *Input) findFile(name string, named bool) {
-	if in.seen[name] {
-		return
-	}
-	in.seen[name] = true
-	if in.isArchive(name) {
-		in.Archives = append(in.Archives, name)
-		return
-	}
 	t, head, err := in.peek(name)
 	if err != nil {
 		in.Refused = append(in.Refused, Refusal{name, err})
 		return
 	}
-	if named && (in.Format == Channels || in.Format == "" && t.Format == "" && in.isChannelMap(name)) {
-		in.ChannelMaps = append(in.ChannelMaps, name)
-		return
-	}
-	if named && t.Format == "" && len(head) > 0 && in.Format != Bundle {
+	if named && t.Format == "" && len(head) > 0 && Lookup(in.Format).codec != nil {
 		t.Format = in.Format
 	}
 	switch {
@@ -124,7 +135,7 @@ func (in *Input) findFile(name string, named bool) {
 		err = fault.Invalidf("the file is empty")
 	case t.Format == "":
 		err = in.notATranscript(name)
-	case cmp.Or(in.Format, t.Format) != t.Format:
+	case !in.wants(t.Format):
 		err = fault.Invalidf("this is a %s transcript, not %s", t.Format, in.Format)
 	}
 	if err != nil && !named {
@@ -137,41 +148,16 @@ func (in *Input) findFile(name string, named bool) {
 		return
 	}
 	if err == nil {
-		err = t.identify(head)
+		err = Lookup(t.Format).identify(t, head)
 	}
 	if err != nil {
 		in.Refused = append(in.Refused, Refusal{name, err})
 		return
 	}
 	in.Transcripts = append(in.Transcripts, t)
-	if t.Format == Claude && t.Owner == "" && sidecar(name) != name && in.exists(sidecar(name)) {
-		in.walkFiles(t, sidecar(name), func(f File) {
-			if strings.HasPrefix(f.Name, "subagents/") && strings.HasPrefix(path.Base(f.Name), "agent-") && path.Ext(f.Name) == ".jsonl" {
-				in.findFile(f.Path, false)
-			} else {
-				t.Files = append(t.Files, f)
-			}
-		})
+	for _, name := range t.related {
+		in.visit(location{path: name})
 	}
-}
-
-// identify reads what the first records say about the session.
-func (t *Transcript) identify(head []record) error {
-	switch t.Format {
-	case Claude:
-		t.identifyClaude(head)
-	case Codex:
-		t.identifyCodex(head)
-	case Kandev:
-		t.identifyKandev(head)
-	case Pi, Pigo:
-		return t.identifyPi(head)
-	case Kimi:
-		if t.ID == sidecar(kimiLog) && len(head) > 0 { // every log has this name
-			t.ID = "session_" + UUID(string(head[0].raw))
-		}
-	}
-	return nil
 }
 
 // peek reads the first records of a file, for its format and its first time.
@@ -195,8 +181,7 @@ func (in *Input) peek(name string) (*Transcript, []record, error) {
 	var head []record
 	size := 0
 	s := splitter{problem: ignoreProblem, yield: func(rec record) bool {
-		var fields map[string]json.RawMessage
-		_ = json.Unmarshal(rec.raw, &fields) // a record is an object
+		fields := fieldsOf(rec.raw)
 		var times struct {
 			Timestamp, Time stamp
 			Created         stamp `json:"created_at"`
@@ -204,7 +189,7 @@ func (in *Input) peek(name string) (*Transcript, []record, error) {
 		unmarshal(rec.raw, &times)
 		t.Format, t.Created = cmp.Or(t.Format, detect(fields)), cmp.Or(t.Created, times.Timestamp.Time, times.Time.Time, times.Created.Time)
 		head, size = append(head, rec), size+len(rec.raw)
-		found := t.Format != "" && !t.Created.IsZero() && (t.Format != Claude || fields["uuid"] != nil)
+		found := t.Format != "" && !t.Created.IsZero() && Lookup(t.Format).identifiedBy(fields)
 		return !found && len(head) < maxRecords && size < maxWaiting
 	}}
 	err = s.split(io.LimitReader(f, maxBytes))
@@ -213,24 +198,17 @@ func (in *Input) peek(name string) (*Transcript, []record, error) {
 }
 
 // detect returns the format that a record's fields show it to be of, if any.
-func detect(fields map[string]json.RawMessage) Name {
-	has := func(key string) bool { return fields[key] != nil }
-	switch kind := rawText(fields["type"]); {
-	case has("payload") && (kind == "session_meta" || kind == "response_item" || kind == "event_msg"):
-		return Codex
-	case has("protocol_version") && kind == "metadata", strings.HasPrefix(kind, "context."):
-		return Kimi
-	case isKandevType(store.EntryType(kind)) && (has("session_id") || has("timestamp")):
-		return Kandev
-	case has("parentUuid"), kind != "" && has("sessionId"), has("leafUuid"):
-		return Claude
-	case kind == "session" && has("id"), kind == "message" && has("parentId"):
-		return Pi
-	case kind == "" && has("id") && (has("version") && has("createdAt") || has("message") && has("timestamp")):
-		return Pigo
+func detect(record fields) Name {
+	for _, f := range All() {
+		if f.detect != nil && f.detect(record) {
+			return f.Name
+		}
 	}
 	return ""
 }
+
+// identifiedBy reports whether the records up to this one are enough to identify a session.
+func (f Format) identifiedBy(record fields) bool { return f.headKey == "" || record.has(f.headKey) }
 
 // walkFiles visits the regular files under a session's folder. A link is not
 // followed: it could lead to a credential.

@@ -69,8 +69,10 @@ func (in *Input) notATranscript(name string) error {
 		return fault.Invalidf("the file is compressed with gzip or zstd (unpack it first)")
 	case magic == "\xff\xfe\x00\x00", magic == "\x00\x00\xfe\xff":
 		return fault.Invalidf("the file is in UTF-32 (convert it to UTF-8)")
+	case strings.Contains(magic, "{\x00"), strings.Contains(magic, "\x00{"):
+		return fault.Invalidf("not UTF-8 JSON (convert the file to UTF-8)")
 	}
-	return fault.Invalidf("not a transcript of Claude Code, Codex, pi, pigo, kandev or kimi-code, a channel map or a bundle")
+	return fault.Invalidf("not a transcript (of %s), a channel map or a bundle", Programs())
 }
 
 // readSmall returns the text of a file that is read whole.

@@ -4,9 +4,28 @@ import (
 	"cmp"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/stemma-store/stemma/store"
 )
+
+// Kandev is the format of kandev's histories.
+const Kandev Name = "kandev"
+
+func kandevFormat() Format {
+	return Format{
+		Name: Kandev, Program: "kandev", keepsOperations: true,
+		Paths: func(env Env) []string {
+			return []string{filepath.Join(env.dir("KANDEV_HOME_DIR", ".kandev"), "sessions")}
+		},
+		detect: func(f fields) bool {
+			return isKandevType(store.EntryType(f.kind())) && (f.has("session_id") || f.has("timestamp"))
+		},
+		identify: identifyKandev,
+		codec:    func(*Transcript) codec { return codec{keys: []string{"type", "session_id"}, decoder: kandevDecoder} },
+		encoder:  func(o *output) encoder { return kandevEncoder{o} },
+	}
+}
 
 type kandevRecord struct {
 	Timestamp   stamp           `json:"timestamp"`
@@ -50,14 +69,16 @@ func kandevDecoder(r *reader) func(record) {
 	}
 }
 
-func (t *Transcript) identifyKandev(head []record) {
+func identifyKandev(t *Transcript, head []record) error {
 	for _, rec := range head {
 		var l kandevRecord
-		if unmarshal(rec.raw, &l); l.SessionID != "" {
+		unmarshal(rec.raw, &l)
+		if l.SessionID != "" {
 			t.ID = l.SessionID
-			return
+			break
 		}
 	}
+	return nil
 }
 
 // strays holds, in a temporary file, the records found in another session's

@@ -3,10 +3,40 @@ package format
 import (
 	"cmp"
 	"encoding/json"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/stemma-store/stemma/store"
 )
+
+// Kimi is the format of kimi-code.
+const Kimi Name = "kimi"
+
+func kimiFormat() Format {
+	return Format{
+		Name: Kimi, Aliases: []Name{"kimi-code"}, Program: "kimi-code", OwnSessionsOnly: true,
+		Paths: func(env Env) []string {
+			home := env.dir("KIMI_CODE_HOME", ".kimi-code")
+			return []string{filepath.Join(home, "sessions"), filepath.Join(home, "cron")}
+		},
+		claim: claimKimi,
+		detect: func(f fields) bool {
+			return f.has("protocol_version") && f.kind() == "metadata" || strings.HasPrefix(f.kind(), "context.")
+		},
+		identify: identifyKimi,
+		codec:    func(*Transcript) codec { return codec{keys: []string{"type", "time"}, decoder: kimiDecoder} },
+		encoder:  func(o *output) encoder { return kimiEncoder{o} },
+	}
+}
+
+// identifyKimi names a log that came without its folder, since every log has the same file name.
+func identifyKimi(t *Transcript, head []record) error {
+	if t.ID == sidecar(kimiLog) && len(head) > 0 {
+		t.ID = "session_" + UUID(string(head[0].raw))
+	}
+	return nil
+}
 
 type kimiRecord struct {
 	Type    string      `json:"type"`
@@ -100,6 +130,7 @@ func (k *kimiReader) decode(rec record) {
 	case "cron.delete":
 		k.removeTasks(l.IDs...)
 	}
+	d.named = len(d.entries) > 1 // a compaction may name its first part
 	k.emit(rec, d)
 }
 

@@ -17,6 +17,36 @@ const (
 	kimiLog   = "wire.jsonl"
 )
 
+// claimKimi takes a session's folder, also when it is named by its state or its main log.
+func claimKimi(in *Input, at location) bool {
+	if !in.wants(Kimi) {
+		return false
+	}
+	dir := at.path
+	switch above := path.Join(dir, "..", "..", ".."); {
+	case at.isDir && path.Base(path.Dir(dir)) == "cron" && strings.HasPrefix(path.Base(dir), "wd_"):
+		in.afterFind = append(in.afterFind, func() { in.reportUnclaimed(at.path) })
+		return false
+	case at.isDir:
+	case !at.named:
+		return false
+	case path.Base(dir) == kimiState:
+		dir = path.Dir(dir)
+	case dir == path.Join(above, "agents", "main", kimiLog):
+		dir = above
+	default:
+		return false
+	}
+	if !in.isKimiSession(dir) {
+		return false
+	}
+	if !in.seen[dir] {
+		in.seen[dir] = true
+		in.findKimi(dir)
+	}
+	return true
+}
+
 func (in *Input) isKimiSession(dir string) bool {
 	return in.exists(path.Join(dir, "agents", "main", kimiLog)) ||
 		strings.HasPrefix(path.Base(dir), "session_") && in.exists(path.Join(dir, kimiState))

@@ -14,6 +14,26 @@ import (
 	"github.com/stemma-store/stemma/store"
 )
 
+// The formats that are for people to read.
+const (
+	Markdown Name = "markdown"
+	HTML     Name = "html"
+)
+
+func markdownFormat() Format {
+	return Format{
+		Name: Markdown, Aliases: []Name{"md"}, Extensions: []string{".md", ".markdown"}, MediaType: "text/markdown; charset=utf-8",
+		page: func(w *bufio.Writer) page { return markdownPage{w} },
+	}
+}
+
+func htmlFormat() Format {
+	return Format{
+		Name: HTML, Extensions: []string{".html", ".htm"}, MediaType: "text/html; charset=utf-8",
+		page: func(w *bufio.Writer) page { return htmlPage{w} },
+	}
+}
+
 // section is one step of a history as a person reads it.
 type section struct {
 	Kind  string // an entry type, or "fork"
@@ -43,10 +63,7 @@ var labels = map[store.EntryType]string{
 // text never becomes markup that runs, loads or poses as another speaker.
 func WritePage(w io.Writer, name Name, h Header, history iter.Seq2[store.Entry, error]) error {
 	out := bufio.NewWriterSize(w, 64<<10)
-	var p page = markdownPage{out}
-	if name == HTML {
-		p = htmlPage{out}
-	}
+	p := Lookup(name).page(out)
 	if err := p.begin(textio.EscapeLine(cmp.Or(h.Title, h.ID)), h.facts()); err != nil {
 		return err
 	}

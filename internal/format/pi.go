@@ -3,12 +3,60 @@ package format
 import (
 	"cmp"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store"
 )
+
+// Pi is the format of pi, and Pigo that of pigo, which descends from it.
+const (
+	Pi   Name = "pi"
+	Pigo Name = "pigo"
+)
+
+func piFormat() Format {
+	return Format{
+		Name: Pi, Program: "pi", Agent: "pi",
+		Paths: func(env Env) []string {
+			if env.Getenv("PI_CODING_AGENT_SESSION_DIR") != "" {
+				return []string{env.dir("PI_CODING_AGENT_SESSION_DIR")}
+			}
+			return []string{filepath.Join(env.dir("PI_CODING_AGENT_DIR", ".pi", "agent"), "sessions")}
+		},
+		detect: func(f fields) bool {
+			return f.kind() == "session" && f.has("id") || f.kind() == "message" && f.has("parentId")
+		},
+		identify: func(t *Transcript, head []record) error {
+			t.ID = piSessionID(t.Path)
+			return identifyPi(t, head)
+		},
+		codec: func(*Transcript) codec {
+			return codec{keys: []string{"type", "parentId"}, idKey: "id", decoder: piDecoder}
+		},
+		encoder: func(o *output) encoder { return piEncoder{o} },
+	}
+}
+
+func pigoFormat() Format {
+	return Format{
+		Name: Pigo, Program: "pigo",
+		Paths: func(env Env) []string { return []string{filepath.Join(env.dir("PIGO_HOME", ".pigo"), "sessions")} },
+		detect: func(f fields) bool {
+			return f.kind() == "" && f.has("id") && (f.has("version") && f.has("createdAt") || f.has("message") && f.has("timestamp"))
+		},
+		identify: identifyPi,
+		codec: func(t *Transcript) codec {
+			if t.version < newestPi {
+				return codec{keys: []string{"role"}, idKey: "id", decoder: piDecoder}
+			}
+			return codec{keys: []string{"id", "message"}, idKey: "id", decoder: piDecoder}
+		},
+		encoder: newPigoEncoder,
+	}
+}
 
 // piRecord is a record of pi or of pigo, which descends from it.
 type piRecord struct {
@@ -88,7 +136,7 @@ func piDecoder(r *reader) func(record) {
 				InputTokens: u.Input + u.InputTokens, OutputTokens: u.Output + u.OutputTokens,
 				CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite, CostUSD: u.Cost.Total,
 			}
-			if r.Format == Pi { // pigo keeps its header current
+			if l.Type != "" { // pigo's records have no type, and it keeps its header current
 				r.Model, r.Provider = cmp.Or(l.Message.Model, r.Model), cmp.Or(l.Message.Provider, r.Provider)
 			}
 		case "compaction":
@@ -127,11 +175,8 @@ func (m *piMessage) entries() []store.Entry {
 // newestPi is the newest version of pi's format, and of pigo's.
 const newestPi = 3
 
-func (t *Transcript) identifyPi(head []record) error {
+func identifyPi(t *Transcript, head []record) error {
 	t.version = newestPi
-	if t.Format == Pi {
-		t.ID = piSessionID(t.Path)
-	}
 	for _, rec := range head {
 		var h piHeader
 		if unmarshal(rec.raw, &h); !h.isHeader() {

@@ -126,7 +126,16 @@ func piBodies(m *message, reply piBody, done, toolUse string, write func(time.Ti
 	}
 }
 
-type pigoEncoder struct{ *output }
+type pigoEncoder struct {
+	*output
+	bare bool // before version 3, messages have no wrapper
+}
+
+func newPigoEncoder(o *output) encoder {
+	var first piHeader
+	unmarshal(o.preamble, &first)
+	return pigoEncoder{o, o.preamble != nil && first.Version < newestPi}
+}
 
 func (p pigoEncoder) begin() {
 	p.record(struct {

@@ -2,7 +2,6 @@ package format
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"iter"
 	"maps"
@@ -25,26 +24,6 @@ type codec struct {
 	decoder func(*reader) func(record)
 }
 
-func (t *Transcript) codec() codec {
-	switch t.Format {
-	case Claude:
-		return codec{[]string{"type", "sessionId"}, "uuid", claudeDecoder}
-	case Codex:
-		return codec{[]string{"type", "payload"}, "", codexDecoder}
-	case Kimi:
-		return codec{[]string{"type", "time"}, "", kimiDecoder}
-	case Pi:
-		return codec{[]string{"type", "parentId"}, "id", piDecoder}
-	case Pigo:
-		if t.version < 3 {
-			return codec{[]string{"role"}, "id", piDecoder}
-		}
-		return codec{[]string{"id", "message"}, "id", piDecoder}
-	default:
-		return codec{[]string{"type", "session_id"}, "", kandevDecoder}
-	}
-}
-
 // Operation is the OperationID of the entries that were read from this format.
 func (n Name) Operation() string { return "import:" + string(n) }
 
@@ -65,7 +44,8 @@ func (t *Transcript) Entries() iter.Seq2[store.Entry, error] {
 			nodes: map[uint64]node{}, heirs: map[uint64]string{},
 			held: map[string][]record{}, tools: map[string]string{}, unknowns: map[uint64]bool{},
 		}
-		r.decode = t.codec().decoder(r)
+		r.codec = Lookup(t.Format).codec(t)
+		r.decode = r.codec.decoder(r)
 		err := r.scan(true, func(rec record) bool {
 			t.Records++
 			r.feed(rec)
@@ -84,6 +64,7 @@ var errStopped = errors.New("the caller stopped reading")
 // reader holds what every format's decoder needs: ids, links and times.
 type reader struct {
 	*Transcript
+	codec  codec
 	yield  func(store.Entry, error) bool
 	decode func(record)
 	err    error
@@ -117,7 +98,7 @@ func (r *reader) scan(main bool, yield func(record) bool) error {
 		return err
 	}
 	defer f.Close()
-	s := splitter{keys: r.codec().keys, yield: yield, problem: ignoreProblem}
+	s := splitter{keys: r.codec.keys, yield: yield, problem: ignoreProblem}
 	if !main {
 		return s.split(f)
 	}
@@ -180,9 +161,7 @@ func (r *reader) postpone(rec record, parent string) bool {
 	if r.inFile == nil {
 		r.inFile = map[uint64]struct{}{}
 		r.err = cmp.Or(r.err, r.scan(false, func(rec record) bool {
-			var fields map[string]json.RawMessage
-			_ = json.Unmarshal(rec.raw, &fields) // a record is an object
-			r.inFile[hash(rawText(fields[r.codec().idKey]))] = struct{}{}
+			r.inFile[hash(rawText(fieldsOf(rec.raw)[r.codec.idKey]))] = struct{}{}
 			return true
 		}))
 	}
@@ -243,6 +222,7 @@ type decoded struct {
 	usage    store.Usage
 	entries  []store.Entry // none for a record that is not conversation
 	badField string
+	named    bool // it has no id, but firstEntry may be asked for it by its number
 }
 
 // emit yields a record's entries. The last takes the record's id, so that what
@@ -277,8 +257,8 @@ func (r *reader) emit(rec record, d decoded) {
 func (r *reader) identify(rec record, d *decoded) string {
 	n := node{split: len(d.entries) > 1}
 	if d.id == "" {
-		if n.split && r.Format == Kimi {
-			r.nodes[hash(recordID(r.emitted))] = n // a compaction may name its first part
+		if d.named {
+			r.nodes[hash(recordID(r.emitted))] = n
 		}
 		return recordID(r.emitted)
 	}

@@ -20,6 +20,19 @@ type record struct {
 	raw  []byte
 }
 
+// fields are the members of a record, not yet decoded.
+type fields map[string]json.RawMessage
+
+func fieldsOf(raw []byte) (f fields) {
+	unmarshal(raw, &f)
+	return f
+}
+
+func (f fields) has(key string) bool { return f[key] != nil }
+
+// kind returns the record's "type".
+func (f fields) kind() string { return rawText(f["type"]) }
+
 // splitter finds the records in JSON Lines, however they were damaged: torn by
 // a crash and joined to the next, padded with zeros, run together, or spread
 // over several lines.
@@ -127,8 +140,7 @@ func (s *splitter) search(text []byte) (found [][]byte, end int, skipped bool) {
 }
 
 func (s *splitter) isRecord(raw []byte) bool {
-	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(raw, &fields) // raw is an object
+	fields := fieldsOf(raw)
 	if s.keys == nil {
 		return detect(fields) != ""
 	}

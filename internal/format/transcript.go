@@ -35,6 +35,7 @@ type Transcript struct {
 	Records int
 	Problems
 
+	related []string // files of its sub-agents
 	passes  int
 	in      *Input
 	open    func() (io.ReadCloser, error) // nil when there is no file

@@ -30,7 +30,7 @@ type Header struct {
 }
 
 // Write writes a history as a transcript that the agent of the given format
-// resumes: Claude, Codex, Pi, Pigo or Kandev.
+// resumes. The format must be one that [Format.Converts].
 //
 // Each tool call is followed by its result: an unanswered call is closed with
 // an error, and a result without a call is dropped. Thinking, entries of type
@@ -38,11 +38,12 @@ type Header struct {
 // API would refuse are cleaned. A compaction replaces all that precedes it, so
 // pass the effective history, where the kept entries follow their summary.
 func Write(w io.Writer, name Name, h Header, history iter.Seq2[store.Entry, error]) error {
-	out := newOutput(w, h)
-	enc, err := out.encoder(name)
-	if err != nil {
-		return err
+	f := Lookup(name)
+	if !f.Converts() {
+		return fault.Invalidf("a history cannot be converted to %.64q (use one of %s)", name, Names(Format.Converts))
 	}
+	out := newOutput(w, h)
+	enc := f.encoder(out)
 	enc.begin()
 	return out.convert(enc, history, false)
 }
@@ -51,19 +52,20 @@ func Write(w io.Writer, name Name, h Header, history iter.Seq2[store.Entry, erro
 // source's records as they were, and then tail, the history added since, as
 // Write would.
 func WriteBack(w io.Writer, h Header, bundle *store.Bundle, tail iter.Seq2[store.Entry, error]) error {
-	name, out := Name(bundle.Origin.Format), newOutput(w, h)
-	if header := bundle.Origin.Header; header != nil {
-		var first piHeader
-		unmarshal(header, &first)
-		out.bare = name == Pigo && first.Version < newestPi
-		out.raw(header)
+	f, out := Lookup(Name(bundle.Origin.Format)), newOutput(w, h)
+	if f.encoder == nil {
+		return fault.Invalidf("a session cannot be written as %.64q", bundle.Origin.Format)
+	}
+	out.preamble = bundle.Origin.Header
+	if out.preamble != nil {
+		out.raw(out.preamble)
 	}
 	var head string // the last record so far that others can name as their parent
 	for e, err := range bundle.Entries {
 		if err = cmp.Or(err, out.err); err != nil {
 			return err
 		}
-		if !name.isSourceOf(e) {
+		if !f.isSourceOf(e) {
 			continue
 		}
 		out.raw(e.Payload)
@@ -76,23 +78,16 @@ func WriteBack(w io.Writer, h Header, bundle *store.Bundle, tail iter.Seq2[store
 			out.last = head
 		}
 	}
-	if name == Kimi {
-		return out.convert(kimiEncoder{out}, tail, true)
-	}
-	enc, err := out.encoder(name)
-	if err != nil {
-		return err
-	}
-	return out.convert(enc, tail, bundle.Origin.HeadID != "")
+	return out.convert(f.encoder(out), tail, f.OwnSessionsOnly || bundle.Origin.HeadID != "")
 }
 
 // isSourceOf reports whether e holds a record that the session's own file had.
-func (n Name) isSourceOf(e store.Entry) bool {
+func (f Format) isSourceOf(e store.Entry) bool {
 	if e.Payload == nil || e.Inherited {
 		return false
 	}
 	_, numbered := recordNumber(e.ID)
-	return e.OperationID == n.Operation() || n == Kandev && numbered // kandev has operation ids of its own
+	return e.OperationID == f.Name.Operation() || f.keepsOperations && numbered
 }
 
 // encoder writes one format's records to an output.
@@ -104,11 +99,11 @@ type encoder interface {
 // output is a transcript being written. Its first error sticks.
 type output struct {
 	Header
-	w     *bufio.Writer
-	err   error
-	count int64  // records so far
-	last  string // id of the record that the next one follows
-	bare  bool   // pigo before version 3: messages have no wrapper
+	w        *bufio.Writer
+	err      error
+	count    int64           // records so far
+	last     string          // id of the record that the next one follows
+	preamble json.RawMessage // the header record of the file that is being continued
 }
 
 func newOutput(w io.Writer, h Header) *output {
@@ -117,22 +112,6 @@ func newOutput(w io.Writer, h Header) *output {
 	}
 	h.Updated = cmp.Or(h.Updated, h.Created)
 	return &output{Header: h, w: bufio.NewWriterSize(w, 64<<10)}
-}
-
-func (o *output) encoder(name Name) (encoder, error) {
-	switch name {
-	case Claude:
-		return claudeEncoder{o}, nil
-	case Codex:
-		return codexEncoder{o}, nil
-	case Pi:
-		return piEncoder{o}, nil
-	case Pigo:
-		return pigoEncoder{o}, nil
-	case Kandev:
-		return kandevEncoder{o}, nil
-	}
-	return nil, fault.Invalidf("a history cannot be converted to %.64q (use claude, codex, pi, pigo or kandev)", name)
 }
 
 // convert writes history, which may continue a conversation already written.

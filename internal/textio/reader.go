@@ -16,21 +16,9 @@ import (
 )
 
 // NewReader returns r's text as UTF-8 with no byte order mark. UTF-16 is
-// recognised by its mark, or by a first character in ASCII. Other bytes pass unchanged.
+// recognised by its mark. Other bytes pass unchanged.
 func NewReader(r io.Reader) io.Reader {
-	buffered := bufio.NewReader(r)
-	// An error from Peek comes back from the first Read.
-	head, _ := buffered.Peek(3)
-	switch {
-	case bytes.Equal(head, []byte("\ufeff")):
-		_, _ = buffered.Discard(len(head))
-	case len(head) < 2:
-	case head[0] == 0xff && head[1] == 0xfe, head[0] != 0 && head[1] == 0:
-		return transform.NewReader(buffered, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder())
-	case head[0] == 0xfe && head[1] == 0xff, head[0] == 0 && head[1] != 0:
-		return transform.NewReader(buffered, unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder())
-	}
-	return buffered
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
 // Line is a line of text without its ending or surrounding white space.

@@ -35,30 +35,30 @@ type ExportOptions struct {
 //
 // Nothing is written if the session does not exist or the options are wrong.
 func Export(ctx context.Context, st *store.Store, w io.Writer, sessionID string, opts ExportOptions) error {
-	f, err := cmp.Or(opts.Format, FormatBundle).oneOf(exportFormats)
+	f, err := format.Choose(format.Name(cmp.Or(opts.Format, FormatBundle)), format.Format.Exports)
 	if err != nil {
 		return err
 	}
 	adjusted := opts.Effective || opts.ID != "" || opts.CWD != ""
-	if adjusted && (f == FormatBundle || f == FormatKimi) {
-		return fault.Invalidf("a %s export is of the session as it is: it takes no effective, id or cwd", f)
+	if adjusted && (f.IsArchive() || f.OwnSessionsOnly) {
+		return fault.Invalidf("a %s export is of the session as it is: it takes no effective, id or cwd", f.Name)
 	}
-	if (f == FormatClaude || f == FormatCodex) && opts.ID != "" && !format.IsUUID(opts.ID) {
-		return fault.Invalidf("id %.64q is not a UUID, which %s needs", opts.ID, f)
+	if f.NeedsUUID && opts.ID != "" && !format.IsUUID(opts.ID) {
+		return fault.Invalidf("id %.64q is not a UUID, which %s needs", opts.ID, f.Name)
 	}
 	bundle, err := st.Export(ctx, sessionID)
 	if err != nil {
 		return err
 	}
-	name, h := format.Name(f), header(bundle.Session, opts)
+	name, h := f.Name, header(bundle.Session, opts)
 	history := store.HistoryParams{SessionID: sessionID, Effective: opts.Effective}
-	switch f {
-	case FormatBundle:
-		return format.WriteBundle(w, bundle)
-	case FormatMarkdown, FormatHTML:
+	switch {
+	case f.IsArchive():
+		return f.WriteArchive(w, bundle)
+	case f.IsPage():
 		return format.WritePage(w, name, h, st.History(ctx, history))
 	}
-	if bundle.Origin.Format == string(f) && !adjusted {
+	if bundle.Origin.Format == string(name) && !adjusted {
 		since := store.HistoryParams{SessionID: sessionID, After: bundle.Origin.HeadID}
 		if err := firstError(st.History(ctx, since)); err == nil {
 			return format.WriteBack(w, h, bundle, summariesFirst(ctx, st, since))
@@ -66,10 +66,10 @@ func Export(ctx context.Context, st *store.Store, w io.Writer, sessionID string,
 			return err
 		}
 	}
-	if f == FormatKimi {
-		return fault.Invalidf("only a session that came from kimi-code, and has not been rewound, can be exported as kimi (use another format)")
+	if f.OwnSessionsOnly {
+		return fault.Invalidf("only a session that came from %s, and has not been rewound, can be exported as %s (use another format)", f.Program, name)
 	}
-	if (f == FormatClaude || f == FormatCodex) && !format.IsUUID(h.ID) {
+	if f.NeedsUUID && !format.IsUUID(h.ID) {
 		h.ID = format.UUID(h.ID)
 	}
 	if opts.Effective {
@@ -110,7 +110,8 @@ func summariesFirst(ctx context.Context, st *store.Store, p store.HistoryParams)
 		moved := false // between the summary's new place and its old one
 		for e, err := range st.History(ctx, p) {
 			if err == nil && e.ID == summary.FirstKept {
-				if moved = true; !yield(summary, nil) {
+				moved = true
+				if !yield(summary, nil) {
 					return
 				}
 			}

@@ -1,13 +1,6 @@
 package transcript
 
-import (
-	"fmt"
-	"slices"
-	"strings"
-
-	"github.com/stemma-store/stemma/internal/fault"
-	"github.com/stemma-store/stemma/internal/format"
-)
+import "github.com/stemma-store/stemma/internal/format"
 
 // Format names a way of writing a session down.
 type Format string
@@ -26,21 +19,14 @@ const (
 	FormatHTML     = Format(format.HTML)     // one self-contained page; export only
 )
 
-var (
-	importFormats = []Format{FormatBundle, FormatClaude, FormatCodex, FormatPi, FormatPigo, FormatKandev, FormatKimi, FormatChannels}
-	exportFormats = []Format{FormatBundle, FormatClaude, FormatCodex, FormatPi, FormatPigo, FormatKandev, FormatKimi, FormatMarkdown, FormatHTML}
-
-	formatAliases = map[Format]Format{"claude-code": FormatClaude, "kimi-code": FormatKimi, "md": FormatMarkdown, "channel-map": FormatChannels}
-)
+// importFormats is true of the formats that can be imported.
+var importFormats = format.Format.Imports
 
 // oneOf returns the usual name of f, which may be empty.
-func (f Format) oneOf(known []Format) (Format, error) {
-	if usual, ok := formatAliases[f]; ok {
-		f = usual
+func (f Format) oneOf(can func(format.Format) bool) (Format, error) {
+	if f == "" {
+		return "", nil
 	}
-	if f != "" && !slices.Contains(known, f) {
-		list := strings.ReplaceAll(strings.Trim(fmt.Sprint(known), "[]"), " ", ", ")
-		return "", fault.Invalidf("format %.64q is not one of %s", f, list)
-	}
-	return f, nil
+	chosen, err := format.Choose(format.Name(f), can)
+	return Format(chosen.Name), err
 }
