@@ -19,6 +19,10 @@ type Input struct {
 	Format Name
 	// Progress, if set, is told of each stretch of a transcript that is read.
 	Progress func(bytes int)
+	// Live says that the files are being written, so an unfinished last line is no problem: it waits.
+	Live bool
+	// Skip, if set, is asked about each file of records in a folder before it is opened.
+	Skip func(name, stamp string) bool
 
 	// What Find has found. Sub-agents are listed too, and name their Owner.
 	Transcripts []*Transcript
@@ -42,9 +46,7 @@ type Refusal struct {
 // Find adds the sessions in a file or a folder. In a folder it considers only
 // JSON Lines files and bundles, so an agent's login and settings are never opened.
 func (in *Input) Find(name string) error {
-	if in.seen == nil {
-		in.seen, in.tagged = map[string]bool{}, map[string]*taggedTasks{}
-	}
+	in.begin()
 	info, err := fs.Stat(in.FS, name)
 	if err != nil {
 		return err
@@ -61,11 +63,26 @@ func (in *Input) Find(name string) error {
 	return err
 }
 
+// FindChanged adds what a search of its folder would find on account of one file.
+func (in *Input) FindChanged(name string) {
+	in.begin()
+	if !strings.HasPrefix(path.Base(name), "._") && in.exists(name) {
+		in.visit(location{path: name, changed: true})
+	}
+}
+
+func (in *Input) begin() {
+	if in.seen == nil {
+		in.seen, in.tagged = map[string]bool{}, map[string]*taggedTasks{}
+	}
+}
+
 // location is a file or folder that Find has come to.
 type location struct {
-	path  string
-	isDir bool
-	named bool // it was asked for, and not only met in a folder
+	path    string
+	isDir   bool
+	named   bool // it was asked for, and not only met in a folder
+	changed bool // it came alone, so it may be a part of a session that is kept in several files
 }
 
 // wants reports whether sessions of a format are to be taken.
@@ -104,6 +121,7 @@ func (in *Input) claim(at location) bool {
 func (in *Input) visit(at location) {
 	switch {
 	case in.seen[at.path]:
+	case !at.named && hasRecordsExtension(at.path) && in.skips(at.path):
 	case in.claim(at):
 		in.seen[at.path] = true
 	case at.named || hasRecordsExtension(at.path) || strings.EqualFold(path.Ext(at.path), BundleExtension):
@@ -112,6 +130,14 @@ func (in *Input) visit(at location) {
 	case strings.Contains(path.Base(at.path), ".jsonl."):
 		in.Add(at.path, 0, Note, "skipped: a compressed, temporary or backup file")
 	}
+}
+
+func (in *Input) skips(name string) bool {
+	if in.Skip == nil {
+		return false
+	}
+	info, err := fs.Stat(in.FS, name)
+	return err == nil && in.Skip(name, FileStamp(info))
 }
 
 func hasRecordsExtension(name string) bool {
@@ -169,7 +195,7 @@ func (in *Input) peek(name string) (*Transcript, []record, error) {
 	if !info.Mode().IsRegular() {
 		return nil, nil, fault.Invalidf("not a regular file (send a stream to stdin)")
 	}
-	t := &Transcript{Path: name, Size: info.Size(), in: in, open: func() (io.ReadCloser, error) { return in.FS.Open(name) }}
+	t := &Transcript{Path: name, Size: info.Size(), Stamp: FileStamp(info), in: in, open: func() (io.ReadCloser, error) { return in.FS.Open(name) }}
 	t.ID = sidecar(path.Base(name))
 	f, err := t.open()
 	if err != nil {

@@ -48,6 +48,10 @@ type Format struct {
 	Program string
 	// Agent is the preset that takes the next turn of a session in this format.
 	Agent string
+	// Binds is set if an imported session gets a binding of Agent to the session's id.
+	Binds bool
+	// InPlace is set if the program changes a message after it has written it.
+	InPlace bool
 	// Paths returns the files or folders in which the program keeps its sessions. They need not exist.
 	Paths func(Env) []string
 

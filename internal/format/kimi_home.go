@@ -108,7 +108,7 @@ func (in *Input) kimiAgent(dir, agent string) *Transcript {
 			t.Add(name, 0, Lost, "%v", err)
 		}
 	}
-	t.Format = Kimi
+	t.Format, t.Stamp = Kimi, ""
 	return t
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"io/fs"
 )
 
 // Transcript is one session in an Input. Its ID, Owner and Children are known
@@ -14,6 +15,9 @@ type Transcript struct {
 	// Path is the transcript's file in the input, and Size that file's length.
 	Path string
 	Size int64
+	// Stamp differs whenever anything that the transcript is read from does.
+	// It is known from the start, and is empty if there is no telling.
+	Stamp string
 	// Owner is the session that started this one as a sub-agent.
 	Owner    string
 	Children []*Transcript
@@ -31,6 +35,17 @@ type Transcript struct {
 	Files []File
 	Tasks []Task
 
+	// PastTitles are all that the file has had or named, another session's included.
+	PastTitles []string
+	// OtherTitles are those that the file has for sessions other than its own.
+	OtherTitles []LeafTitle
+
+	// Use describes the usage of the entry that Entries has just yielded.
+	Use Use
+	// Next is where a later reading can go on, once Entries has ended: see
+	// [Transcript.Resume]. It is nil if the file has to be read from its start.
+	Next json.RawMessage
+
 	// Records counts those that were read.
 	Records int
 	Problems
@@ -40,6 +55,22 @@ type Transcript struct {
 	in      *Input
 	open    func() (io.ReadCloser, error) // nil when there is no file
 	version int                           // of pigo's format
+}
+
+// Use identifies one call to a model, of which forks and resumed sessions hold copies.
+type Use struct {
+	// Key is the same in every copy, and for each entry of one reply. It is empty if there is none.
+	Key string
+	// Copied is set if the file says that another session made the call.
+	Copied bool
+}
+
+// LeafTitle is the title of whichever session has the entry LeafID.
+type LeafTitle struct{ LeafID, Title string }
+
+// FileStamp is the Stamp of a transcript that is one file.
+func FileStamp(info fs.FileInfo) string {
+	return fmt.Sprintf("%d@%d", info.Size(), info.ModTime().UnixNano())
 }
 
 // File is a file that belongs to a session.
