@@ -1,11 +1,13 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"slices"
 	"strings"
@@ -37,7 +39,15 @@ type acpAgent struct {
 	turns    map[string]*inbox // by native id; updates for any other session are dropped
 }
 
-func (p *Pool) runACP(ctx context.Context, req Request, sink Sink) (Result, error) {
+// acpDriver keeps an agent's process alive, and speaks the Agent Client Protocol to it.
+var acpDriver = driver{run: runACP, keys: []string{"mode", "allow_kinds"}, findTranscript: findACPTranscript}
+
+// findACPTranscript knows the agents that keep a file for each session: Claude Code and Copilot.
+func findACPTranscript(state fs.FS, cwd, id string) string {
+	return cmp.Or(firstMatch(state, "session-state/"+id+"/events.jsonl"), findClaudeTranscript(state, cwd, id))
+}
+
+func runACP(ctx context.Context, p *Pool, req Request, sink Sink) (Result, error) {
 	for first := true; ; first = false {
 		a, reused, err := p.acquire(req)
 		if err != nil {

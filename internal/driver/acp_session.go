@@ -196,7 +196,7 @@ func (a *acpAgent) restore(ctx context.Context, req Request) (sessionState, erro
 	case strings.Contains(refused.Message, "already loaded"):
 		return state, nil
 	case isUnknownSession(err) || !loginText.MatchString(err.Error()) && a.lacks(ctx, req):
-		return state, stale("%s: %w", method, err)
+		return state, stale("%s: %v", method, err)
 	}
 	return state, fmt.Errorf("%s: %w", method, err)
 }

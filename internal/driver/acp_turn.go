@@ -113,10 +113,13 @@ func stopError(ctx context.Context, reason acp.StopReason) error {
 func (t *acpTurn) finish(r acp.PromptResponse, err error) error {
 	if !t.heard && isUnknownSession(err) && t.req.Resume != "" {
 		t.session.loaded = false
-		return stale("%w", err)
+		return stale("%v", err)
 	}
 	if !errors.Is(err, errDied) {
 		t.sink.Accepted() // a prompt that failed or was cancelled stays in the agent's history
+	}
+	if r.StopReason != acp.StopReasonEndTurn && err == nil {
+		t.result.StopReason = string(r.StopReason)
 	}
 	if t.result.Model == "" && t.session.model != "default" {
 		t.result.Model = t.session.model

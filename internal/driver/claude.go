@@ -9,13 +9,22 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stemma-store/stemma/internal/format"
 	"github.com/stemma-store/stemma/store"
 )
 
 // maxArgBytes is well under the 128 KiB that Linux allows one argument.
 const maxArgBytes = 16 << 10
 
-func runClaude(ctx context.Context, req Request, sink Sink) (Result, error) {
+// claudeDriver runs Claude Code once for each turn, and speaks its stream-json.
+var claudeDriver = driver{
+	run:            runClaude,
+	format:         format.Claude,
+	transcriptName: claudeTranscriptName,
+	findTranscript: findClaudeTranscript,
+}
+
+func runClaude(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, error) {
 	c := claudeTurn{sink: sink, id: req.Resume, tools: map[string]string{}}
 	args := []string{"-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json", "--include-partial-messages"}
 	if req.Resume != "" {
@@ -49,7 +58,7 @@ func runClaude(ctx context.Context, req Request, sink Sink) (Result, error) {
 		err = errors.New("it exited without a result")
 	}
 	if err != nil && req.Resume != "" && !c.reachedModel && (c.lost || staleText.MatchString(err.Error())) {
-		return Result{}, stale("%w", err)
+		return Result{}, stale("%v", err)
 	}
 	return c.result, err
 }
@@ -139,10 +148,10 @@ func (c *claudeTurn) handle(line []byte) error {
 	case "system":
 		if e.Subtype == "init" {
 			c.result.Model = cmp.Or(e.Model, c.result.Model)
-			c.accept(e)
 		}
 	case "stream_event":
 		c.reachedModel = true
+		c.accept(e)
 		if e.Event.Type == "message_start" {
 			c.partial.Reset() // what a retried request had sent
 		}

@@ -9,11 +9,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stemma-store/stemma/internal/format"
 	"github.com/stemma-store/stemma/internal/jsonio"
 	"github.com/stemma-store/stemma/store"
 )
 
-func runCodex(ctx context.Context, req Request, sink Sink) (Result, error) {
+// codexDriver runs "codex exec --json" once for each turn.
+var codexDriver = driver{
+	run:            runCodex,
+	format:         format.Codex,
+	transcriptName: rolloutName,
+	findTranscript: findRollout,
+}
+
+func runCodex(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, error) {
 	// The flags go before "resume", which accepts fewer of them than "exec" does.
 	argv := slices.Concat(req.Spec.Command, []string{"exec", "--json", "--skip-git-repo-check"}, specFlags(req.Spec, req.Model))
 	if req.Resume != "" {
@@ -23,8 +32,8 @@ func runCodex(ctx context.Context, req Request, sink Sink) (Result, error) {
 	err := runOnce(ctx, req, append(argv, "-"), req.message(), eachLine(c.handle))
 	switch {
 	case errors.Is(err, ErrStale):
-	case err != nil && req.Resume != "" && !c.started && staleText.MatchString(err.Error()):
-		err = stale("%w", err)
+	case err != nil && req.Resume != "" && !c.started && lostRollout.MatchString(err.Error()):
+		err = stale("%v", err)
 	case !c.completed:
 		err = cmp.Or(c.failure, err, errors.New("it exited before the turn completed"))
 	}
@@ -97,9 +106,10 @@ func (c *codexTurn) handle(line []byte) error {
 		} else if e.ThreadID != c.resume {
 			return stale("codex did not know thread %q and started another", c.resume)
 		}
-	case "turn.started":
-		c.sink.Accepted()
 	case "item.started", "item.completed":
+		if e.Item.Type != "error" { // a warning, which may come before the prompt is read
+			c.sink.Accepted()
+		}
 		c.item(e.Item, e.Type == "item.completed")
 	case "turn.completed":
 		c.sink.Accepted()
@@ -111,6 +121,7 @@ func (c *codexTurn) handle(line []byte) error {
 			CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite,
 		}
 	case "error", "turn.failed":
+		c.sink.Accepted()
 		c.failure = errors.New(cmp.Or(e.Error.Message, e.Message, e.Type))
 	}
 	return nil

@@ -3,12 +3,10 @@ package driver
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"syscall"
 	"unicode"
 
 	"golang.org/x/text/runes"
@@ -17,22 +15,14 @@ import (
 	"github.com/stemma-store/stemma/store"
 )
 
-// runEcho replies with exactly what an agent would have been given.
-func runEcho(req Request, sink Sink) {
-	if req.Resume == "" {
-		sink.Bound(NewNativeID())
-	}
-	sink.Accepted()
-	sink.Text(req.Prompt)
-	sink.Entry(store.AgentMessage(req.Prompt))
-}
+// commandDriver runs any program that takes a prompt and prints a reply.
+var commandDriver = driver{run: runCommand, keys: []string{"continue_command"}}
 
-// runCommand runs a program that takes a prompt and prints a reply.
-func runCommand(ctx context.Context, req Request, sink Sink) error {
+func runCommand(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, error) {
 	base, id := req.Spec.Command, cmp.Or(req.Resume, NewNativeID())
 	switch resumable := len(req.Spec.ContinueCommand) > 0; {
 	case req.Resume != "" && !resumable:
-		return stale("the agent has no continue_command")
+		return Result{}, stale("the agent has no continue_command")
 	case req.Resume != "":
 		base = req.Spec.ContinueCommand
 	case resumable:
@@ -46,11 +36,8 @@ func runCommand(ctx context.Context, req Request, sink Sink) error {
 		_, err := io.Copy(&reply, transform.NewReader(r, runes.ReplaceIllFormed()))
 		return err
 	})
-	if errors.Is(err, syscall.E2BIG) {
-		err = errors.New(`the prompt is too long for an argument (leave "{prompt}" out of the command to send it on stdin)`)
-	}
 	if err != nil && req.Resume != "" && reply.text.Len() == 0 && staleText.MatchString(err.Error()) {
-		return stale("%w", err)
+		return Result{}, stale("%v", err)
 	}
 	if err == nil || reply.text.Len() > 0 {
 		sink.Accepted()
@@ -58,7 +45,7 @@ func runCommand(ctx context.Context, req Request, sink Sink) error {
 	if reply.text.Len() > 0 {
 		sink.Entry(store.AgentMessage(reply.text.String()))
 	}
-	return err
+	return Result{}, err
 }
 
 // fillCommand puts the session id and the prompt in their places, and returns

@@ -4,25 +4,21 @@ package driver
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/google/uuid"
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/agent"
 )
-
-// ErrStale is returned when the agent no longer has the native session that it
-// was asked to resume. It has then done no work on the prompt.
-var ErrStale = errors.New("the native session is gone")
 
 // Request is one prompt for one agent.
 type Request struct {
@@ -34,6 +30,10 @@ type Request struct {
 	Model        string
 	SystemPrompt string
 	Prompt       string
+	// PromptID is the prompt's entry, which a compaction made before the reply keeps.
+	PromptID string
+	// NewSystemPrompt says that the native session may not have this SystemPrompt.
+	NewSystemPrompt bool
 	// Resume is the native session to continue; empty starts one.
 	Resume string
 	// Rebuilt says that Resume is a [Transcript] which the agent has yet to see.
@@ -51,6 +51,9 @@ type Result struct {
 	Usage store.Usage
 	// Total is what it counted only since the native session began.
 	Total store.Usage
+	// StopReason says why a reply ended early, such as "max_tokens" or "refusal".
+	// It is empty for a whole reply.
+	StopReason string
 }
 
 // Since returns how much a running total has grown. A count that fell has started again.
@@ -88,7 +91,8 @@ type Call struct {
 type Sink interface {
 	// Bound gives the id of a new native session as early as it is known.
 	Bound(nativeID string)
-	// Accepted says that the native session now holds the prompt.
+	// Accepted says that the agent is known to have taken the prompt, because
+	// its model has answered or refused it. It may be called more than once.
 	Accepted()
 	// Text gives the next piece of an agent message, ahead of its Entry.
 	Text(delta string)
@@ -106,33 +110,27 @@ type Pool struct {
 	agents map[string]*acpAgent
 }
 
+// notice tells the sink of something that a person should know.
+func notice(sink Sink, format string, args ...any) {
+	if s, ok := sink.(interface{ Notice(text string) }); ok {
+		s.Notice(fmt.Sprintf(format, args...))
+	}
+}
+
 // Check reports why the agent cannot be started, without starting it.
 func Check(spec agent.Spec) error {
-	if err := checkRunnable(spec); err != nil || spec.Driver == agent.DriverEcho {
+	d, err := driverOf(spec)
+	if err != nil || d.inProcess {
 		return err
 	}
-	_, err := findProgram(spec, spec.Command[0])
+	_, err = findProgram(spec, spec.Command[0])
 	return err
 }
 
 // Run gives the agent the prompt and returns when it has finished. If ctx ends
-// first, the agent is stopped and the error is ctx's cause.
-func (p *Pool) Run(ctx context.Context, req Request, sink Sink) (res Result, err error) {
-	if strings.HasPrefix(req.Resume, "-") { // a program would read it as a flag
-		return res, stale("%q is not a session id", req.Resume)
-	}
-	switch req.Spec.Driver {
-	case agent.DriverClaude:
-		res, err = runClaude(ctx, req, sink)
-	case agent.DriverCodex:
-		res, err = runCodex(ctx, req, sink)
-	case agent.DriverACP:
-		res, err = p.runACP(ctx, req, sink)
-	case agent.DriverEcho:
-		runEcho(req, sink)
-	default:
-		err = runCommand(ctx, req, sink)
-	}
+// first, the agent is stopped and the error is ctx's cause. Any other error is an [*Error].
+func (p *Pool) Run(ctx context.Context, req Request, sink Sink) (Result, error) {
+	res, err := p.run(ctx, req, sink)
 	switch {
 	case err == nil:
 		return res, nil
@@ -140,6 +138,17 @@ func (p *Pool) Run(ctx context.Context, req Request, sink Sink) (res Result, err
 		return res, context.Cause(ctx)
 	}
 	return res, req.explain(err)
+}
+
+func (p *Pool) run(ctx context.Context, req Request, sink Sink) (Result, error) {
+	d, err := driverOf(req.Spec)
+	if err != nil {
+		return Result{}, unavailable(err)
+	}
+	if strings.HasPrefix(req.Resume, "-") { // a program would read it as a flag
+		return Result{}, stale("%q is not a session id", req.Resume)
+	}
+	return d.run(ctx, p, req, sink)
 }
 
 // Environ returns the agent's whole environment. Of two settings, the later counts.
@@ -153,45 +162,28 @@ func (r Request) Environ() []string {
 	return env
 }
 
-// message is the text for an agent that has no place for a system prompt.
-func (r Request) message() string {
-	if r.Resume != "" && !r.Rebuilt || r.SystemPrompt == "" {
-		return r.Prompt
-	}
-	return "Instructions for this whole conversation:\n" + r.SystemPrompt + "\n\n" + r.Prompt
-}
-
-var (
-	staleText  = regexp.MustCompile(`(?i)no conversation found|session not found|cannot resume|no rollout found|no session found|requires a valid session id|missing source rollout`)
-	loginText  = regexp.MustCompile(`(?i)not logged in|/login|authentication|unauthorized|invalid api key|\b401\b|token (has )?expired`)
-	secretName = regexp.MustCompile(`(?i)key|token|secret|password|credential`)
-	secretText = regexp.MustCompile(`\b(sk-|gh[opsu]_|github_pat_|eyJ)[\w.-]{16,}|(?i:\bbearer )[\w.~+/=-]{16,}`)
-)
-
-func stale(format string, args ...any) error { return fault.Errorf(ErrStale, format, args...) }
-
-// explain names the agent and the way out. The text is stored with the turn, so
-// it loses any credential that the agent printed.
-func (r Request) explain(err error) error {
-	text := err.Error()
-	for _, setting := range r.Environ() {
-		if name, value, _ := strings.Cut(setting, "="); len(value) >= 8 && secretName.MatchString(name) {
-			text = strings.ReplaceAll(text, value, "[redacted]")
+// getenv returns a variable of the agent's environment.
+func (r Request) getenv(name string) string {
+	for _, vars := range []map[string]string{r.Spec.Env, r.HomeEnv} {
+		if value, ok := vars[name]; ok {
+			return value
 		}
 	}
-	text = secretText.ReplaceAllString(text, "[redacted]")
-	if len(text) > maxErrorBytes {
-		text = text[:maxErrorBytes] + "…"
-	}
-	text = strings.ToValidUTF8(text, "\uFFFD")
+	return os.Getenv(name)
+}
+
+// message is the text for an agent that has no place for a system prompt.
+func (r Request) message() string {
+	changed := r.Resume != "" && r.NewSystemPrompt
 	switch {
-	case errors.Is(err, ErrStale):
-		return stale("%s", text)
-	case loginText.MatchString(text):
-		return fmt.Errorf("agent %q is not logged in: %s (log in with the program itself or set its API key; "+
-			`if its login is not kept in a file, set home = "host" under [agents.%s] in config.toml)`, r.Spec.Name, text, r.Spec.Name)
+	case changed && r.SystemPrompt == "":
+		return "The earlier instructions for this conversation no longer apply.\n\n" + r.Prompt
+	case changed:
+		return "Instructions for this whole conversation, in place of any earlier ones:\n" + r.SystemPrompt + "\n\n" + r.Prompt
+	case r.SystemPrompt != "" && (r.Resume == "" || r.Rebuilt):
+		return "Instructions for this whole conversation:\n" + r.SystemPrompt + "\n\n" + r.Prompt
 	}
-	return fmt.Errorf("agent %q: %s", r.Spec.Name, text)
+	return r.Prompt
 }
 
 func findProgram(spec agent.Spec, program string) (string, error) {
@@ -203,13 +195,9 @@ func findProgram(spec agent.Spec, program string) (string, error) {
 	return path, nil
 }
 
-// NewNativeID returns a random UUID, the only kind of id that Claude Code takes.
-func NewNativeID() string {
-	var b [16]byte
-	rand.Read(b[:])
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-}
+// NewNativeID returns a UUID, the only kind of id that Claude Code takes. Like
+// those of Codex it holds the time, by which its transcript is found.
+func NewNativeID() string { return uuid.Must(uuid.NewV7()).String() }
 
 func toolResult(callID, tool, output string, failed bool) store.Entry {
 	e := store.ToolResult(callID, tool, output)

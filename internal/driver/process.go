@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/stemma-store/stemma/store"
@@ -42,7 +43,7 @@ type process struct {
 func start(req Request, argv []string, dir string) (*process, error) {
 	path, err := findProgram(req.Spec, argv[0])
 	if err != nil {
-		return nil, err
+		return nil, unavailable(err)
 	}
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, err
@@ -66,7 +67,10 @@ func start(req Request, argv []string, dir string) (*process, error) {
 	}
 	if err != nil {
 		closeAll(inW, outR, errR)
-		return nil, err
+		if errors.Is(err, syscall.E2BIG) {
+			return nil, report{class: store.FailureContextFull, text: `the prompt is too long for an argument (leave "{prompt}" out of the command to send it on stdin)`}.classify()
+		}
+		return nil, unavailable(err)
 	}
 	p.stdout = output{outR, p.exited}
 	go p.keepStderr(output{errR, p.exited})

@@ -1,13 +1,10 @@
 package driver
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/stemma-store/stemma/internal/agenthome"
-	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store/agent"
 )
 
@@ -30,23 +27,4 @@ func specFlags(s agent.Spec, model string) []string {
 		return slices.Concat(flags, s.AllowFlags, s.ExtraFlags)
 	}
 	return slices.Concat(flags, s.DenyFlags, s.ExtraFlags)
-}
-
-// checkRunnable reports why a turn cannot be run with s. A spec that only has
-// a Layout is still good for preparing instances.
-func checkRunnable(s agent.Spec) error {
-	err := cmp.Or(
-		s.Driver.UnmarshalText([]byte(cmp.Or(s.Driver, agent.DriverCommand))),
-		s.Home.UnmarshalText([]byte(agenthome.Of(s))),
-		s.Permissions.UnmarshalText([]byte(cmp.Or(s.Permissions, agent.PolicyDeny))),
-	)
-	switch {
-	case err != nil:
-		return fault.Invalidf("agent %q: %w", s.Name, err)
-	case s.Driver != agent.DriverEcho && (len(s.Command) == 0 || s.Command[0] == ""):
-		return fault.Invalidf("agent %q has no command (set command = [\"program\", ...] under [agents.%s] in config.toml)", s.Name, s.Name)
-	case len(s.ContinueCommand) > 0 && s.Driver != agent.DriverCommand:
-		return fault.Invalidf("agent %q: continue_command is only for the command driver", s.Name)
-	}
-	return nil
 }

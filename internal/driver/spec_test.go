@@ -27,14 +27,15 @@ func TestPresetsJoinCommandsWithLayouts(t *testing.T) {
 	} {
 		spec, ok := agent.Preset(name)
 		require.True(t, ok, name)
-		assert.NoError(t, checkRunnable(spec))
+		_, err := driverOf(spec)
+		assert.NoError(t, err)
 		assert.Equal(t, home, agenthome.Of(spec), name)
 		assert.Contains(t, agent.Presets(), spec)
 	}
 
 	layoutOnly, ok := agent.Preset("kiro")
 	require.True(t, ok)
-	assert.ErrorContains(t, checkRunnable(layoutOnly), "[agents.kiro]")
+	assert.ErrorContains(t, Check(layoutOnly), "[agents.kiro]")
 	_, ok = agent.Preset("Claude")
 	assert.False(t, ok)
 }

@@ -2,22 +2,20 @@ package driver
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
-	"strconv"
-	"strings"
 	"time"
-	"unicode/utf16"
 
 	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/authfiles"
 	"github.com/stemma-store/stemma/internal/format"
 	"github.com/stemma-store/stemma/store"
-	"github.com/stemma-store/stemma/store/agent"
 )
 
 // maxTranscriptBytes is several times what any model's context holds.
@@ -33,25 +31,52 @@ type Transcript struct {
 // WriteTranscript puts a history where the agent, in the instance at home, finds
 // it as a session of its own. It follows no link that the agent has left there.
 func WriteTranscript(home string, req Request, history iter.Seq2[store.Entry, error]) (Transcript, error) {
+	d := drivers[req.Spec.Driver]
 	h := format.Header{ID: NewNativeID(), Cwd: req.Dir, Model: req.Model, Created: time.Now()}
-	kind, name := format.Claude, path.Join("projects", claudeProject(req.Dir), h.ID+".jsonl")
-	if req.Spec.Driver == agent.DriverCodex {
-		kind, name = format.Codex, h.Created.Format("sessions/2006/01/02/rollout-2006-01-02T15-04-05-")+h.ID+".jsonl"
-	}
-	t := Transcript{NativeID: h.ID, home: home, name: path.Join(agenthome.Rel(req.Spec.SessionDir), name)}
+	t := Transcript{NativeID: h.ID, home: home, name: path.Join(agenthome.Rel(req.Spec.SessionDir), d.transcriptName(h))}
 
 	var file boundedBuffer
-	if err := format.Write(&file, kind, h, withoutUsage(history)); err != nil {
+	if err := format.Write(&file, d.format, h, withoutUsage(history)); err != nil {
 		return t, err
 	}
 	return t, t.inHome(func(root *os.Root) error { return authfiles.Write(root, t.name, file.data.Bytes()) })
 }
 
-var refusalText = regexp.MustCompile(`(?i)\b(400|413|422)\b|invalid_request|too (long|large)|context.(window|length)`)
+// IsRefusal reports whether a turn failed because the model would not take what it was sent.
+func IsRefusal(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Refused
+}
 
-// IsRefusal reports whether a turn failed because the model would not take what
-// it was sent, and not because of an outage, a rate limit or a login.
-func IsRefusal(err error) bool { return refusalText.MatchString(err.Error()) }
+// FindTranscript returns the path of the file in which the agent keeps a native
+// session, or "" if there is none that Stemma can read. Of req it uses Spec,
+// HomeEnv and Dir. It reads no transcript, and searches only if the file is not
+// where the id and Dir say, so keep the answer.
+func FindTranscript(req Request, nativeID string) string {
+	d := drivers[req.Spec.Driver]
+	if d.findTranscript == nil || req.Spec.SessionDir == "" || !fileNamePart.MatchString(nativeID) {
+		return ""
+	}
+	state := agenthome.Source(req.Spec.Layout, req.Spec.SessionDir, req.getenv("HOME"), req.getenv)
+	name := d.findTranscript(os.DirFS(state), req.Dir, nativeID)
+	if name == "" {
+		return ""
+	}
+	return filepath.Join(state, filepath.FromSlash(name))
+}
+
+// fileNamePart matches an id that is safe in a path and in a pattern.
+var fileNamePart = regexp.MustCompile(`^[\w-]+$`)
+
+// firstMatch returns the file that the earliest pattern finds, or "".
+func firstMatch(state fs.FS, patterns ...string) string {
+	for _, pattern := range patterns {
+		if names, _ := fs.Glob(state, pattern); len(names) > 0 {
+			return names[len(names)-1]
+		}
+	}
+	return ""
+}
 
 // Remove deletes a transcript that came to nothing.
 func (t Transcript) Remove() error {
@@ -91,26 +116,4 @@ func (b *boundedBuffer) Write(p []byte) (int, error) {
 		return 0, fmt.Errorf("it would be larger than %d MiB", maxTranscriptBytes>>20)
 	}
 	return b.data.Write(p)
-}
-
-var notAlphanumeric = regexp.MustCompile(`[^A-Za-z0-9]`)
-
-// claudeProject names the folder in which Claude Code keeps a directory's
-// sessions. It counts and hashes as JavaScript does, in UTF-16.
-func claudeProject(dir string) string {
-	const maxName = 200
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
-	name := notAlphanumeric.ReplaceAllStringFunc(dir, func(char string) string {
-		return strings.Repeat("-", utf16.RuneLen([]rune(char)[0]))
-	})
-	if len(name) <= maxName {
-		return name
-	}
-	var hash int32
-	for _, unit := range utf16.Encode([]rune(dir)) {
-		hash = 31*hash + int32(unit)
-	}
-	return name[:maxName] + "-" + strings.TrimPrefix(strconv.FormatInt(int64(hash), 36), "-")
 }

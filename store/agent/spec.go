@@ -8,18 +8,6 @@ import (
 	"time"
 )
 
-// Driver names the protocol that an agent's program speaks.
-type Driver string
-
-// The drivers.
-const (
-	DriverClaude  Driver = "claude"  // Claude Code's stream-json
-	DriverCodex   Driver = "codex"   // codex exec --json
-	DriverACP     Driver = "acp"     // the Agent Client Protocol
-	DriverCommand Driver = "command" // a prompt in, a reply out
-	DriverEcho    Driver = "echo"    // no program: the reply repeats the prompt
-)
-
 // Home says which home directory an agent runs in.
 type Home string
 
@@ -87,11 +75,6 @@ type Spec struct {
 	IdleTTL Duration `toml:"idle_ttl"`
 
 	Layout
-}
-
-// UnmarshalText accepts a driver's name.
-func (d *Driver) UnmarshalText(text []byte) error {
-	return oneOf(d, text, DriverClaude, DriverCodex, DriverACP, DriverCommand, DriverEcho)
 }
 
 // UnmarshalText accepts a home's name.

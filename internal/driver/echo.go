@@ -1,0 +1,20 @@
+package driver
+
+import (
+	"context"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+// echoDriver replies with exactly what an agent would have been given.
+var echoDriver = driver{run: runEcho, inProcess: true}
+
+func runEcho(_ context.Context, _ *Pool, req Request, sink Sink) (Result, error) {
+	if req.Resume == "" {
+		sink.Bound(NewNativeID())
+	}
+	sink.Accepted()
+	sink.Text(req.Prompt)
+	sink.Entry(store.AgentMessage(req.Prompt))
+	return Result{}, nil
+}
