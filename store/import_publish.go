@@ -198,8 +198,8 @@ func (si *sessionImport) addTasks(tx *sqlite.Tx) error {
 func (si *sessionImport) describe(tx *sqlite.Tx) error {
 	s := si.bundle.Session
 	if si.Created {
-		err := tx.Exec(`UPDATE sessions SET created_at = coalesce(?1, created_at), updated_at = coalesce(?2, ?1, updated_at) WHERE pk = ?3`,
-			s.CreatedAt, s.UpdatedAt, si.state.PK)
+		err := tx.Exec(`UPDATE sessions SET created_at = coalesce(?1, created_at), updated_at = coalesce(?2, ?1, updated_at), chosen_model = ?3 WHERE pk = ?4`,
+			s.CreatedAt, s.UpdatedAt, s.ChosenModel, si.state.PK)
 		return cmp.Or(err, markArchived(tx, si.state.sessionRef, s.Archived))
 	}
 	if si.Added == 0 || si.HeadKept {

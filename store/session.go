@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -12,11 +14,17 @@ import (
 
 // Session is a conversation. Its counts and usage are those of the path to its head.
 type Session struct {
-	ID           string          `json:"id"`
-	Title        string          `json:"title"`
-	Agent        string          `json:"agent,omitempty"` // that took the latest turn
-	Model        string          `json:"model"`
-	Provider     string          `json:"provider"`
+	ID    string `json:"id"`
+	Title string `json:"title"`
+	// FirstPrompt is the start of the first prompt, on one line. It is set only
+	// if there is no Title: see [Session.Name].
+	FirstPrompt string `json:"first_prompt,omitempty"`
+	Agent       string `json:"agent,omitempty"` // that took the latest turn
+	Model       string `json:"model"`
+	Provider    string `json:"provider"`
+	// ChosenModel is the model that each turn asks for: the one that the session
+	// was created or updated with. Model is the one last used.
+	ChosenModel  string          `json:"chosen_model,omitempty"`
 	SystemPrompt string          `json:"system_prompt,omitempty"`
 	CWD          string          `json:"cwd"`
 	Metadata     json.RawMessage `json:"metadata,omitempty"`
@@ -36,9 +44,15 @@ type Session struct {
 	// Messages counts the user and agent messages that are not blank.
 	Messages int64 `json:"messages"`
 	// Usage leaves out InheritedUsage.
-	Usage          Usage `json:"usage"`
+	Usage Usage `json:"usage"`
+	// InheritedUsage was spent in another session: before the fork, or in the
+	// records that an imported transcript had copied.
 	InheritedUsage Usage `json:"inherited_usage"`
 }
+
+// Name is what to list the session by: its title, or else the start of its
+// first prompt. It is empty if there is neither.
+func (s Session) Name() string { return cmp.Or(s.Title, s.FirstPrompt) }
 
 // HasHistory reports whether the session has any entry.
 func (s Session) HasHistory() bool { return s.Entries > 0 }
@@ -134,8 +148,8 @@ func (s *Store) UpdateSession(ctx context.Context, p UpdateSessionParams) (Sessi
 		}
 		metadata, err := sqlite.Value[json.RawMessage](tx, `
 			UPDATE sessions SET
-				title = coalesce(?1, title), agent = coalesce(?2, agent),
-				model = coalesce(?3, model), provider = coalesce(?4, provider),
+				title = coalesce(?1, title), title_from = iif(?1 IS NULL, title_from, 'update'), agent = coalesce(?2, agent),
+				model = coalesce(?3, model), chosen_model = coalesce(?3, chosen_model), provider = coalesce(?4, provider),
 				system_prompt = coalesce(?5, system_prompt), cwd = coalesce(?6, cwd),
 				metadata = iif(?8 IS NULL, coalesce(?7, metadata), json_patch(coalesce(?7, metadata, '{}'), ?8)),
 				updated_at = ?9
@@ -256,9 +270,9 @@ func insertSession(tx *sqlite.Tx, p CreateSessionParams) (session sessionState, 
 		}
 	}
 	session.PK, err = tx.Insert(`
-		INSERT INTO sessions (id, owner, created_at, updated_at, agent, model, provider, title, cwd, metadata, system_prompt)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		session.ID, sqlite.Null(owner.PK), tx.Now, tx.Now, p.Agent, p.Model, p.Provider, p.Title, p.CWD, p.Metadata, p.SystemPrompt)
+		INSERT INTO sessions (id, owner, created_at, updated_at, agent, model, chosen_model, provider, title, cwd, metadata, system_prompt)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		session.ID, sqlite.Null(owner.PK), tx.Now, tx.Now, p.Agent, p.Model, p.Model, p.Provider, p.Title, p.CWD, p.Metadata, p.SystemPrompt)
 	if err != nil {
 		return session, err
 	}
@@ -269,26 +283,36 @@ func insertSession(tx *sqlite.Tx, p CreateSessionParams) (session sessionState, 
 type sessionRow struct {
 	Session
 	PK          int64
-	Total, Base tally // at the head, and at the last inherited entry
+	Total, Base tally // at the head, and at the last entry that was inherited or copied
 }
 
 const selectSessions = `
-	SELECT s.pk, s.id, s.title, s.agent, s.model, s.provider, s.system_prompt, s.cwd, s.metadata,
+	SELECT s.pk, s.id, s.title, s.agent, s.model, s.chosen_model, s.provider, s.system_prompt, s.cwd, s.metadata,
 	       o.id AS owner_id, f.source_id, s.created_at, s.updated_at, s.archived_at IS NOT NULL AS archived,
 	       h.id AS head_id, s.head_seq AS entries, i.seq AS inherited_entries, h.turn AS turns, h.messages,
 	       h.total_input_tokens AS "total.input", h.total_output_tokens AS "total.output", h.total_cost AS "total.cost",
 	       h.total_cache_read_tokens AS "total.cache_read", h.total_cache_write_tokens AS "total.cache_write",
-	       i.total_input_tokens AS "base.input", i.total_output_tokens AS "base.output", i.total_cost AS "base.cost",
-	       i.total_cache_read_tokens AS "base.cache_read", i.total_cache_write_tokens AS "base.cache_write"
+	       u.total_input_tokens AS "base.input", u.total_output_tokens AS "base.output", u.total_cost AS "base.cost",
+	       u.total_cache_read_tokens AS "base.cache_read", u.total_cache_write_tokens AS "base.cache_write",
+	       (SELECT substr(ltrim(content, char(9, 10, 13, 32)), 1, 400) FROM entries
+	        WHERE s.title = '' AND h.turn > 0 AND pk = coalesce(b.first_prompt, (
+	            SELECT pk FROM entries INDEXED BY entries_spoken
+	            WHERE branch = h.branch AND seq <= h.seq AND spoken AND type = 'user_message'
+	            ORDER BY seq LIMIT 1))) AS first_prompt
 	FROM sessions s
 	LEFT JOIN sessions o ON o.pk = s.owner
 	LEFT JOIN forks f    ON f.session = s.pk
 	LEFT JOIN entries h  ON h.branch = s.head_branch AND h.seq = s.head_seq
 	LEFT JOIN branches b ON b.pk = s.head_branch
-	LEFT JOIN entries i  ON i.pk = iif(b.session IS s.pk, b.last_inherited, h.pk)`
+	LEFT JOIN entries i  ON i.pk = iif(b.session IS s.pk, b.last_inherited, h.pk)
+	LEFT JOIN entries u  ON u.pk = max(coalesce(i.pk, 0), coalesce(min(b.last_copied, h.pk), 0))`
+
+// firstPromptRunes is the most that Session.FirstPrompt has.
+const firstPromptRunes = 100
 
 func (r sessionRow) session() Session {
 	r.Usage, r.InheritedUsage = r.Total.minus(r.Base).usage(), r.Base.usage()
+	r.FirstPrompt = fmt.Sprintf("%.*s", firstPromptRunes, strings.Join(strings.Fields(r.FirstPrompt), " "))
 	return r.Session
 }
 

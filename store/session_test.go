@@ -31,7 +31,7 @@ func TestSessionRoundTrip(t *testing.T) {
 		ID: "a", Title: "t", Agent: "ag", Model: "m", Provider: "p", SystemPrompt: "sp", CWD: "/w", Metadata: json.RawMessage(`{"n": 9007199254740993, "x": 1}`),
 	}))(t)
 	want := Session{
-		ID: "a", Title: "t", Agent: "ag", Model: "m", Provider: "p", SystemPrompt: "sp", CWD: "/w", Metadata: json.RawMessage(`{"n": 9007199254740993, "x": 1}`),
+		ID: "a", Title: "t", Agent: "ag", Model: "m", Provider: "p", ChosenModel: "m", SystemPrompt: "sp", CWD: "/w", Metadata: json.RawMessage(`{"n": 9007199254740993, "x": 1}`),
 		CreatedAt: clock.Now(), UpdatedAt: clock.Now(),
 	}
 	assert.Equal(t, want, created)
@@ -39,7 +39,7 @@ func TestSessionRoundTrip(t *testing.T) {
 
 	clock.advance(time.Second)
 	must(s.UpdateSession(t.Context(), UpdateSessionParams{SessionID: "a", Title: new(""), Model: new("m2"), MergeMetadata: json.RawMessage(`{"x":null,"y":2}`)}))(t)
-	want.Title, want.Model, want.Metadata, want.UpdatedAt = "", "m2", json.RawMessage(`{"n":9007199254740993,"y":2}`), clock.Now()
+	want.Title, want.Model, want.ChosenModel, want.Metadata, want.UpdatedAt = "", "m2", "m2", json.RawMessage(`{"n":9007199254740993,"y":2}`), clock.Now()
 	assert.Equal(t, want, must(s.Session(t.Context(), "a"))(t))
 
 	assert.ErrorIs(t, errOf(s.CreateSession(t.Context(), CreateSessionParams{ID: "a"})), ErrConflict)

@@ -71,7 +71,7 @@ func (a *app) lsCommand() *cobra.Command {
 				empty:  "no sessions",
 				header: []string{"ID", "UPDATED", "MODEL", "TITLE"},
 				row: func(s store.Session) []string {
-					return []string{s.ID, localTime(s.UpdatedAt), cmp.Or(s.Model, "-"), cell(cmp.Or(s.Title, "-"))}
+					return []string{s.ID, localTime(s.UpdatedAt), cmp.Or(s.Model, "-"), cell(cmp.Or(s.Name(), "-"))}
 				},
 			}.print(a, pages(limit, func(page string, size int) ([]store.Session, string, error) {
 				p.Page, p.Limit = page, size
@@ -112,8 +112,12 @@ func describeSession(s store.Session) string {
 	if s.Archived {
 		archived = "yes"
 	}
+	if s.ChosenModel == s.Model {
+		s.ChosenModel = ""
+	}
 	return fields(
-		"id", s.ID, "title", s.Title, "agent", s.Agent, "model", s.Model, "provider", s.Provider, "cwd", s.CWD,
+		"id", s.ID, "title", s.Title, "first prompt", s.FirstPrompt,
+		"agent", s.Agent, "model", s.Model, "chosen model", s.ChosenModel, "provider", s.Provider, "cwd", s.CWD,
 		"owner", s.OwnerID, "forked from", s.SourceID, "archived", archived,
 		"created", localTime(s.CreatedAt), "updated", localTime(s.UpdatedAt),
 		"head", s.HeadID, "entries", entries, "turns", strconv.FormatInt(s.Turns, 10),

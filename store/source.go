@@ -1,0 +1,73 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// Source is the agent's transcript that a [Bundle] is being read from. It lets
+// [Store.Import] follow the transcript as it grows. Package transcript fills it in.
+//
+// A record of the transcript is a run of entries. The last has the record's id,
+// and the record as its payload; the others have that id and ".part1", ".part2"
+// and so on. A record that is stored stays as it is, even if it now makes other entries.
+type Source struct {
+	// Format is the name of the transcript's format.
+	Format string
+	// Path is the transcript's file, and Stamp is text that differs whenever the
+	// file does. If both are as at the last import, the entries are not read.
+	Path, Stamp string
+	// InPlace is set if the agent changes a message after it has written it.
+	// Such a change becomes a branch.
+	InPlace bool
+	// Bind gives a new session a binding of its Agent to its id.
+	Bind bool
+	// Resume is offered the Cursor of the last import, and a way to ask whether
+	// an entry was read by then. It reports whether the bundle's Entries will
+	// start from there. If Resume is nil, the whole transcript is always read.
+	Resume func(cursor json.RawMessage, stored func(entryID string) bool) bool
+	// Call, if set, identifies the usage of the entry that was just yielded.
+	Call func() ModelCall
+
+	// The rest is used once the bundle's Entries have ended.
+
+	// Cursor is where a later reading can go on. It must hold no text of the conversation.
+	Cursor json.RawMessage
+	// Records counts those that were read this time.
+	Records int
+	// PastTitles are all that the transcript has had. A session's title that is
+	// among them was not set in this store.
+	PastTitles []string
+}
+
+// ModelCall identifies a call to a model, of which several transcripts may hold copies.
+type ModelCall struct {
+	// Key is the same in every copy. It is empty if there is none.
+	Key string
+	// Copied is set if the transcript says that another session made the call.
+	Copied bool
+}
+
+// ImportedSource is a file as the last import of it found it.
+type ImportedSource struct {
+	// SessionID is the session that it went into.
+	SessionID string
+	// Format, Path and Stamp are those of its [Source].
+	Format, Path, Stamp string
+	// Records have been read from it, and have made Entries.
+	Records, Entries int
+}
+
+// ImportedSources returns the sources whose paths start with prefix, in order
+// of path, so that a caller can leave unopened the files that have not changed.
+func (s *Store) ImportedSources(ctx context.Context, prefix string) ([]ImportedSource, error) {
+	return read(ctx, s, func(tx *sqlite.Tx) ([]ImportedSource, error) {
+		return sqlite.Select[ImportedSource](tx, `
+			SELECT s.id AS session_id, format, path, stamp, records, entries
+			FROM sources JOIN sessions s ON s.pk = sources.session
+			WHERE path >= ?1 AND path < ?1 || char(0x10FFFF)
+			ORDER BY path, sources.pk`, prefix)
+	})
+}
