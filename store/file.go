@@ -192,9 +192,8 @@ func (s *Store) ListFiles(ctx context.Context, p ListFilesParams) (FilePage, err
 			return page, err
 		}
 		// No path holds the byte 01 or FF, so these bound the range on both sides.
-		files, err := sqlite.Select[File](tx, selectFiles+` AND f.path >= ? AND f.path < ? ORDER BY f.path LIMIT ?`,
-			session.PK, max(p.Prefix, after+"\x01"), p.Prefix+"\xff", size+1)
-		page.Files, page.Next = cutPage(files, size, func(f File) string { return f.Path })
+		page.Files, page.Next, err = selectPage(tx, size, func(f File) string { return f.Path },
+			selectFiles+` AND f.path >= ? AND f.path < ? ORDER BY f.path LIMIT ?`, session.PK, max(p.Prefix, after+"\x01"), p.Prefix+"\xff", size+1)
 		return page, err
 	})
 }

@@ -88,7 +88,7 @@ func lastEntries(spans []span, n int) []span {
 // How much one read takes before it lets go of its connection.
 const (
 	readEntries = 512
-	readBytes   = 2 << 20
+	readBytes   = 1 << 20
 )
 
 // stream yields the entries of the spans that plan chooses, a short read at a time.
@@ -100,6 +100,8 @@ func (s *Store) stream(ctx context.Context, plan func(*sqlite.Tx) (sessionState,
 			batch   []Entry
 		)
 		for planned := false; !planned || len(spans) > 0; planned = true {
+			clear(batch) // or a large entry would stay in memory during the next read
+			var left []span
 			err := s.db.Read(ctx, func(tx *sqlite.Tx) (err error) {
 				if planned {
 					err = checkStillThere(tx, session)
@@ -107,7 +109,7 @@ func (s *Store) stream(ctx context.Context, plan func(*sqlite.Tx) (sessionState,
 					session, spans, err = plan(tx)
 				}
 				if err == nil {
-					batch, spans, err = readSpans(tx, session.PK, spans, batch[:0])
+					batch, left, err = readSpans(tx, session.PK, spans, batch[:0])
 				}
 				return err
 			})
@@ -115,6 +117,7 @@ func (s *Store) stream(ctx context.Context, plan func(*sqlite.Tx) (sessionState,
 				yield(Entry{}, err)
 				return
 			}
+			spans = left
 			for _, e := range batch {
 				if !yield(e, nil) {
 					return
@@ -142,7 +145,7 @@ const selectEntries = `SELECT ` + entryColumns + ` FROM entries`
 
 // readSpans appends one read's worth of entries to batch, and returns the spans
 // that are left. It takes one statement, however many branches they are on.
-// No span may be empty.
+// No span may be empty. After an error, spans is as it was.
 func readSpans(tx *sqlite.Tx, session int64, spans []span, batch []Entry) ([]Entry, []span, error) {
 	if len(spans) == 0 {
 		return batch, nil, nil
@@ -155,7 +158,7 @@ func readSpans(tx *sqlite.Tx, session int64, spans []span, batch []Entry) ([]Ent
 		Entry
 		Branch int64
 	}
-	size := 0
+	size, seq := 0, spans[0].First
 	// CROSS JOIN keeps the spans' order and the index that within each, so nothing needs sorting.
 	for e, err := range sqlite.Rows[row](tx, `
 		SELECT branch,`+entryColumns+`
@@ -164,20 +167,24 @@ func readSpans(tx *sqlite.Tx, session int64, spans []span, batch []Entry) ([]Ent
 		if err != nil {
 			return nil, nil, err
 		}
-		next := &spans[0]
-		if e.Branch != next.Branch || e.Seq != next.First {
+		if e.Branch != spans[0].Branch || e.Seq != seq {
 			break
 		}
-		e.Inherited = next.Session != session
-		batch, size = append(batch, e.Entry), size+e.size()
-		if next.First++; next.First > next.Last {
+		e.Inherited = spans[0].Session != session
+		batch, size, seq = append(batch, e.Entry), size+e.size(), seq+1
+		if seq > spans[0].Last {
 			spans = spans[1:]
+			if len(spans) == 0 {
+				return batch, nil, nil
+			}
+			seq = spans[0].First
 		}
-		if len(spans) == 0 || len(batch) >= readEntries || size >= readBytes {
+		if len(batch) >= readEntries || size >= readBytes {
+			spans[0].First = seq
 			return batch, spans, nil
 		}
 	}
-	return nil, nil, fault.NotFoundf("entry %d is gone: the history was cleared while it was being read", spans[0].First)
+	return nil, nil, fault.NotFoundf("entry %d is gone: the history was cleared while it was being read", seq)
 }
 
 // entryAt reads one entry as a session sees it.

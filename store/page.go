@@ -5,12 +5,16 @@ import (
 	"encoding/json"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
 // The sizes of a page of any list.
 const (
 	DefaultPageSize = 100
 	MaxPageSize     = 1000
+	// MaxPageBytes ends a page early, with the item that takes its texts to this
+	// size. So only an empty Next, and not a short page, marks the end of a list.
+	MaxPageBytes = 8 << 20
 )
 
 func pageSize(limit int) (int, error) {
@@ -23,17 +27,38 @@ func pageSize(limit int) (int, error) {
 	return limit, nil
 }
 
-// cutPage takes the rows of a query for size+1, and returns the page and, if
-// there is more, a token that holds the sort key of its last row.
+// selectPage runs a query for size+1 rows, and returns a page of them within
+// MaxPageBytes. If there are more, next is a token for the sort key of its last row.
+func selectPage[T, K any](tx *sqlite.Tx, size int, key func(T) K, query string, args ...any) (rows []T, next string, _ error) {
+	rows = []T{}
+	start, full := tx.BytesRead(), false
+	for row, err := range sqlite.Rows[T](tx, query, args...) {
+		if err != nil {
+			return nil, "", err
+		}
+		if full {
+			return rows, pageToken(key(rows[len(rows)-1])), nil
+		}
+		rows = append(rows, row)
+		full = len(rows) == size || tx.BytesRead()-start >= MaxPageBytes
+	}
+	return rows, "", nil
+}
+
+// cutPage is selectPage for rows that are already loaded, with no limit in bytes.
 func cutPage[T, K any](rows []T, size int, key func(T) K) ([]T, string) {
 	if len(rows) <= size {
 		return rows, ""
 	}
-	encoded, _ := json.Marshal(key(rows[size-1])) // keys are numbers and strings
-	return rows[:size], base64.RawURLEncoding.EncodeToString(encoded)
+	return rows[:size], pageToken(key(rows[size-1]))
 }
 
-// parsePage returns the key in a token from cutPage, or first if there is no token.
+func pageToken[K any](key K) string {
+	encoded, _ := json.Marshal(key) // keys are numbers and strings
+	return base64.RawURLEncoding.EncodeToString(encoded)
+}
+
+// parsePage returns the key in a token from pageToken, or first if there is no token.
 func parsePage[K any](token string, first K) (K, error) {
 	if token == "" {
 		return first, nil

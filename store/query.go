@@ -6,10 +6,12 @@ import (
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
 // The defaults and limits of [Store.Query].
 const (
+	MaxQueryBytes       = sqlite.MaxQueryBytes // of SQL
 	DefaultQueryRows    = 10_000
 	MaxQueryRows        = 1_000_000
 	DefaultQueryTimeout = 5 * time.Second
@@ -32,8 +34,19 @@ type QueryResult struct {
 	Truncated bool `json:"truncated"`
 }
 
+// LimitQueryMemory makes [Store.Query] refuse a statement that takes over 64 MiB
+// to plan. Without it, a few hundred bytes of nested subqueries can take all the
+// machine's memory, and no timeout stops them. Call it if the SQL comes from
+// anyone whom you do not trust with that.
+//
+// It wraps the allocator of modernc.org/sqlite for the whole process, the host's
+// own databases included, though it limits only Query. So it must be called before
+// any of them is opened, and is an [ErrConflict] after that.
+func LimitQueryMemory() error { return sqlite.InstallAllocator() }
+
 // Query runs a user's own SQL, on a connection that cannot write, attach a file
 // or change a setting. The v_ views are stable; the tables may change in any version.
+// Its time, rows and values are limited; for its planning, see [LimitQueryMemory].
 func (s *Store) Query(ctx context.Context, p QueryParams) (QueryResult, error) {
 	if p.MaxRows < 0 || p.MaxRows > MaxQueryRows {
 		return QueryResult{}, fault.Invalidf("max_rows %d is not from 1 to %d", p.MaxRows, MaxQueryRows)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/readgate"
 )
 
 // How often Await looks for what another process has written, or time has changed.
@@ -15,17 +16,21 @@ const (
 )
 
 // Await calls ready until it returns true or an error: at once, after commits
-// in this process, and at intervals. It holds no connection in between.
+// in this process, and at intervals. In between it holds no connection, nor the read gate.
 func (db *DB) Await(ctx context.Context, ready func() (bool, error)) error {
 	for poll, wakes := firstPoll, 0; ; poll = min(2*poll, lastPoll) {
 		committed := db.writer.commits.next()
 		if ok, err := ready(); ok || err != nil {
 			return err
 		}
+		if err := readgate.From(ctx).Flush(); err != nil {
+			return err
+		}
 		select {
 		case <-committed:
 			// A waiter that others' commits keep waking must not spin beside the writer.
-			if wakes++; wakes > 2 {
+			wakes++
+			if wakes > 2 {
 				time.Sleep(firstPoll)
 			}
 		case <-time.After(poll):

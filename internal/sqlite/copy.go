@@ -126,6 +126,9 @@ func (s *Sole) Release() error { return s.lock.Close() }
 
 // Read runs fn on the database as it is, unmigrated. It also folds in a WAL that a crash left.
 func (s *Sole) Read(ctx context.Context, fn func(*Tx) error) error {
+	if how := loss(s.path); how != "" {
+		return errLost(s.path, how) // SQLite would delete its WAL
+	}
 	err := readFile(ctx, s.path, url.Values{"mode": {"rw"}, "_pragma": {"locking_mode(EXCLUSIVE)"}}, func(tx *Tx) error {
 		if err := tx.Exec(`BEGIN EXCLUSIVE`); err != nil {
 			return err
@@ -150,9 +153,10 @@ func (s *Sole) Replace(from, keepAs string) (kept bool, err error) {
 		if err != nil && !errors.Is(err, fs.ErrExist) { // not every file system has links
 			err = os.Rename(s.path+suffix, keepAs+suffix)
 		}
-		if kept = kept || err == nil; err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return kept, err
 		}
+		kept = kept || err == nil
 	}
 	for _, suffix := range []string{"-wal", "-shm"} {
 		if err := os.Remove(s.path + suffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -162,5 +166,9 @@ func (s *Sole) Replace(from, keepAs string) (kept bool, err error) {
 	if err := failpoint.Hit("replace the database"); err != nil {
 		return kept, err
 	}
-	return kept, rename(from, s.path)
+	if err := rename(from, s.path); err != nil {
+		return kept, err
+	}
+	// With the lock's file there, even a home that has yet to be opened shows that it has a database.
+	return kept, errors.Join(removeMarker(damageMarker(s.path)), removeMarker(creationMarker(s.path)), writeMarker(migrationLock(s.path)))
 }

@@ -50,7 +50,9 @@ type DB struct {
 	readers *readPool
 	queries *semaphore.Weighted // a slot for each user query that may run at once
 
-	damage    atomic.Pointer[error] // once set, nothing more is written
+	stop         atomic.Pointer[stop]  // set when this process finds damage
+	filesChanged atomic.Pointer[error] // once set, this process writes nothing more
+
 	closed    chan struct{}
 	closeOnce func() error
 }
@@ -58,7 +60,8 @@ type DB struct {
 // lockWait is how long to wait for a lock that another process holds.
 const lockWait = 30 * time.Second
 
-// Open opens the database, creating and migrating it as needed.
+// Open opens the database, creating and migrating it as needed. One that was
+// emptied or deleted is an ErrCorrupt, and is not created again.
 func Open(ctx context.Context, cfg Config) (_ *DB, err error) {
 	db := &DB{cfg: cfg, queries: semaphore.NewWeighted(maxQueries), closed: make(chan struct{})}
 	db.inUse = flock.New(LockPath(cfg.Path))
@@ -74,13 +77,16 @@ func Open(ctx context.Context, cfg Config) (_ *DB, err error) {
 			err = errors.Join(db.classify(err), pool.Close(), db.inUse.Close())
 		}
 	}()
-	if db.version, err = migrate(ctx, pool, cfg); err != nil {
+	db.version, err = migrate(ctx, pool, cfg)
+	if err != nil {
 		return nil, err
 	}
-	if db.writer, err = newWriter(ctx, db, pool); err != nil {
+	db.writer, err = newWriter(ctx, db, pool)
+	if err != nil {
 		return nil, err
 	}
-	if db.readers, err = newReadPool(cfg.Path); err != nil {
+	db.readers, err = newReadPool(cfg.Path)
+	if err != nil {
 		return nil, err
 	}
 	db.closeOnce = sync.OnceValue(func() error {

@@ -23,6 +23,9 @@ const childEnv = "STEMMA_TEST_OPEN"
 func TestMain(m *testing.M) {
 	path := os.Getenv(childEnv)
 	if path == "" {
+		if err := InstallAllocator(); err != nil {
+			panic(err)
+		}
 		os.Exit(m.Run())
 	}
 	db, err := Open(context.Background(), config(path, 2))

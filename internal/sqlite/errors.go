@@ -26,14 +26,14 @@ func IsDamage(err error) bool {
 
 // classify gives SQLite's errors their class, and stops all writing once one shows damage.
 func (db *DB) classify(err error) error {
-	if errors.Is(err, fault.ErrBusy) || errors.Is(err, fault.ErrFull) || errors.Is(err, fault.ErrCorrupt) {
+	if err == nil || errors.Is(err, fault.ErrBusy) || errors.Is(err, fault.ErrFull) || errors.Is(err, fault.ErrCorrupt) {
 		return err
 	}
 	switch code(err) {
 	case sqlite3.SQLITE_BUSY:
 		return fault.Busyf("another process has held the database's lock for over %v: %w", lockWait, err)
 	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
-		return db.Stop(fault.Errorf(fault.ErrCorrupt, "%s is damaged (run stemma doctor, or restore a backup): %w", db.cfg.Path, err))
+		return db.Stop(fault.Errorf(fault.ErrCorrupt, "%s is damaged (run stemma doctor, or stemma restore a backup): %w", db.cfg.Path, err))
 	}
 	return explainDisk(db.cfg.Path, err)
 }
@@ -75,18 +75,4 @@ func inDoubt(err error) error {
 		return fmt.Errorf("the write may or may not have been stored (a retry with the same key is safe): %w", err)
 	}
 	return err
-}
-
-// Stop refuses every write from now on, because of the damage that err describes. It returns err.
-func (db *DB) Stop(err error) error {
-	db.damage.CompareAndSwap(nil, &err)
-	return err
-}
-
-// Damage returns the error that has stopped all writing, if there is one.
-func (db *DB) Damage() error {
-	if err := db.damage.Load(); err != nil {
-		return *err
-	}
-	return nil
 }

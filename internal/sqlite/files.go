@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -26,21 +27,48 @@ func statFiles(database string) (files, error) {
 	return opened, nil
 }
 
+// displaced reports whether path no longer names the file that was opened.
 func (f files) displaced(path string) bool {
-	now, err := os.Stat(path)
-	return errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(f[path], now)
+	_, displaced := f.stat(path)
+	return displaced
 }
 
-// CheckFiles stops all writing if a file is no longer the one that was opened.
-// SQLite would go on writing to a deleted file and report success, and a new
-// connection would pair one database with another's WAL.
+// stat returns nil if it cannot tell.
+func (f files) stat(path string) (now fs.FileInfo, displaced bool) {
+	now, err := os.Stat(path)
+	if err != nil {
+		return nil, errors.Is(err, fs.ErrNotExist)
+	}
+	return now, !os.SameFile(f[path], now)
+}
+
+// CheckFiles stops this process's writes for good if a file is no longer the one
+// that was opened. SQLite would go on writing to a deleted file and report
+// success, and a new connection would pair one database with another's WAL.
 func (db *DB) CheckFiles() error {
+	_, err := db.checkFiles()
+	return err
+}
+
+// checkFiles also returns the size of the WAL, which spares each commit a stat.
+func (db *DB) checkFiles() (walSize int64, err error) {
 	for path := range db.files {
-		if db.files.displaced(path) {
-			return db.Stop(fault.Errorf(fault.ErrCorrupt, "%s was deleted or replaced while open (stop every program that uses it, then start them again)", path))
+		now, displaced := db.files.stat(path)
+		switch {
+		case displaced:
+			err = fault.Errorf(fault.ErrCorrupt, "%s was deleted or replaced while open (stop every program that uses it, then start them again)", path)
+		case now == nil:
+		case path == db.cfg.Path && isEmpty(now):
+			err = errLost(path, "emptied")
+		case strings.HasSuffix(path, "-wal"):
+			walSize = now.Size()
 		}
 	}
-	return nil
+	if err != nil {
+		changed := err
+		db.filesChanged.CompareAndSwap(nil, &changed)
+	}
+	return walSize, err
 }
 
 // rescue runs as the last process lets go of a database that has been deleted

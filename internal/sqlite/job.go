@@ -2,10 +2,13 @@ package sqlite
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"time"
 
 	"github.com/jmoiron/sqlx"
+
+	"github.com/stemma-store/stemma/internal/fault"
 )
 
 // Job is work too long for one write, done in slices. A slice is full while the
@@ -13,6 +16,9 @@ import (
 // is cut down in proportion to how few they are, so that a lone append waits
 // little and a crowd of them cannot starve the job.
 type Job struct {
+	// Patience, if set, is how long a slice may wait for its turn to write. After that, the job ends with an ErrBusy.
+	Patience time.Duration
+
 	db    *DB
 	share float64 // of a full slice; 0 before the first
 
@@ -41,7 +47,7 @@ func (j *Job) WriteSlices(ctx context.Context, fn func(*Tx) (done bool, err erro
 		if j.share > 0 {
 			j.rest(ctx)
 		}
-		err = j.db.Write(ctx, func(tx *Tx) (err error) {
+		err = j.write(ctx, func(tx *Tx) (err error) {
 			if err := j.adjustShare(tx); err != nil {
 				return err
 			}
@@ -50,6 +56,19 @@ func (j *Job) WriteSlices(ctx context.Context, fn func(*Tx) (done bool, err erro
 			done, err = fn(tx)
 			return err
 		})
+	}
+	return err
+}
+
+func (j *Job) write(ctx context.Context, fn func(*Tx) error) error {
+	if j.Patience == 0 {
+		return j.db.Write(ctx, fn)
+	}
+	waiting, cancel := context.WithTimeout(ctx, j.Patience)
+	defer cancel()
+	err := j.db.Write(waiting, fn)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return fault.Busyf("another write has held the database's lock for over %v", j.Patience)
 	}
 	return err
 }

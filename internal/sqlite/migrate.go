@@ -30,12 +30,18 @@ func migrate(ctx context.Context, pool *sqlx.DB, cfg Config) (int64, error) {
 	sources := provider.ListSources()
 	want := sources[len(sources)-1].Version
 
-	lock := flock.New(cfg.Path + ".migrate.lock")
+	if err := markIfNew(cfg.Path); err != nil {
+		return 0, err
+	}
+	lock := flock.New(migrationLock(cfg.Path))
 	if err := waitForLock(ctx, lock.TryLockContext, migrateWait); err != nil {
 		return 0, err
 	}
 	defer lock.Close()
 
+	if err := checkNotLost(cfg.Path); err != nil {
+		return 0, err
+	}
 	if err := createPrivate(cfg.Path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return 0, err
 	}
@@ -49,7 +55,8 @@ func migrate(ctx context.Context, pool *sqlx.DB, cfg Config) (int64, error) {
 		// Both can only be chosen before the first table exists.
 		_, err = pool.ExecContext(ctx, `PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL`)
 	case have < want:
-		if err = copyDatabase(ctx, pool, cfg.backupPath(fmt.Sprint("schema-", have)), nil); err != nil {
+		err = copyDatabase(ctx, pool, cfg.backupPath(fmt.Sprint("schema-", have)), nil)
+		if err != nil {
 			err = fmt.Errorf("back up before migrating: %w", err)
 		}
 	}
@@ -58,6 +65,10 @@ func migrate(ctx context.Context, pool *sqlx.DB, cfg Config) (int64, error) {
 	}
 	// A restored backup arrives without WAL, so this is not for new files only.
 	if _, err := pool.ExecContext(ctx, `PRAGMA journal_mode = WAL`); err != nil {
+		return 0, err
+	}
+	// The file's first page is now on disk, so it is no longer empty.
+	if err := removeMarker(creationMarker(cfg.Path)); err != nil {
 		return 0, err
 	}
 	if have < want {

@@ -18,13 +18,15 @@ import (
 	"github.com/stemma-store/stemma/internal/fault"
 )
 
+// MaxQueryBytes is the most SQL in a user's query.
+const MaxQueryBytes = 100 << 10
+
 const (
-	maxQueries     = 2         // running at once
-	maxQueryBytes  = 100 << 10 // of SQL
-	maxResultBytes = 64 << 20  // of all the rows returned
-	maxValueBytes  = 72 << 20  // of one value, so that the largest stored row can be read
-	valueBudget    = 1 << 30   // for all the values that a query can hold at once
-	planBudget     = 64 << 20  // for all that SQLite allocates while it plans a query
+	maxQueries     = 2        // running at once
+	maxResultBytes = 64 << 20 // of all the rows returned
+	maxValueBytes  = 72 << 20 // of one value, so that the largest stored row can be read
+	valueBudget    = 1 << 30  // for all the values that a query can hold at once
+	planBudget     = 64 << 20 // for all that SQLite allocates while it plans a query
 )
 
 // Result is what a user's query returned. A value is nil, an int64, a float64, a string or a []byte.
@@ -88,8 +90,8 @@ var (
 // oneStatement returns query without the comments and semicolons around it,
 // or an error if it is not a single statement.
 func oneStatement(query string) (string, error) {
-	if len(query) > maxQueryBytes {
-		return "", fault.TooLargef("the query is %d bytes; the limit is %d", len(query), maxQueryBytes)
+	if len(query) > MaxQueryBytes {
+		return "", fault.TooLargef("the query is %d bytes; the limit is %d", len(query), MaxQueryBytes)
 	}
 	if strings.ContainsRune(query, 0) {
 		return "", fault.Invalidf("the query contains a NUL byte")
@@ -200,11 +202,11 @@ func (g *guard) limitValues(ctx context.Context, conn *sqlx.Conn, query string) 
 
 // plan prepares a statement within planBudget.
 func plan(ctx context.Context, conn *sqlx.Conn, query string) (stmt *sqlx.Stmt, err error) {
-	spent, err := withRation(ctx, conn, planBudget, func() error {
+	exceeded, err := withMemoryLimit(ctx, conn, planBudget, func() error {
 		stmt, err = conn.PreparexContext(ctx, query)
 		return err
 	})
-	if spent && err != nil {
+	if exceeded && err != nil {
 		return nil, errTooComplex
 	}
 	return stmt, err
@@ -222,7 +224,8 @@ func collect(ctx context.Context, conn *sqlx.Conn, query string, maxRows int) (R
 	}
 	defer rows.Close()
 	result := Result{Rows: [][]any{}}
-	if result.Columns, err = rows.Columns(); err != nil {
+	result.Columns, err = rows.Columns()
+	if err != nil {
 		return Result{}, err
 	}
 	for size := 0; rows.Next(); {

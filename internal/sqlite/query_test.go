@@ -101,7 +101,7 @@ func TestPlanningIsBounded(t *testing.T) {
 		assert.ErrorContains(t, err, "to plan")
 	}
 
-	longest := `SELECT 2 IN (0` + strings.Repeat(`,1`, maxQueryBytes/2-20) + `)`
+	longest := `SELECT 2 IN (0` + strings.Repeat(`,1`, MaxQueryBytes/2-20) + `)`
 	_, err := db.Query(t.Context(), longest, 10, 5*time.Minute)
 	assert.NoError(t, err, "a statement that is merely long fits")
 }

@@ -7,8 +7,11 @@ import (
 	"runtime"
 
 	"github.com/jmoiron/sqlx"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/readgate"
 )
 
 // readPool keeps read-only connections, each with its prepared statements.
@@ -39,9 +42,31 @@ func (p *readPool) close() (err error) {
 	return errors.Join(err, p.pool.Close())
 }
 
+// errOverAllowance ends a read that must wait for the gate.
+var errOverAllowance = errors.New("the read is over its allowance")
+
 // Read runs fn on one snapshot of the database. The WAL cannot be emptied
 // while it runs, so fn must not wait on anything but its own statements.
-func (db *DB) Read(ctx context.Context, fn func(*Tx) error) (err error) {
+//
+// If ctx is from package readgate, a read that turns out large is cut short, and
+// run again once it holds the gate. So fn must be safe to run again after an error.
+func (db *DB) Read(ctx context.Context, fn func(*Tx) error) error {
+	request := readgate.From(ctx)
+	allowance, err := request.BeginRead()
+	if err != nil {
+		return err
+	}
+	if err := db.readWithin(ctx, allowance, fn); !errors.Is(err, errOverAllowance) {
+		return err
+	}
+	// It waits with no connection, so that small reads can pass.
+	if err := request.Enter(ctx); err != nil {
+		return err
+	}
+	return db.readWithin(ctx, readgate.Unlimited, fn)
+}
+
+func (db *DB) readWithin(ctx context.Context, allowance int, fn func(*Tx) error) (err error) {
 	if err := db.checkOpen(ctx); err != nil {
 		return err
 	}
@@ -61,26 +86,47 @@ func (db *DB) Read(ctx context.Context, fn func(*Tx) error) (err error) {
 		if err := db.CheckFiles(); err != nil {
 			return err
 		}
-		if tx, err = newTx(ctx, p.pool); err != nil {
+		tx, err = newTx(ctx, p.pool)
+		if err != nil {
 			return db.classify(err)
 		}
 	}
 	defer p.release(tx)
-	if err := tx.Exec(`BEGIN`); err != nil {
+	if err := cmp.Or(tx.allow(allowance), tx.Exec(`BEGIN`)); err != nil {
 		return db.classify(err)
 	}
 	tx.ctx, tx.Now = ctx, db.cfg.Now().UTC()
-	if err := fn(tx); err != nil {
+	err = fn(tx)
+	if allowance != readgate.Unlimited && (errors.Is(tx.err, errOverAllowance) || code(tx.err) == sqlite3.SQLITE_TOOBIG) {
+		return errOverAllowance
+	}
+	readgate.From(ctx).EndRead(tx.bytesRead)
+	if err != nil {
 		return cmp.Or(ctx.Err(), db.classify(err))
 	}
 	return nil
 }
 
-// release ends the snapshot. A connection that was interrupted is not used again.
+// allow starts a read that may load so many bytes. The scanner counts them, but
+// only SQLite can refuse one large value before it is in memory.
+func (tx *Tx) allow(bytes int) (err error) {
+	limited, wasLimited := bytes != readgate.Unlimited, tx.allowance != readgate.Unlimited
+	tx.allowance, tx.bytesRead, tx.err = bytes, 0, nil
+	switch {
+	case limited && !wasLimited:
+		_, err = sqlite.Limit(tx.conn.Conn, sqlite3.SQLITE_LIMIT_LENGTH, readgate.FreeBytes)
+	case wasLimited && !limited:
+		_, err = sqlite.Limit(tx.conn.Conn, sqlite3.SQLITE_LIMIT_LENGTH, sqlite3.SQLITE_MAX_LENGTH)
+	}
+	return err
+}
+
+// release ends the snapshot. A connection is not used again if it was
+// interrupted, or may have a damaged page in its cache.
 func (p *readPool) release(tx *Tx) {
-	interrupted := tx.ctx.Err() != nil
+	spoiled := tx.ctx.Err() != nil || IsDamage(tx.err)
 	tx.ctx = context.Background()
-	if interrupted || tx.Exec(`ROLLBACK`) != nil {
+	if spoiled || tx.Exec(`ROLLBACK`) != nil {
 		_ = tx.close() // the read's outcome is already known
 		return
 	}

@@ -8,116 +8,166 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jmoiron/sqlx"
 	"github.com/jmoiron/sqlx/reflectx"
 )
 
-// mapper is private, so that a host's own sqlx settings cannot change it.
-var mapper = reflectx.NewMapperFunc("db", strings.ToLower)
-
-// targets returns what to scan each column of rows into, to fill *dest.
-func (s *statement) targets(rows *sql.Rows, dest any) ([]any, error) {
-	row := reflect.ValueOf(dest).Elem()
-	if _, isTime := dest.(*time.Time); isTime || row.Kind() != reflect.Struct {
-		return []any{scanner(row)}, nil
+// scan passes each row to next, for as long as that returns true.
+func scan[T any](r *storedRows, next func(T) bool) error {
+	row := reflect.TypeFor[T]()
+	if row.Kind() != reflect.Struct || row == reflect.TypeFor[time.Time]() {
+		return scanValues(r, next)
 	}
-	if s.rowType != row.Type() {
-		columns, err := rows.Columns()
-		if err != nil {
-			return nil, err
-		}
-		fields := make([][]int, len(columns))
-		for i, column := range columns {
-			field := mapper.TypeMap(row.Type()).GetByPath(strings.ReplaceAll(column, "_", ""))
-			if field == nil {
-				return nil, fmt.Errorf("%v has no field for column %q", row.Type(), column)
-			}
-			fields[i] = field.Index
-		}
-		s.rowType, s.fields = row.Type(), fields
-	}
-	targets := make([]any, len(s.fields))
-	for i, index := range s.fields {
-		targets[i] = scanner(row.FieldByIndex(index))
-	}
-	return targets, nil
-}
-
-// scanner returns a target for field that reads NULL as zero.
-func scanner(field reflect.Value) any {
-	switch p := field.Addr().Interface().(type) {
-	case sql.Scanner:
-		return p
-	case *string:
-		return (*text)(p)
-	case *int64:
-		return (*integer)(p)
-	case *time.Time:
-		return (*nanoseconds)(p)
-	case *json.RawMessage:
-		return (*rawJSON)(p)
-	default:
-		if field.Kind() == reflect.String || field.CanInt() || field.Kind() == reflect.Bool {
-			return named(field)
-		}
-		return p
-	}
-}
-
-// as returns a column's value, which must be a T or NULL.
-func as[T any](src any) (T, error) {
-	v, ok := src.(T)
-	if !ok && src != nil {
-		return v, fmt.Errorf("found a %T in place of a %T", src, v)
-	}
-	return v, nil
-}
-
-type (
-	text        string
-	integer     int64
-	nanoseconds time.Time
-	rawJSON     json.RawMessage
-	named       reflect.Value // a bool, or any other type of string or integer
-)
-
-func (t *text) Scan(src any) (err error) {
-	*(*string)(t), err = as[string](src)
-	return err
-}
-
-func (i *integer) Scan(src any) (err error) {
-	*(*int64)(i), err = as[int64](src)
-	return err
-}
-
-func (t *nanoseconds) Scan(src any) error {
-	n, err := as[int64](src)
-	if *t = (nanoseconds{}); src != nil {
-		*t = nanoseconds(time.Unix(0, n).UTC())
-	}
-	return err
-}
-
-func (j *rawJSON) Scan(src any) error {
-	s, err := as[string](src)
-	if *j = nil; s != "" {
-		*j = rawJSON(s)
-	}
-	return err
-}
-
-func (n named) Scan(src any) error {
-	field := reflect.Value(n)
-	if field.Kind() == reflect.String {
-		s, err := as[string](src)
-		field.SetString(s)
+	if err := r.nameColumns(row); err != nil {
 		return err
 	}
-	i, err := as[int64](src)
-	if field.Kind() == reflect.Bool {
-		field.SetBool(i != 0)
-	} else {
-		field.SetInt(i)
+	// sqlx appends each row to a slice. Taking it out again keeps one row in memory, not all.
+	var scanned []T
+	r.afterRow = func() bool {
+		last := scanned[0]
+		scanned = scanned[:0]
+		return next(last)
 	}
-	return err
+	return sqlx.StructScan(r, &scanned)
+}
+
+func scanValues[T any](r *storedRows, next func(T) bool) error {
+	for r.Rows.Next() {
+		var value T
+		if err := r.Scan(&value); err != nil {
+			return err
+		}
+		if !next(value) {
+			return nil
+		}
+	}
+	return r.Err()
+}
+
+// storedRows is a query's rows, with the conversions that [Tx] describes.
+type storedRows struct {
+	*sql.Rows
+	tx        *Tx
+	statement *statement
+	afterRow  func() (more bool)
+
+	// For each column of the row in hand. Both are nil before the first.
+	probes, targets []any
+}
+
+// lowerCase finds the field SessionID by the name sessionid.
+var lowerCase = reflectx.NewMapperFunc("db", strings.ToLower)
+
+// nameColumns works out, once for each statement, sqlx's name for the field that
+// each column fills. It depends on sqlx.NameMapper, which the host may have set.
+func (r *storedRows) nameColumns(row reflect.Type) error {
+	if r.statement.rowType == row {
+		return nil
+	}
+	columns, err := r.Rows.Columns()
+	if err != nil {
+		return err
+	}
+	names := make([]string, len(columns))
+	bySqlx := reflectx.NewMapperFunc("db", sqlx.NameMapper).TypeMap(row)
+	for i, name := range columns {
+		field := lowerCase.TypeMap(row).GetByPath(strings.ReplaceAll(name, "_", ""))
+		if field == nil {
+			return fmt.Errorf("%v has no field for column %q", row, name)
+		}
+		names[i] = bySqlx.GetByTraversal(field.Index).Path
+	}
+	r.statement.rowType, r.statement.fieldNames = row, names
+	return nil
+}
+
+func (r *storedRows) Columns() ([]string, error) { return r.statement.fieldNames, nil }
+
+func (r *storedRows) Next() bool {
+	if r.probes != nil && !r.afterRow() {
+		return false
+	}
+	return r.Rows.Next()
+}
+
+// Scan goes over the row twice: to see what each column holds, and then to store it.
+func (r *storedRows) Scan(dest ...any) error {
+	if r.probes == nil {
+		probes := make([]probe, len(dest))
+		r.probes, r.targets = make([]any, len(dest)), make([]any, len(dest))
+		for i := range probes {
+			r.probes[i] = &probes[i]
+		}
+	}
+	if err := r.Rows.Scan(r.probes...); err != nil {
+		return err
+	}
+	for i := range dest {
+		column := r.probes[i].(*probe)
+		r.tx.bytesRead += column.size
+		r.targets[i] = column.target(dest[i])
+	}
+	if r.tx.bytesRead > r.tx.allowance {
+		return errOverAllowance
+	}
+	return r.Rows.Scan(r.targets...)
+}
+
+// probe notes what a column holds, and keeps none of it.
+type probe struct {
+	null bool
+	size int
+}
+
+func (p *probe) Scan(src any) error {
+	*p = probe{null: src == nil}
+	switch v := src.(type) {
+	case string:
+		p.size = len(v)
+	case []byte:
+		p.size = len(v)
+	}
+	return nil
+}
+
+// target returns what to scan the column into, to fill *dest.
+func (p *probe) target(dest any) any {
+	if _, ok := dest.(sql.Scanner); ok {
+		return dest
+	}
+	if p.null {
+		reflect.ValueOf(dest).Elem().SetZero() // sqlx has allocated any field that is a pointer
+		return p
+	}
+	switch dest := dest.(type) {
+	case *time.Time:
+		return (*nanoseconds)(dest)
+	case *json.RawMessage:
+		return (*rawJSON)(dest)
+	}
+	return dest
+}
+
+type nanoseconds time.Time
+
+func (t *nanoseconds) Scan(src any) error {
+	n, ok := src.(int64)
+	if !ok {
+		return fmt.Errorf("found a %T in place of a time", src)
+	}
+	*t = nanoseconds(time.Unix(0, n).UTC())
+	return nil
+}
+
+type rawJSON json.RawMessage
+
+func (j *rawJSON) Scan(src any) error {
+	text, ok := src.(string)
+	if !ok {
+		return fmt.Errorf("found a %T in place of JSON text", src)
+	}
+	if text != "" {
+		*j = rawJSON(text)
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/stemma-store/stemma/internal/failpoint"
+	"github.com/stemma-store/stemma/internal/readgate"
 )
 
 // Tx runs statements inside a read or a write, and is valid only during it.
@@ -21,22 +23,31 @@ import (
 // vary with its input. A time.Time is stored as Unix nanoseconds and a
 // json.RawMessage as text; the zero of either is NULL. NULL is read as zero. The
 // column session_id fills the field SessionID, and "usage.cost" fills Usage.Cost.
+//
+// In a write, the first statement that fails takes the whole write with it,
+// whatever the caller does with the error. No later statement of that write runs.
 type Tx struct {
 	// Now is when the read or write began, so that all it stores bears one time.
 	Now time.Time
 
 	ctx        context.Context
 	conn       *sqlx.Conn
-	writes     bool
-	undoable   bool    // the write is in a savepoint of its own
-	share      float64 // of a full slice of a Job
 	statements map[string]*statement
+	err        error // the first in this read or write
+
+	writes   bool
+	running  bool    // a write's callback is running
+	undoable bool    // the write is in a savepoint of its own
+	share    float64 // of a full slice of a Job
+
+	bytesRead int
+	allowance int // the most that bytesRead may reach
 }
 
 type statement struct {
 	*sqlx.Stmt
-	rowType reflect.Type // that fields was worked out for
-	fields  [][]int      // for each column, the index of its field
+	rowType    reflect.Type // that fieldNames was worked out for
+	fieldNames []string     // for each column
 }
 
 func newTx(ctx context.Context, pool *sqlx.DB) (*Tx, error) {
@@ -44,7 +55,7 @@ func newTx(ctx context.Context, pool *sqlx.DB) (*Tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Tx{ctx: context.Background(), conn: conn, share: 1, statements: map[string]*statement{}}, nil
+	return &Tx{ctx: context.Background(), conn: conn, share: 1, allowance: readgate.Unlimited, statements: map[string]*statement{}}, nil
 }
 
 func (tx *Tx) close() (err error) {
@@ -54,8 +65,21 @@ func (tx *Tx) close() (err error) {
 	return errors.Join(err, tx.conn.Close())
 }
 
+// BytesRead is the size of all the texts and blobs that the read or write has loaded so far.
+func (tx *Tx) BytesRead() int { return tx.bytesRead }
+
+// note keeps err if it is the first, and returns it.
+func (tx *Tx) note(err error) error {
+	tx.err = cmp.Or(tx.err, err)
+	return err
+}
+
 // prepare returns the statement for query, and turns args into what is stored.
 func (tx *Tx) prepare(query string, args []any) (*statement, error) {
+	// After some errors SQLite has rolled back, and would commit each further statement by itself.
+	if tx.running && tx.err != nil {
+		return nil, tx.err
+	}
 	if tx.writes {
 		if err := failpoint.Hit(query); err != nil {
 			return nil, err
@@ -64,7 +88,9 @@ func (tx *Tx) prepare(query string, args []any) (*statement, error) {
 	for i, arg := range args {
 		switch v := arg.(type) {
 		case time.Time:
-			if args[i] = nil; !v.IsZero() {
+			if v.IsZero() {
+				args[i] = nil
+			} else {
 				args[i] = v.UnixNano()
 			}
 		case json.RawMessage:
@@ -96,9 +122,10 @@ func Null[T comparable](v T) any {
 func (tx *Tx) exec(query string, args []any) (sql.Result, error) {
 	s, err := tx.prepare(query, args)
 	if err != nil {
-		return nil, err
+		return nil, tx.note(err)
 	}
-	return s.ExecContext(tx.ctx, args...)
+	result, err := s.ExecContext(tx.ctx, args...)
+	return result, tx.note(err)
 }
 
 // Exec runs a statement.
@@ -129,17 +156,25 @@ func (tx *Tx) Change(query string, args ...any) (int64, error) {
 // The same query must not be run again inside the loop.
 func Rows[T any](tx *Tx, query string, args ...any) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		var row T
-		if err := tx.each(&row, query, args, func() bool { return yield(row, nil) }); err != nil {
-			yield(row, err)
+		more := true
+		err := each(tx, query, args, func(row T) bool {
+			more = yield(row, nil)
+			return more
+		})
+		if err != nil && more {
+			var zero T
+			yield(zero, err)
 		}
 	}
 }
 
 // Get returns a query's first row, and whether there was one.
 func Get[T any](tx *Tx, query string, args ...any) (row T, found bool, err error) {
-	err = tx.each(&row, query, args, func() bool { found = true; return false })
-	return row, found, err
+	err = each(tx, query, args, func(first T) bool {
+		row, found = first, true
+		return false
+	})
+	return row, found && err == nil, err
 }
 
 // Value is Get for a query whose row is certain, or whose zero row will do.
@@ -150,34 +185,26 @@ func Value[T any](tx *Tx, query string, args ...any) (T, error) {
 
 // Select returns all of a query's rows. The slice is never nil.
 func Select[T any](tx *Tx, query string, args ...any) ([]T, error) {
-	var row T
 	rows := []T{}
-	err := tx.each(&row, query, args, func() bool { rows = append(rows, row); return true })
+	err := each(tx, query, args, func(row T) bool {
+		rows = append(rows, row)
+		return true
+	})
 	return rows, err
 }
 
-// each scans row after row into dest for as long as next returns true.
-func (tx *Tx) each(dest any, query string, args []any, next func() bool) error {
+// each passes row after row to next, for as long as that returns true.
+func each[T any](tx *Tx, query string, args []any, next func(T) bool) error {
 	s, err := tx.prepare(query, args)
 	if err != nil {
-		return err
+		return tx.note(err)
 	}
 	rows, err := s.QueryContext(tx.ctx, args...)
 	if err != nil {
-		return err
+		return tx.note(err)
 	}
-	defer rows.Close()
-	targets, err := s.targets(rows, dest)
-	if err != nil {
-		return err
-	}
-	for rows.Next() {
-		if err := rows.Scan(targets...); err != nil {
-			return err
-		}
-		if !next() {
-			return nil
-		}
-	}
-	return rows.Err()
+	defer rows.Close() // if next panics
+	err = scan(&storedRows{Rows: rows, tx: tx, statement: s}, next)
+	// A statement with RETURNING that is left early finishes, and may fail, only as it is closed.
+	return tx.note(cmp.Or(err, rows.Close()))
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/stemma-store/stemma/internal/fault"
 )
 
-// SQLite starts its WAL afresh only at a moment when nobody is reading from it,
-// and under steady load there may never be one. So past walLimit, Stemma makes one.
+// SQLite starts its WAL afresh only when nobody is reading from it, which under
+// steady load may be never. So past walLimit, writes wait for the reads to end.
 
 var walLimit int64 = 64 << 20 // a variable so that tests can shrink it
 
@@ -38,13 +38,14 @@ func (t *walTrigger) due(size int64) bool {
 }
 
 // trimWAL needs the lead. A failure costs only disk space.
-func (w *writer) trimWAL(trigger *walTrigger) {
-	if !trigger.due(w.db.walSize()) || w.db.Damage() != nil {
+func (w *writer) trimWAL(trigger *walTrigger, size int64) {
+	if !trigger.due(size) || w.db.Damage() != nil {
 		return
 	}
 	_, _ = w.tx.conn.ExecContext(w.tx.ctx, fmt.Sprintf(`PRAGMA busy_timeout = %d; PRAGMA wal_checkpoint(TRUNCATE)`, walPatience.Milliseconds()))
 	_, _ = w.tx.conn.ExecContext(w.tx.ctx, `PRAGMA busy_timeout = 0`)
-	trigger.stuckAt.Store(w.db.walSize())
+	w.walSize = w.db.walSize()
+	trigger.stuckAt.Store(w.walSize)
 }
 
 // takeQuerySlot waits for a user's query to be allowed to start. Slow queries
@@ -60,7 +61,7 @@ func (db *DB) takeQuerySlot(ctx context.Context) error {
 	var err error
 	select {
 	case db.writer.lead <- struct{}{}:
-		db.writer.trimWAL(&db.writer.beforeQuery)
+		db.writer.trimWAL(&db.writer.beforeQuery, db.walSize())
 		<-db.writer.lead
 		db.queries.Release(maxQueries - 1)
 		return nil

@@ -36,6 +36,7 @@ type writer struct {
 	lead    chan struct{} // holds a value while someone is using tx
 	writes  int64         // how many have been run
 	commits broadcast
+	walSize int64 // as the last commit found it
 
 	afterCommit, beforeQuery walTrigger
 }
@@ -50,7 +51,8 @@ type write struct {
 
 func newWriter(ctx context.Context, db *DB, pool *sqlx.DB) (_ *writer, err error) {
 	w := &writer{db: db, pool: pool, queue: make(chan *write, maxQueued), lead: make(chan struct{}, 1)}
-	if w.tx, err = newTx(ctx, pool); err != nil {
+	w.tx, err = newTx(ctx, pool)
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -66,7 +68,8 @@ func newWriter(ctx context.Context, db *DB, pool *sqlx.DB) (_ *writer, err error
 	if _, err := w.tx.conn.ExecContext(ctx, versionQuery+`; PRAGMA busy_timeout = 0`); err != nil {
 		return nil, err
 	}
-	if db.files, err = statFiles(db.cfg.Path); err != nil {
+	db.files, err = statFiles(db.cfg.Path)
+	if err != nil {
 		return nil, err
 	}
 	if !db.cfg.SyncNormal {
@@ -85,7 +88,8 @@ func (w *writer) close() error {
 
 // Write runs fn in a transaction that it may share with other writes, and
 // returns once that has committed. If it returns an error, fn changed nothing,
-// unless the disk failed in the commit itself and the error says so.
+// unless the disk failed in the commit itself and the error says so. It returns
+// one if any statement of fn failed, even if fn itself returns nil.
 // Until fn starts, ctx can withdraw it; after that the outcome is awaited.
 // Every other write waits while fn runs, so fn must be quick.
 func (db *DB) Write(ctx context.Context, fn func(*Tx) error) error {
@@ -138,6 +142,10 @@ func (w *writer) commitGroup(ctx context.Context) error {
 	if err != nil {
 		// This fails only if SQLite has already rolled back.
 		_, _ = w.tx.conn.ExecContext(w.tx.ctx, `ROLLBACK`)
+		if errors.Is(w.db.classify(err), fault.ErrCorrupt) {
+			// If the file is mended, a damaged page must not live on in the cache.
+			_, _ = w.tx.conn.ExecContext(w.tx.ctx, `PRAGMA shrink_memory`)
+		}
 	} else {
 		_ = failpoint.Hit(failpoint.Committed)
 		w.commits.signal()
@@ -152,7 +160,7 @@ func (w *writer) commitGroup(ctx context.Context) error {
 		}
 		close(each.done)
 	}
-	w.trimWAL(&w.afterCommit)
+	w.trimWAL(&w.afterCommit, w.walSize)
 	return nil
 }
 
@@ -205,7 +213,8 @@ func (w *writer) runGroup() (group []*write, err error) {
 		}
 		w.writes++
 		w.tx.Now = w.db.cfg.Now().UTC()
-		if group = append(group, next); len(group) == 1 {
+		group = append(group, next)
+		if len(group) == 1 {
 			err = w.runFirst(next)
 		} else {
 			err = w.runInSavepoint(next)
@@ -234,7 +243,8 @@ func (w *writer) runInSavepoint(next *write) error {
 	if !w.tx.undoable {
 		return next.err
 	}
-	if w.tx.undoable = false; next.err != nil {
+	w.tx.undoable = false
+	if next.err != nil {
 		if err := w.tx.Exec(`ROLLBACK TO write`); err != nil {
 			// A full disk or an I/O error takes the whole transaction with it. Only
 			// that cause may pass to the others: a refusal was this caller's alone.
@@ -251,25 +261,33 @@ func (w *writer) runInSavepoint(next *write) error {
 // SQLite from copying each page that it changes. Any later error is taken for the
 // database's own, and fails all the writes that share the commit.
 func (tx *Tx) Accept() error {
-	if !tx.undoable {
-		return nil
+	if !tx.undoable || tx.err != nil {
+		return tx.err
 	}
 	tx.undoable = false
 	return tx.Exec(`RELEASE write`)
 }
 
-// run turns a panic into an error, as it would strike the leader and leave the rest waiting.
+// run calls fn. It turns a panic into an error, as that would strike the leader and leave the rest waiting.
 func (w *write) run(tx *Tx) (err error) {
+	tx.running, tx.err, tx.bytesRead = true, nil, 0
 	defer func() {
+		tx.running = false
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic in a write: %v\n%s", p, debug.Stack())
 		}
 	}()
-	return w.fn(tx)
+	err = w.fn(tx)
+	// Whatever fn concluded after it dropped an error, such as that a row is missing, is not to be trusted.
+	if tx.err != nil && !errors.Is(err, tx.err) {
+		return tx.err
+	}
+	return err
 }
 
-func (w *writer) commit() error {
-	if err := cmp.Or(w.db.CheckFiles(), w.db.Damage()); err != nil {
+func (w *writer) commit() (err error) {
+	w.walSize, err = w.db.checkFiles()
+	if err := cmp.Or(err, w.db.ownDamage()); err != nil {
 		return err
 	}
 	return inDoubt(w.tx.Exec(`COMMIT`))
