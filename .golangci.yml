@@ -29,74 +29,74 @@ linters:
     testifylint:
       disable: [require-error, float-compare]
     # Imports point one way:
-    # cli -> api, console, config -> runner -> driver -> transcript -> format -> store -> the leaves.
+    # cli -> server -> the other faces, config -> runner -> driver -> transcript -> format -> store -> the leaves.
+    # A package of internal that is not named below is a leaf.
     depguard:
       rules:
+        shipped:
+          files: ["${base-path}/{cmd,store,migrations,internal}/**", "!**/internal/proof/**", "!$test"]
+          deny:
+            - {pkg: github.com/stemma-store/stemma/internal/proof, desc: internal/proof is not shipped}
         leaves:
           list-mode: lax
           files:
-            - "**/internal/{sqlite,agenthome,authfiles,schedule,failpoint,fault,jsonio,textio}/**"
-            - "**/migrations/**"
-            - "**/store/agent/**"
+            - "${base-path}/{internal,migrations,store/agent}/**"
+            - "!**/internal/{format,driver,api,console,config,metrics,server,cli,proof}/**"
             - "!$test"
-          allow:
-            - github.com/stemma-store/stemma/internal/failpoint
-            - github.com/stemma-store/stemma/internal/fault
-            - github.com/stemma-store/stemma/internal/jsonio
-            - github.com/stemma-store/stemma/internal/textio
-            - github.com/stemma-store/stemma/store/agent
+          allow: [github.com/stemma-store/stemma/store/agent]
           deny:
-            - pkg: github.com/stemma-store/stemma
-              desc: a leaf package knows nothing of sessions
-        store:
-          list-mode: lax
-          files: ["${base-path}/store/*.go", "!$test"]
-          allow:
-            - github.com/stemma-store/stemma/internal/agenthome
-            - github.com/stemma-store/stemma/internal/authfiles
-            - github.com/stemma-store/stemma/internal/failpoint
-            - github.com/stemma-store/stemma/internal/fault
-            - github.com/stemma-store/stemma/internal/jsonio
-            - github.com/stemma-store/stemma/internal/schedule
-            - github.com/stemma-store/stemma/internal/sqlite
-            - github.com/stemma-store/stemma/internal/textio
-            - github.com/stemma-store/stemma/migrations
-            - github.com/stemma-store/stemma/store/agent
+            - {pkg: github.com/stemma-store/stemma/store, desc: a leaf knows nothing of sessions}
+        store-and-leaves:
+          files:
+            - "${base-path}/{internal,migrations,store/agent}/**"
+            - "${base-path}/store/*.go"
+            - "!**/internal/{format,driver,api,console,config,metrics,server,cli,proof}/**"
+            - "!$test"
           deny:
-            - {pkg: github.com/stemma-store/stemma, desc: store imports only the leaves}
+            - {pkg: github.com/stemma-store/stemma/internal/format, desc: imports point down}
             - {pkg: net/http, desc: store knows nothing of HTTP}
             - {pkg: github.com/danielgtaylor/huma, desc: store knows nothing of HTTP}
             - {pkg: github.com/spf13/cobra, desc: store knows nothing of the CLI}
             - {pkg: github.com/pelletier/go-toml, desc: store reads no config file}
             - {pkg: github.com/coder/acp-go-sdk, desc: store runs no agent}
         below-transcript:
-          files: ["**/internal/format/**", "!$test"]
+          files:
+            - "${base-path}/{internal,migrations,store}/**"
+            - "!**/{store/transcript,internal/driver,store/runner}/**"
+            - "!**/internal/{api,console,config,metrics,server,cli,proof}/**"
+            - "!$test"
           deny:
             - {pkg: github.com/stemma-store/stemma/store/transcript, desc: imports point down}
         below-driver:
-          files: ["**/internal/format/**", "**/store/transcript/**", "!$test"]
+          files:
+            - "${base-path}/{internal,migrations,store}/**"
+            - "!**/{internal/driver,store/runner}/**"
+            - "!**/internal/{api,console,config,metrics,server,cli,proof}/**"
+            - "!$test"
           deny:
             - {pkg: github.com/stemma-store/stemma/internal/driver, desc: imports point down}
-        below-runner:
-          files: ["**/internal/{format,driver}/**", "**/store/transcript/**", "!$test"]
+        below-faces:
+          files: ["${base-path}/{internal,migrations,store}/**", "!**/internal/{api,console,config,metrics,server,cli,proof}/**", "!$test"]
           deny:
             - {pkg: github.com/stemma-store/stemma/store/runner, desc: imports point down}
-        below-interfaces:
-          files: ["**/internal/{format,driver}/**", "**/store/{transcript,runner}/**", "!$test"]
-          deny:
             - {pkg: github.com/stemma-store/stemma/internal/api, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/console, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/config, desc: imports point down}
+            - {pkg: github.com/stemma-store/stemma/internal/metrics, desc: imports point down}
+        below-cli:
+          files: ["${base-path}/{internal,migrations,store}/**", "!**/internal/{cli,proof}/**", "!$test"]
+          deny:
+            - {pkg: github.com/stemma-store/stemma/internal/server, desc: imports point down}
+            - {pkg: github.com/stemma-store/stemma/internal/cli, desc: imports point down}
+        above-store:
+          files: ["**/internal/{format,driver,api,console,config,metrics,server,cli}/**", "**/store/{transcript,runner}/**", "!$test"]
+          deny:
+            - {pkg: github.com/stemma-store/stemma/internal/sqlite, desc: SQL lives in store}
+            - {pkg: database/sql, desc: SQL lives in store}
         examples:
           list-mode: strict
           files: ["**/docs/examples/*/main.go"]
           allow: [$gostd, github.com/stemma-store/stemma/store]
-        above-store:
-          files: ["**/internal/{format,driver,api,console,metrics,config,cli}/**", "**/store/{transcript,runner}/**", "!$test"]
-          deny:
-            - {pkg: github.com/stemma-store/stemma/internal/cli, desc: imports point down}
-            - {pkg: github.com/stemma-store/stemma/internal/sqlite, desc: SQL lives in store}
-            - {pkg: database/sql, desc: SQL lives in store}
 
 formatters:
   enable: [gofmt]

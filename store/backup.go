@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -44,7 +45,7 @@ func (s *Store) Backup(ctx context.Context, p BackupParams) (Backup, error) {
 		return Backup{}, err
 	}
 	// No sweep looks outside the home.
-	if err := removeAll(s.abandoned(filepath.Dir(path), sqlite.PartialPrefix)); err != nil {
+	if err := home.RemoveAll(home.PartialBackups(filepath.Dir(path), s.now())); err != nil {
 		s.logLeftover(ctx, err)
 	}
 	var b Backup
@@ -54,7 +55,7 @@ func (s *Store) Backup(ctx context.Context, p BackupParams) (Backup, error) {
 	}); err != nil {
 		return Backup{}, fmt.Errorf("back up to %s: %w", path, err)
 	}
-	b.Path, b.Bytes = path, fileSize(path)
+	b.Path, b.Bytes = path, home.FileSize(path)
 	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error { return recordBackup(tx, EventBackupTaken, path) }); err != nil {
 		s.log.WarnContext(ctx, "the backup is whole, but the store could not make a note of it", "error", err)
 	}
@@ -64,7 +65,7 @@ func (s *Store) Backup(ctx context.Context, p BackupParams) (Backup, error) {
 func (s *Store) backupPath(p BackupParams) (string, error) {
 	name := sqlite.TimedName("stemma", s.now())
 	if p.Path == "" {
-		return filepath.Join(s.home, backupsDir, name), nil
+		return s.home.Path(home.BackupsDir, name), nil
 	}
 	path, err := filepath.Abs(p.Path)
 	if err != nil {
@@ -73,7 +74,7 @@ func (s *Store) backupPath(p BackupParams) (string, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() || os.IsPathSeparator(p.Path[len(p.Path)-1]) {
 		return filepath.Join(path, name), nil
 	}
-	if sameFile(filepath.Dir(path), s.home) && strings.HasPrefix(strings.ToLower(filepath.Base(path)), databaseFile) {
+	if home.SameFile(filepath.Dir(path), s.Home()) && strings.HasPrefix(strings.ToLower(filepath.Base(path)), home.DatabaseFile) {
 		return "", fault.Invalidf("%s is a name that the live database uses (choose another)", path)
 	}
 	switch info, err := os.Lstat(path); {
@@ -81,16 +82,10 @@ func (s *Store) backupPath(p BackupParams) (string, error) {
 		return "", fault.Invalidf("%s is not a regular file (choose another name)", path)
 	case err == nil && !p.Overwrite:
 		return "", fault.Conflictf("%s already exists (choose another name, or overwrite it)", path)
-	case fileSize(path+"-wal") > 0:
+	case home.FileSize(path+"-wal") > 0:
 		return "", fault.Conflictf("%s has a WAL beside it, so it may be a live database (choose another name)", path)
 	}
 	return path, nil
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // verifyCopy counts what a copy holds. A damaged index is no reason to refuse it, as that can be rebuilt.

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/internal/failpoint"
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -53,7 +54,7 @@ func TestBackupIsOneMomentOfAStoreInUse(t *testing.T) {
 
 	home := filepath.Join(t.TempDir(), "second")
 	assert.Empty(t, must(Restore(t.Context(), home, RestoreParams{Path: backup}))(t).Replaced)
-	assert.Equal(t, []string{backup}, must(pathsIn(filepath.Dir(backup)))(t))
+	assert.Equal(t, []string{backup}, must(filepath.Glob(filepath.Join(filepath.Dir(backup), "*")))(t))
 	second := openAt(t, home, Options{})
 	requireHealthy(t, second)
 	assert.Equal(t, said(t, s, "a"), said(t, second, "a"))
@@ -67,7 +68,7 @@ func TestAFailedBackupLeavesWhatWasThere(t *testing.T) {
 	p := BackupParams{Path: filepath.Join(t.TempDir(), "b.db"), Overwrite: true}
 	require.NoError(t, os.WriteFile(p.Path, []byte("yesterday's"), 0o600))
 	assert.ErrorIs(t, errOf(s.Backup(ctx, BackupParams{Path: p.Path})), ErrConflict)
-	assert.ErrorIs(t, errOf(s.Backup(ctx, BackupParams{Path: s.databasePath() + "-wal", Overwrite: true})), ErrInvalid)
+	assert.ErrorIs(t, errOf(s.Backup(ctx, BackupParams{Path: s.home.Database() + "-wal", Overwrite: true})), ErrInvalid)
 
 	unset := failpoint.Set(func(string) error { return errors.New("the disk went away") })
 	assert.ErrorContains(t, errOf(s.Backup(ctx, p)), "the disk went away")
@@ -75,7 +76,7 @@ func TestAFailedBackupLeavesWhatWasThere(t *testing.T) {
 	tamper(t, s, `UPDATE chunks SET data = x'00'`)
 	assert.ErrorIs(t, errOf(s.Backup(ctx, p)), ErrCorrupt)
 	assert.Equal(t, "yesterday's", string(must(os.ReadFile(p.Path))(t)))
-	assert.Len(t, must(pathsIn(filepath.Dir(p.Path)))(t), 1)
+	assert.Len(t, must(home.List(filepath.Dir(p.Path)))(t), 1)
 
 	p.AllowDamage = true
 	must(s.Backup(ctx, p))(t)
@@ -92,7 +93,7 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 	assert.ErrorIs(t, restore(backup), ErrBusy)
 	require.NoError(t, s.Close())
 
-	shell := must(sql.Open("sqlite", s.databasePath()))(t)
+	shell := must(sql.Open("sqlite", s.home.Database()))(t)
 	must(shell.ExecContext(ctx, `SELECT count(*) FROM v_sessions`))(t)
 	assert.ErrorIs(t, restore(backup), ErrBusy, "a program that is not Stemma has it open")
 	require.NoError(t, shell.Close())
@@ -115,12 +116,12 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 	assert.ErrorIs(t, restore(variant(image, `INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, 1)`)), ErrVersion)
 	assert.ErrorIs(t, restore(variant(nil, "")), ErrInvalid)
 	assert.ErrorIs(t, restore(variant(nil, `CREATE TABLE recipes (name)`)), ErrInvalid)
-	assert.ErrorIs(t, restore(s.databasePath()), ErrInvalid)
+	assert.ErrorIs(t, restore(s.home.Database()), ErrInvalid)
 	unset := failpoint.Set(func(step string) error { return map[string]error{"replace the database": os.ErrPermission}[step] })
 	assert.ErrorIs(t, restore(backup), os.ErrPermission)
 	unset()
 
-	assert.NoDirExists(t, filepath.Join(s.Home(), restoringDir))
+	assert.NoDirExists(t, filepath.Join(s.Home(), home.RestoringDir))
 	assert.Equal(t, []string{"apart", "after the backup"}, said(t, openAt(t, s.Home(), Options{}), "c"))
 }
 
@@ -156,7 +157,7 @@ func TestRestoreDistrustsWhatHasMovedOn(t *testing.T) {
 
 	// With the old database gone, nothing shows that any agent has stood still.
 	require.NoError(t, s.Close())
-	require.NoError(t, os.Remove(s.databasePath()))
+	require.NoError(t, os.Remove(s.home.Database()))
 	_, restored = restoreInto(t, s, backup)
 	assert.EqualValues(t, 2, restored.OutdatedBindings)
 }

@@ -95,7 +95,7 @@ func (s *Store) examine(ctx context.Context) (Checkup, error) {
 		err = s.db.Read(ctx, c.examineLeftovers)
 	}
 	if damage := cmp.Or(s.db.CheckFiles(), s.db.Damage()); damage == nil && c.has(checkSQLite) {
-		_ = s.db.Stop(fault.Errorf(ErrCorrupt, "%s is damaged, as doctor has found (restore a backup)", s.databasePath()))
+		_ = s.db.Stop(fault.Errorf(ErrCorrupt, "%s is damaged, as doctor has found (restore a backup)", s.home.Database()))
 	} else if damage != nil {
 		err = nil
 		c.add(Finding{Check: checkSQLite, Severity: SeverityDamage, Problem: "this process has stopped writing: " + damage.Error(),

@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/authfiles"
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/store/agent"
 )
@@ -21,83 +20,36 @@ import (
 const walAlarm = 64 << 20
 
 func (s *Store) examineHome(c *Checkup) error {
-	exposed, err := s.exposedPaths()
-	c.addAbout(Finding{Check: "permissions", Severity: SeverityWarning, Problem: "other users have access to", fix: (*Store).hideExposed}, exposed)
+	exposed, err := s.home.Exposed()
+	c.addAbout(Finding{Check: "permissions", Severity: SeverityWarning, Problem: "other users have access to",
+		fix: func(s *Store, _ context.Context) error { return s.home.MakePrivate() }}, exposed)
 
-	litter, errLitter := s.litter()
-	c.addAbout(leftover(checkLeftovers, "temporary files of a process that was killed"), litter)
+	leftovers, errLeftovers := s.home.Leftovers(s.now())
+	c.addAbout(leftover(checkLeftovers, "temporary files of a process that was killed"), leftovers)
 
 	c.begin("wal")
-	if size := fileSize(s.databasePath() + "-wal"); size > walAlarm {
+	if size := home.FileSize(s.home.Database() + "-wal"); size > walAlarm {
 		c.add(Finding{Check: "wal", Severity: SeverityWarning, Problem: fmt.Sprintf("the WAL has grown to %d MiB", size>>20),
 			Advice: "close any program that is keeping a read open, such as a sqlite3 shell, and " + adviseFix,
 			fix:    func(s *Store, ctx context.Context) error { return s.db.EmptyWAL(ctx, walPatience) }})
 	}
 
 	c.begin("filesystem")
-	if kind := sqlite.NetworkFilesystem(s.home); kind != "" {
+	if kind := sqlite.NetworkFilesystem(s.Home()); kind != "" {
 		c.add(Finding{Check: "filesystem", Severity: SeverityWarning, Problem: "the home is on " + kind + ", where SQLite's locks and shared memory can fail",
 			Advice: "move it to a local disk, and let other machines and containers use stemma serve"})
 	}
-	if free, known := sqlite.FreeSpace(s.home); known && free < lowSpace {
+	if free, known := sqlite.FreeSpace(s.Home()); known && free < lowSpace {
 		c.add(Finding{Check: "filesystem", Severity: SeverityWarning, Problem: fmt.Sprintf("the disk has only %d MiB free", free>>20),
 			Advice: "free some space, with stemma prune or by removing old backups"})
 	}
-	return errors.Join(err, errLitter)
+	return errors.Join(err, errLeftovers)
 }
 
 const lowSpace = 256 << 20
 
 // walPatience is how long readers are given to let go of the WAL. It is a variable so that tests can shorten it.
 var walPatience = 5 * time.Second
-
-func (s *Store) databasePath() string { return filepath.Join(s.home, databaseFile) }
-
-// fileSize returns 0 for a file that is not there.
-func fileSize(path string) int64 {
-	if info, err := os.Stat(path); err == nil {
-		return info.Size()
-	}
-	return 0
-}
-
-// pathsIn returns the paths of what is in a directory, which need not exist.
-func pathsIn(dir string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	paths := make([]string, len(entries))
-	for i, e := range entries {
-		paths[i] = filepath.Join(dir, e.Name())
-	}
-	return paths, err
-}
-
-// exposedPaths returns the parts of the home that are not private.
-func (s *Store) exposedPaths() ([]string, error) {
-	if runtime.GOOS == "windows" { // modes say nothing there
-		return nil, nil
-	}
-	backups, errBackups := pathsIn(filepath.Join(s.home, backupsDir))
-	instances, errInstances := pathsIn(filepath.Join(s.home, instancesDir))
-	var paths []string
-	for _, name := range slices.Concat([]string{".", backupsDir, instancesDir}, privateFiles) {
-		paths = append(paths, filepath.Join(s.home, name))
-	}
-	return slices.DeleteFunc(slices.Concat(paths, backups, instances), func(path string) bool {
-		info, err := os.Lstat(path)
-		return err != nil || info.Mode()&fs.ModeSymlink != 0 || info.Mode().Perm()&0o077 == 0
-	}), errors.Join(errBackups, errInstances)
-}
-
-func (s *Store) hideExposed(context.Context) error {
-	exposed, err := s.exposedPaths()
-	for _, path := range exposed {
-		err = errors.Join(err, tighten(path, os.Lstat))
-	}
-	return err
-}
 
 // loginAlarm is how long before a login expires it is worth a warning.
 const loginAlarm = time.Hour
@@ -143,7 +95,7 @@ func (s *Store) loginExpiry(row instanceRow) (first time.Time) {
 
 func (s *Store) authFilesOf(row instanceRow) (paths []string) {
 	for _, name := range agenthome.AuthFilesOn(agent.Layout(row.Layout), runtime.GOOS) {
-		paths = append(paths, filepath.Join(s.home, instancesDir, row.ID, filepath.FromSlash(agenthome.Rel(name))))
+		paths = append(paths, s.home.Path(home.InstancesDir, row.ID, filepath.FromSlash(agenthome.Rel(name))))
 	}
 	return paths
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/store/agent"
 )
@@ -39,7 +40,7 @@ func furnish(t testing.TB, s *Store) {
 // tamper runs SQL as somebody with the sqlite3 shell might, past the foreign keys.
 func tamper(t testing.TB, s *Store, statements string) {
 	t.Helper()
-	db := must(sql.Open("sqlite", s.databasePath()))(t)
+	db := must(sql.Open("sqlite", s.home.Database()))(t)
 	must(db.ExecContext(t.Context(), statements))(t)
 	require.NoError(t, db.Close())
 }
@@ -65,7 +66,7 @@ func TestDoctorFindsEachKindOfDamage(t *testing.T) {
 	furnish(t, template)
 	requireHealthy(t, template)
 	require.NoError(t, template.Close())
-	image := must(os.ReadFile(template.databasePath()))(t)
+	image := must(os.ReadFile(template.home.Database()))(t)
 
 	for _, c := range []struct {
 		sql, want string
@@ -91,7 +92,7 @@ func TestDoctorFindsEachKindOfDamage(t *testing.T) {
 	} {
 		t.Run(c.sql, func(t *testing.T) {
 			home := t.TempDir()
-			require.NoError(t, os.WriteFile(filepath.Join(home, databaseFile), image, 0o600))
+			require.NoError(t, os.WriteFile(filepath.Join(home, "stemma.db"), image, 0o600))
 			s := openAt(t, home, Options{SyncNormal: true})
 			tamper(t, s, c.sql)
 			checkup := must(s.Doctor(t.Context(), DoctorParams{Fix: true}))(t)
@@ -124,7 +125,7 @@ func TestDoctorWritesNothingToAMalformedFile(t *testing.T) {
 		furnish(t, s)
 		page := rootPage(t, s, table)
 		require.NoError(t, s.Close())
-		scribble(t, s.databasePath(), page)
+		scribble(t, s.home.Database(), page)
 		s = openAt(t, s.Home(), Options{OnCommit: func(int) { t.Error("a write was committed") }})
 		checkup := must(s.Doctor(t.Context(), DoctorParams{Fix: true}))(t)
 		assert.Contains(t, problems(checkup.Damage()), "sqlite: the file is malformed")
@@ -140,7 +141,7 @@ func TestDoctorFinishesLeftovers(t *testing.T) {
 	require.NoError(t, s.db.Write(ctx, func(tx *sqlite.Tx) error {
 		return errors.Join(errOf(insertStage(tx)), errOf(insertBranch(tx, 0, 0, node{})), deleteFamily(tx, DeleteSessionParams{SessionID: "a"}))
 	}))
-	require.NoError(t, os.Chmod(s.databasePath(), 0o644))
+	require.NoError(t, os.Chmod(s.home.Database(), 0o644))
 	clock.advance(time.Hour)
 
 	checkup := must(s.Doctor(ctx, DoctorParams{}))(t)
@@ -150,7 +151,7 @@ leftover leftovers: abandoned large writes: 1
 leftover leftovers: branches of deleted history that are yet to be removed: 1
 leftover leftovers: pieces of file content that are yet to be collected: 1
 warning leftovers: branches that no session needs and no sweep would remove: 1
-warning permissions: other users have access to: `+s.databasePath()+"\n", problems(checkup.Findings))
+warning permissions: other users have access to: `+s.home.Database()+"\n", problems(checkup.Findings))
 	assert.Equal(t, problems(checkup.Findings), problems(must(s.Doctor(ctx, DoctorParams{Fix: true}))(t).Fixed))
 	requireHealthy(t, s)
 }
@@ -179,9 +180,9 @@ warning logins: instances whose login has expired or will within the hour: kept 
 
 func TestDoctorEmptiesALargeWAL(t *testing.T) {
 	s := newStore(t)
-	require.NoError(t, os.Truncate(s.databasePath()+"-wal", walAlarm+1))
+	require.NoError(t, os.Truncate(s.home.Database()+"-wal", walAlarm+1))
 	assert.Equal(t, "warning wal: the WAL has grown to 64 MiB\n", problems(must(s.Doctor(t.Context(), DoctorParams{Fix: true}))(t).Fixed))
-	assert.Zero(t, fileSize(s.databasePath()+"-wal"))
+	assert.Zero(t, home.FileSize(s.home.Database()+"-wal"))
 }
 
 func TestDoctorSeesTheSearchIndexAsItIsNow(t *testing.T) {

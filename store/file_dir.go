@@ -13,8 +13,9 @@ import (
 	"strings"
 
 	"github.com/stemma-store/stemma/internal/agenthome"
-	"github.com/stemma-store/stemma/internal/authfiles"
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/home"
+	"github.com/stemma-store/stemma/internal/safefs"
 	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/store/agent"
 )
@@ -29,7 +30,7 @@ type hostDir struct {
 }
 
 func (s *Store) openHostDir(dir string, create bool) (d hostDir, err error) {
-	if d.home, err = os.Stat(s.home); err != nil {
+	if d.home, err = os.Stat(s.Home()); err != nil {
 		return d, err
 	}
 	if dir, err = filepath.Abs(dir); err != nil {
@@ -37,10 +38,10 @@ func (s *Store) openHostDir(dir string, create bool) (d hostDir, err error) {
 	}
 	inHome, ok := pathUnder(d.home, dir)
 	switch {
-	case ok && len(inHome) > 1 && inHome[0] == instancesDir:
+	case ok && len(inHome) > 1 && inHome[0] == home.InstancesDir:
 		// From here on the path is an agent's work, so no link in it is followed.
 		d.instanceID, d.below = inHome[1], slashpath.Join(inHome[2:]...)
-		instances, err := os.OpenRoot(filepath.Join(s.home, instancesDir))
+		instances, err := os.OpenRoot(s.home.Path(home.InstancesDir))
 		if err != nil {
 			return d, fault.NotFoundf("%w", err)
 		}
@@ -53,7 +54,7 @@ func (s *Store) openHostDir(dir string, create bool) (d hostDir, err error) {
 		defer instance.Close()
 		d.root, err = d.descend(instance, slashpath.Clean(d.below), create)
 		return d, err
-	case ok && (len(inHome) == 0 || slices.Contains([]string{instancesDir, locksDir, backupsDir}, inHome[0])):
+	case ok && (len(inHome) == 0 || slices.Contains([]string{home.InstancesDir, home.LocksDir, home.BackupsDir}, inHome[0])):
 		return d, fault.Invalidf("%s holds the store itself (name another directory)", dir)
 	}
 	switch info, err := os.Stat(dir); {
@@ -104,7 +105,7 @@ func (d hostDir) descend(root *os.Root, name string, create bool) (*os.Root, err
 	case os.SameFile(info, d.home):
 		return nil, fault.Conflictf("%q holds the store itself (name another directory)", shown)
 	}
-	dir, err := authfiles.OpenDir(root, first)
+	dir, err := safefs.OpenDir(root, first)
 	if err != nil || !more {
 		return dir, err
 	}
@@ -136,7 +137,7 @@ func (d hostDir) write(file *FileReader) error {
 	if info, err := parent.Lstat(name); err == nil && info.IsDir() {
 		return fault.Conflictf("a directory is in its place (move it away)")
 	}
-	return authfiles.Replace(parent, name, file, file.mode())
+	return safefs.Replace(parent, name, file, file.mode())
 }
 
 // dirWalk visits the files of a hostDir that a snapshot takes.
@@ -173,7 +174,7 @@ func (t *fileTree) addDir(ctx context.Context, up *upload, dir string) (err erro
 
 	t.skipped = t.skipped[:0]
 	w.visit = func(parent *os.Root, name string, _ fs.FileInfo) error {
-		f, info, err := authfiles.Open(parent, slashpath.Base(name))
+		f, info, err := safefs.Open(parent, slashpath.Base(name))
 		if err != nil {
 			return err
 		}
@@ -232,7 +233,7 @@ func (w *dirWalk) walkEntry(parent *os.Root, name string) error {
 	if !info.IsDir() {
 		return w.visit(parent, name, info)
 	}
-	dir, err := authfiles.OpenDir(parent, slashpath.Base(name))
+	dir, err := safefs.OpenDir(parent, slashpath.Base(name))
 	if err != nil {
 		return err
 	}
@@ -251,9 +252,9 @@ func (w *dirWalk) whySkip(name string, info fs.FileInfo) string {
 		return "the store's own home"
 	case info.IsDir():
 		return ""
-	case !info.Mode().IsRegular() || w.instanceID != "" && authfiles.HardLinked(info):
+	case !info.Mode().IsRegular() || w.instanceID != "" && safefs.HardLinked(info):
 		return skipIrregular
-	case slices.ContainsFunc(w.secrets, isSecret) || w.instanceID != "" && authfiles.IsTemp(name):
+	case slices.ContainsFunc(w.secrets, isSecret) || w.instanceID != "" && safefs.IsTemp(name):
 		return skipCredential
 	}
 	return ""

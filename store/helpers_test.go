@@ -118,7 +118,7 @@ func countRows(t testing.TB, s *Store, from string) int {
 // where Query would open one for each table.
 func dumpTables(t testing.TB, s *Store) map[string][][]any {
 	t.Helper()
-	db := must(sqlx.Open("sqlite", s.databasePath()))(t)
+	db := must(sqlx.Open("sqlite", s.home.Database()))(t)
 	defer db.Close()
 	var names []string
 	require.NoError(t, db.SelectContext(t.Context(), &names, `SELECT name FROM sqlite_schema WHERE type = 'table' AND rootpage > 0`))

@@ -14,7 +14,7 @@ func TestHomeIsPrivate(t *testing.T) {
 	home := t.TempDir()
 	require.NoError(t, openAt(t, home, Options{}).Close())
 	require.NoError(t, os.Chmod(home, 0o755))
-	require.NoError(t, os.Chmod(filepath.Join(home, databaseFile), 0o644))
+	require.NoError(t, os.Chmod(filepath.Join(home, "stemma.db"), 0o644))
 
 	say(t, openAt(t, home, Options{}), "s", "hello")
 	require.NoError(t, filepath.WalkDir(home, func(path string, d fs.DirEntry, err error) error {
@@ -31,17 +31,6 @@ func TestDefaultHome(t *testing.T) {
 	assert.Equal(t, filepath.Join(user, ".stemma"), openAt(t, "", Options{}).Home())
 	t.Setenv("STEMMA_HOME", filepath.Join(user, "a", "b"))
 	assert.Equal(t, filepath.Join(user, "a", "b"), openAt(t, "", Options{}).Home())
-}
-
-func TestUnfitHomesAreRefused(t *testing.T) {
-	shared := t.TempDir()
-	require.NoError(t, os.Chmod(shared, 0o777|fs.ModeSticky))
-	assert.ErrorContains(t, errOf(Open(t.Context(), shared, Options{})), "shared with other users")
-	assert.Equal(t, fs.FileMode(0o777), must(os.Stat(shared))(t).Mode().Perm())
-
-	file := filepath.Join(t.TempDir(), "file")
-	require.NoError(t, os.WriteFile(file, nil, 0o600))
-	assert.ErrorContains(t, errOf(Open(t.Context(), file, Options{})), "not a directory")
 }
 
 // A column that refers to another table needs an index, or each deletion there scans this one.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/store/agent"
 )
@@ -265,7 +266,7 @@ func optionalSession(tx *sqlite.Tx, id string) (sessionRef, error) {
 }
 
 func (s *Store) describeInstance(row instanceRow) Instance {
-	layout, dir := agent.Layout(row.Layout), filepath.Join(s.home, instancesDir, row.ID)
+	layout, dir := agent.Layout(row.Layout), s.home.Path(home.InstancesDir, row.ID)
 	mounts, containerEnv := []Mount{}, agenthome.ContainerEnv(layout)
 	if agenthome.Mounted(layout) {
 		mounts = append(mounts, Mount{Source: filepath.Join(dir, agenthome.Rel(layout.SessionDir)), Target: layout.Target})

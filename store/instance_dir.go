@@ -19,13 +19,12 @@ import (
 	"github.com/stemma-store/stemma/internal/authfiles"
 	"github.com/stemma-store/stemma/internal/failpoint"
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/home"
+	"github.com/stemma-store/stemma/internal/safefs"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
 const (
-	instancesDir = "instances"
-	locksDir     = "locks"
-
 	instanceLockPoll = 2 * time.Millisecond
 	instanceLockWait = time.Minute
 )
@@ -61,18 +60,18 @@ func (s *Store) lockInstance(ctx context.Context, id string, wait bool) (*instan
 	if err := checkInstanceID(id); err != nil {
 		return nil, err
 	}
-	for _, dir := range []string{instancesDir, locksDir} {
-		if err := os.MkdirAll(filepath.Join(s.home, dir), 0o700); err != nil {
+	for _, dir := range []string{home.InstancesDir, home.LocksDir} {
+		if err := os.MkdirAll(s.home.Path(dir), 0o700); err != nil {
 			return nil, err
 		}
 	}
-	d := &instanceDir{s: s, id: id, lock: flock.New(filepath.Join(s.home, locksDir, strings.ToLower(id)))}
+	d := &instanceDir{s: s, id: id, lock: flock.New(s.home.Path(home.LocksDir, strings.ToLower(id)))}
 	for deadline := time.Now().Add(instanceLockWait); ; time.Sleep(instanceLockPoll) {
 		switch held, err := d.tryLock(); {
 		case err != nil:
 			return nil, fmt.Errorf("lock instance %q: %w", id, err)
 		case held:
-			if d.root, err = os.OpenRoot(filepath.Join(s.home, instancesDir)); err != nil {
+			if d.root, err = os.OpenRoot(s.home.Path(home.InstancesDir)); err != nil {
 				return nil, errors.Join(err, d.lock.Unlock())
 			}
 			return d, nil
@@ -125,7 +124,7 @@ func (d *instanceDir) settle(ctx context.Context) error {
 	if err := failpoint.Hit("remove an instance's directory"); err != nil {
 		return err
 	}
-	if err := authfiles.RemoveAll(d.root, d.id); err != nil {
+	if err := safefs.RemoveAll(d.root, d.id); err != nil {
 		return fmt.Errorf("remove instance %q (each sweep will try again): %w", d.id, err)
 	}
 	return d.s.db.Write(ctx, func(tx *sqlite.Tx) error { return tx.Exec(`DELETE FROM instances WHERE pk = ?`, pk) })
@@ -172,16 +171,16 @@ func (d *instanceDir) seed(seed instanceSeed) (err error) {
 	if err := failpoint.Hit("make an instance's directory"); err != nil {
 		return err
 	}
-	if err := authfiles.MakeDirs(d.root, d.id); err != nil {
+	if err := safefs.MakeDirs(d.root, d.id); err != nil {
 		return err
 	}
-	root, err := authfiles.OpenDir(d.root, d.id)
+	root, err := safefs.OpenDir(d.root, d.id)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
 	for _, dir := range slices.AppendSeq([]string{seed.layout.SessionDir}, maps.Values(seed.layout.HomeEnv)) {
-		if err := authfiles.MakeDirs(root, agenthome.Rel(dir)); err != nil {
+		if err := safefs.MakeDirs(root, agenthome.Rel(dir)); err != nil {
 			return err
 		}
 	}
@@ -223,7 +222,7 @@ func unsettledInstances(tx *sqlite.Tx) ([]instanceRow, error) {
 
 // removeIdleLocks removes the lock files of holders that died with no unfinished instance to show for it.
 func (s *Store) removeIdleLocks(ctx context.Context) error {
-	paths, err := pathsIn(filepath.Join(s.home, locksDir))
+	paths, err := home.List(s.home.Path(home.LocksDir))
 	for _, path := range paths {
 		if dir, err := s.lockInstance(ctx, filepath.Base(path), false); err == nil {
 			dir.unlock()
@@ -249,7 +248,7 @@ func (s *Store) strayInstances(ctx context.Context) (strayInstances, error) {
 	if err != nil {
 		return strayInstances{}, err
 	}
-	entries, err := os.ReadDir(filepath.Join(s.home, instancesDir))
+	entries, err := os.ReadDir(s.home.Path(home.InstancesDir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return strayInstances{}, err
 	}
@@ -260,7 +259,7 @@ func (s *Store) strayInstances(ctx context.Context) (strayInstances, error) {
 	stray := strayInstances{Unknown: []string{}, Missing: []string{}}
 	for _, e := range entries {
 		if before[e.Name()] == "" && after[e.Name()] == "" {
-			stray.Unknown = append(stray.Unknown, filepath.Join(s.home, instancesDir, e.Name()))
+			stray.Unknown = append(stray.Unknown, s.home.Path(home.InstancesDir, e.Name()))
 		}
 		delete(after, e.Name())
 	}

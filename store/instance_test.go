@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/internal/failpoint"
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/store/agent"
 )
 
@@ -156,7 +157,7 @@ func TestConcurrentPreparesShareOneInstance(t *testing.T) {
 	}
 	wg.Wait()
 	assert.Equal(t, 2, requireSettled(t, s))
-	assert.Empty(t, must(os.ReadDir(filepath.Join(s.Home(), locksDir)))(t))
+	assert.Empty(t, must(os.ReadDir(filepath.Join(s.Home(), home.LocksDir)))(t))
 }
 
 func TestInstanceIDsCannotReachAnotherDirectory(t *testing.T) {
@@ -305,7 +306,7 @@ func TestFailuresLeaveNothingAndLeakNoCredential(t *testing.T) {
 
 	assert.NotContains(t, heard.String(), "made-up")
 	files := readTree(t, s.Home())
-	assert.Contains(t, files[databaseFile]+files[databaseFile+"-wal"], ".codex/auth.json")
+	assert.Contains(t, files[home.DatabaseFile]+files[home.DatabaseFile+"-wal"], ".codex/auth.json")
 	for name, content := range files {
 		assert.Zero(t, strings.Count(content, "made-up"), name)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -105,7 +106,7 @@ func TestPruneGivesDiskSpaceBack(t *testing.T) {
 	assert.InDelta(t, 11, len(pruned.Sessions), 2)
 	assert.Equal(t, "0 size", prunedIDs(pruned)[0])
 	assert.LessOrEqual(t, pruned.BytesAfter, limit)
-	assert.Equal(t, pruned.BytesAfter, fileSize(s.databasePath())+fileSize(s.databasePath()+"-wal"))
+	assert.Equal(t, pruned.BytesAfter, home.FileSize(s.home.Database())+home.FileSize(s.home.Database()+"-wal"))
 	assert.Empty(t, must(s.Prune(ctx, PruneParams{MaxBytes: limit}))(t).Sessions)
 	requireHealthy(t, s)
 }

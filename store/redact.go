@@ -7,11 +7,22 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/stemma-store/stemma/internal/home"
+	"github.com/stemma-store/stemma/internal/secret"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
 // EventRedacted records that a secret was replaced, so that a host can drop its own copies of history.
 const EventRedacted EventKind = "redacted"
+
+// RedactedMark is what takes a secret's place.
+const RedactedMark = secret.Mark
+
+// The bounds on a secret. A shorter one would match ordinary words, and nothing undoes a redaction.
+const (
+	MinSecretBytes = secret.MinBytes
+	MaxSecretBytes = secret.MaxBytes
+)
 
 // RedactParams is a secret to remove.
 type RedactParams struct {
@@ -53,38 +64,30 @@ type NativeSession struct {
 // It ends by rewriting the database, which other writes wait for. If it is cut
 // short, calling it again finishes the job.
 func (s *Store) Redact(ctx context.Context, p RedactParams) (Redaction, error) {
-	secret, err := newSecret(p.Secret)
+	leaked, err := secret.New(p.Secret)
 	if err != nil {
 		return Redaction{}, err
 	}
-	r := &redactor{s: s, secret: secret, Redaction: Redaction{
+	r := &redactor{s: s, secret: leaked, Redaction: Redaction{
 		DryRun: p.DryRun, Replaced: map[string]int{}, Removed: []string{}, Remaining: []string{}, NativeSessions: []NativeSession{},
 	}}
 	for _, step := range []func(context.Context) error{r.redactStored, r.redactHome, r.purge, r.findRemaining, r.findBackups} {
 		if err := step(ctx); err != nil {
-			return Redaction{}, fmt.Errorf("redact: %w", secret.hideIn(err))
+			return Redaction{}, fmt.Errorf("redact: %w", leaked.HideIn(err))
 		}
 	}
 	for _, list := range [][]string{r.Removed, r.Remaining, r.Backups} {
 		for i, text := range list {
-			list[i] = string(secret.replace([]byte(text)))
+			list[i] = string(leaked.Replace([]byte(text)))
 		}
 	}
 	return r.Redaction, nil
 }
 
-// hideIn is for an error that names a path with the secret in it.
-func (s secret) hideIn(err error) error {
-	if text := []byte(err.Error()); s.in(text) {
-		return errors.New(string(s.replace(text)))
-	}
-	return err
-}
-
 type redactor struct {
 	Redaction
 	s      *Store
-	secret secret
+	secret secret.Secret
 }
 
 func (r *redactor) remain(format string, args ...any) {
@@ -139,20 +142,18 @@ func (r *redactor) findBackups(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	inHome, err := pathsIn(filepath.Join(r.s.home, backupsDir))
+	inHome, err := home.List(r.s.home.Path(home.BackupsDir))
 	r.Backups = append([]string{}, inHome...)
 	for _, path := range noted {
 		// One that is missing elsewhere may only have been moved, or be on a disk that is not mounted.
-		if filepath.Dir(path) != filepath.Join(r.s.home, backupsDir) {
+		if filepath.Dir(path) != r.s.home.Path(home.BackupsDir) {
 			r.Backups = append(r.Backups, path)
 		}
 	}
 	// Litestream keeps its own copies of recent pages beside the database.
-	if replica := filepath.Join(r.s.home, litestreamDir); fileSize(replica) > 0 {
+	if replica := r.s.home.Path(home.LitestreamDir); home.FileSize(replica) > 0 {
 		r.Backups = append(r.Backups, replica)
 	}
 	slices.Sort(r.Backups)
 	return err
 }
-
-const litestreamDir = "." + databaseFile + "-litestream"

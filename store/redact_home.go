@@ -5,24 +5,24 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/stemma-store/stemma/internal/authfiles"
+	"github.com/stemma-store/stemma/internal/home"
+	"github.com/stemma-store/stemma/internal/safefs"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
 // redactHome looks through the home's other files. It follows no link, as agents own the instances.
 func (r *redactor) redactHome(ctx context.Context) error {
-	root, err := os.OpenRoot(r.s.home)
+	root, err := os.OpenRoot(r.s.Home())
 	if err != nil {
 		return err
 	}
 	defer root.Close()
 	// A restore that crashed has left a whole database there.
 	if !r.DryRun {
-		if err := root.RemoveAll(restoringDir); err != nil {
+		if err := root.RemoveAll(home.RestoringDir); err != nil {
 			return err
 		}
 	}
@@ -32,10 +32,10 @@ func (r *redactor) redactHome(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err != nil:
-		case entry.IsDir() && slices.Contains([]string{backupsDir, litestreamDir, locksDir}, name):
+		case entry.IsDir() && slices.Contains([]string{home.BackupsDir, home.LitestreamDir, home.LocksDir}, name):
 			return fs.SkipDir
 		// Closing one of the database's files would drop this process's locks on it.
-		case entry.Type().IsRegular() && !r.s.isLiveFile(name):
+		case entry.Type().IsRegular() && !r.s.home.IsDatabaseFile(name):
 			holds, err = r.fileHolds(root, name)
 		}
 		if holds {
@@ -45,31 +45,25 @@ func (r *redactor) redactHome(ctx context.Context) error {
 			return err
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
-			r.remain("perhaps %s: %v", filepath.Join(r.s.home, name), err)
+			r.remain("perhaps %s: %v", r.s.home.Path(name), err)
 		}
 		return nil
 	})
 }
 
-func (s *Store) isLiveFile(name string) bool {
-	return slices.ContainsFunc([]string{"", "-wal", "-shm"}, func(suffix string) bool {
-		return name == databaseFile+suffix || sameFile(filepath.Join(s.home, name), s.databasePath()+suffix)
-	})
-}
-
 func (r *redactor) fileHolds(root *os.Root, name string) (bool, error) {
-	f, _, err := authfiles.Open(root, name)
+	f, _, err := safefs.Open(root, name)
 	if err != nil {
 		return false, err
 	}
 	defer f.Close()
-	return r.secret.inStream(f)
+	return r.secret.InStream(f)
 }
 
 // dropFile removes a file that holds the secret, if it is an agent's own state, which history can stand in for.
 func (r *redactor) dropFile(ctx context.Context, root *os.Root, name string) error {
-	path, parts := filepath.Join(r.s.home, name), strings.SplitN(name, "/", 3)
-	if len(parts) < 3 || parts[0] != instancesDir {
+	path, parts := r.s.home.Path(name), strings.SplitN(name, "/", 3)
+	if len(parts) < 3 || parts[0] != home.InstancesDir {
 		r.remain("%s: edit or remove it", path)
 		return nil
 	}

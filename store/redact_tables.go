@@ -54,7 +54,7 @@ func (r *redactor) findHolders(tx *sqlite.Tx, c textColumn, key string) (holders
 		if err != nil {
 			return nil, err
 		}
-		if r.secret.in(row.Value) {
+		if r.secret.In(row.Value) {
 			holders = append(holders, holder{row.Key, int64(len(row.Value))})
 		}
 	}
@@ -85,12 +85,12 @@ func (r *redactor) redactColumn(ctx context.Context, c textColumn) (int, error) 
 
 func (r *redactor) redactValue(tx *sqlite.Tx, c textColumn, key string) error {
 	old, err := sqlite.Value[json.RawMessage](tx, fmt.Sprintf(`SELECT %q FROM %q WHERE %s = ?`, c.Column, c.Table, c.key), key)
-	if err != nil || !r.secret.in(old) {
+	if err != nil || !r.secret.In(old) {
 		return err
 	}
-	replace := r.secret.replace
+	replace := r.secret.Replace
 	if slices.Contains(jsonColumns, c.Column) {
-		replace = r.secret.replaceInJSON
+		replace = r.secret.ReplaceInJSON
 	}
 	text := string(replace(old))
 	switch {
@@ -135,7 +135,7 @@ const (
 func (r *redactor) outdate(tx *sqlite.Tx, query string, args ...any) error {
 	bindings, err := sqlite.Select[Binding](tx, query, args...)
 	for _, b := range bindings {
-		native := NativeSession{b.Agent, string(r.secret.replace([]byte(b.NativeID)))}
+		native := NativeSession{b.Agent, string(r.secret.Replace([]byte(b.NativeID)))}
 		if b.InstanceID == "" && !slices.Contains(r.NativeSessions, native) {
 			r.NativeSessions = append(r.NativeSessions, native)
 		}
@@ -156,7 +156,7 @@ func (r *redactor) redactBlobs(ctx context.Context) (count int, _ error) {
 		return 0, err
 	}
 	for _, b := range blobs {
-		holds, err := r.secret.inStream(r.s.newFileReader(ctx, b.File))
+		holds, err := r.secret.InStream(r.s.newFileReader(ctx, b.File))
 		if holds && !r.DryRun {
 			err = r.redactBlob(ctx, b.File)
 		}
@@ -176,7 +176,7 @@ func (r *redactor) redactBlobs(ctx context.Context) (count int, _ error) {
 func (r *redactor) redactBlob(ctx context.Context, old File) error {
 	up := r.s.newUpload()
 	defer up.end(ctx)
-	content, err := up.add(ctx, &redactingReader{secret: r.secret, source: r.s.newFileReader(ctx, old)})
+	content, err := up.add(ctx, r.secret.Reader(r.s.newFileReader(ctx, old)))
 	if err != nil {
 		return err
 	}
@@ -222,7 +222,7 @@ func (r *redactor) findRemaining(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if r.secret.in(data) {
+			if r.secret.In(data) {
 				r.remain("an upload that has not finished: redact again once it has, or in an hour")
 				break
 			}

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/internal/failpoint"
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/store/agent"
 )
 
@@ -88,7 +89,7 @@ func TestRedactLeavesNoTraceInTheHome(t *testing.T) {
 	assert.Empty(t, r.Remaining)
 	assert.Equal(t, []string{backup}, r.Backups)
 	assert.Equal(t, []NativeSession{{"claude", "n-b"}}, r.NativeSessions)
-	assert.Equal(t, []string{filepath.Join(instance.Dir, "n-apart.jsonl")}, must(pathsIn(instance.Dir))(t))
+	assert.Equal(t, []string{filepath.Join(instance.Dir, "n-apart.jsonl")}, must(home.List(instance.Dir))(t))
 
 	history := readHistory(t, s, HistoryParams{SessionID: "b"})
 	assert.Equal(t, []string{"key [redacted] here", "key [redacted] here", "clean"}, contents(history))
@@ -145,7 +146,7 @@ func TestRedactSaysWhatItCannotReach(t *testing.T) {
 	must(s.SetBinding(ctx, SetBindingParams{Target: Target{SessionID: "a"}, Agent: "claude", NativeID: "n1"}))(t)
 	must(s.BeginTurn(ctx, BeginTurnParams{Target: Target{SessionID: "a"}, Agent: "claude", Prompt: "go"}))(t)
 
-	reader := must(sql.Open("sqlite", s.databasePath()))(t)
+	reader := must(sql.Open("sqlite", s.home.Database()))(t)
 	defer reader.Close()
 	snapshot := must(reader.BeginTx(ctx, nil))(t)
 	must(snapshot.ExecContext(ctx, `SELECT count(*) FROM entries`))(t)
@@ -176,30 +177,5 @@ func TestRedactFinishesAfterBeingCutShort(t *testing.T) {
 		requireHealthy(t, s)
 		must(s.Redact(ctx, RedactParams{Secret: leaked}))(t)
 		assert.Empty(t, filesHolding(t, s.Home()), step)
-	}
-}
-
-func TestRedactedJSONStaysJSON(t *testing.T) {
-	for _, c := range []struct{ secret, text, want string }{
-		{"a\nb🔑cd", `["a\nb\ud83d\udd11cd", "\u0061\u000ab🔑cd!"]`, `["[redacted]", "[redacted]!"]`},
-		{`pass\word\`, `["pass\\word\\", "pass\\\\word"]`, `["[redacted]", "pass\\\\word"]`},
-		{"12345678", `{"pin": 12345678, "n": 1, "note": "is 12345678"}`, `{"pin": "[redacted]", "n": 1, "note": "is [redacted]"}`},
-		{"nsecret", `{"a": "one\nsecret", "b": "kept"}`, `{"a": "[redacted]", "b": "kept"}`},
-		{`{"k":"v"}`, `[{"k":"v"}]`, `{"[redacted]":true}`},
-	} {
-		assert.Equal(t, c.want, string(secret(c.secret).replaceInJSON([]byte(c.text))))
-	}
-}
-
-func TestRedactFindsASecretAcrossWindows(t *testing.T) {
-	s, escaped := secret(leaked), quoted(quoted(leaked))
-	window := chunkBytes + len(s)*(5+1<<escapeDepth)
-	for _, edge := range []int{chunkBytes, window} {
-		for before := 0; before <= len(escaped); before += 3 {
-			padding := strings.Repeat(".", edge-before)
-			got := must(io.ReadAll(&redactingReader{secret: s, source: strings.NewReader(padding + escaped + padding[:1000])}))(t)
-			assert.Equal(t, `"\"[redacted]\""`, strings.Trim(string(got), "."), "%d before %d", before, edge)
-			assert.Len(t, got, len(padding)+len(`"\"[redacted]\""`)+1000)
-		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -30,9 +31,6 @@ type Restored struct {
 	OutdatedBindings int64 `json:"outdated_bindings"`
 }
 
-// restoringDir is where, in the home, a backup is made ready.
-const restoringDir = ".restoring"
-
 // Restore makes a backup the database of a home, or of [DefaultHome] if that is
 // empty. It is an [ErrBusy] while any process, this one included, has the home
 // open. It verifies and migrates a copy first, and keeps the database that it
@@ -41,23 +39,24 @@ const restoringDir = ".restoring"
 // An agent may remember what the backup does not, so a binding stays resumable
 // only if the replaced database shows that its session has not changed since.
 // Running turns lose their leases, and every earlier feed position falls behind.
-func Restore(ctx context.Context, home string, p RestoreParams) (Restored, error) {
-	restored, err := restore(ctx, home, p)
+func Restore(ctx context.Context, dir string, p RestoreParams) (Restored, error) {
+	restored, err := restore(ctx, dir, p)
 	if err != nil {
 		return Restored{}, fmt.Errorf("restore %s: %w", p.Path, err)
 	}
 	return restored, nil
 }
 
-func restore(ctx context.Context, home string, p RestoreParams) (r Restored, err error) {
+func restore(ctx context.Context, dir string, p RestoreParams) (r Restored, err error) {
 	if p.Path, err = checkBackupFile(p.Path); err != nil {
 		return r, err
 	}
-	if home, err = prepareHome(home, p.AllowNetworkFS); err != nil {
+	at, err := home.Prepare(dir, p.AllowNetworkFS)
+	if err != nil {
 		return r, err
 	}
-	live, staging := filepath.Join(home, databaseFile), filepath.Join(home, restoringDir)
-	if sameFile(p.Path, live) {
+	live, staging := at.Database(), at.Path(home.RestoringDir)
+	if home.SameFile(p.Path, live) {
 		return r, fault.Invalidf("it is the home's own database (name a backup)")
 	}
 	sole, err := sqlite.Seize(ctx, live)
@@ -68,7 +67,7 @@ func restore(ctx context.Context, home string, p RestoreParams) (r Restored, err
 	if err := os.RemoveAll(staging); err != nil { // as a crash left it
 		return r, err
 	}
-	if err := sqlite.CopyFile(ctx, p.Path, filepath.Join(staging, databaseFile)); err != nil {
+	if err := sqlite.CopyFile(ctx, p.Path, filepath.Join(staging, home.DatabaseFile)); err != nil {
 		return r, err
 	}
 	// What cannot be read of the old database is not known, which is the safe side.
@@ -77,8 +76,8 @@ func restore(ctx context.Context, home string, p RestoreParams) (r Restored, err
 	if r, err = readyBackup(ctx, staging, p, old); err != nil {
 		return r, err
 	}
-	keepAs := filepath.Join(home, backupsDir, sqlite.TimedName("replaced", time.Now()))
-	kept, err := sole.Replace(filepath.Join(staging, databaseFile), keepAs)
+	keepAs := at.Path(home.BackupsDir, sqlite.TimedName("replaced", time.Now()))
+	kept, err := sole.Replace(filepath.Join(staging, home.DatabaseFile), keepAs)
 	if kept {
 		r.Replaced = keepAs
 	}
@@ -113,7 +112,7 @@ func readyBackup(ctx context.Context, dir string, p RestoreParams, old successor
 	}); err != nil {
 		return r, err
 	}
-	r.Path, r.Bytes = p.Path, fileSize(p.Path)
+	r.Path, r.Bytes = p.Path, home.FileSize(p.Path)
 	if needsIndex {
 		if err := s.db.Write(ctx, emptyIndex); err != nil {
 			return r, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -23,7 +24,7 @@ func (s *Store) Status(ctx context.Context) (Status, error) {
 			SELECT (SELECT count(*) FROM turns INDEXED BY turns_running WHERE state = 'running' AND lease_expires_at > ?1) AS running_turns,
 			       ?1 - min(?1, coalesce((SELECT min(wake_at) FROM cron_tasks WHERE has_agent = 0), ?1),
 			                    coalesce((SELECT min(wake_at) FROM cron_tasks WHERE has_agent = 1), ?1))                   AS fire_overdue`, tx.Now)
-		status.DatabaseBytes, status.WALBytes = fileSize(s.databasePath()), fileSize(s.databasePath()+"-wal")
+		status.DatabaseBytes, status.WALBytes = home.FileSize(s.home.Database()), home.FileSize(s.home.Database()+"-wal")
 		return status, err
 	})
 }

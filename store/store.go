@@ -6,11 +6,11 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"time"
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/migrations"
 )
@@ -37,7 +37,7 @@ type Options struct {
 
 // Store is an open home. It is safe for concurrent use.
 type Store struct {
-	home string
+	home home.Dir
 	db   *sqlite.DB
 	now  func() time.Time
 	log  *slog.Logger
@@ -45,15 +45,18 @@ type Store struct {
 	userHome string
 }
 
-// Open opens the home directory, or [DefaultHome] if home is empty, creating
+// DefaultHome returns $STEMMA_HOME, or else .stemma in the user's home directory.
+func DefaultHome() (string, error) { return home.Default() }
+
+// Open opens the home directory, or [DefaultHome] if dir is empty, creating
 // and migrating it as needed. A database is copied to backups/ before it is
 // migrated; one from a newer version is left untouched, with [ErrVersion].
-func Open(ctx context.Context, home string, opts Options) (*Store, error) {
-	home, err := prepareHome(home, opts.AllowNetworkFS)
+func Open(ctx context.Context, dir string, opts Options) (*Store, error) {
+	at, err := home.Prepare(dir, opts.AllowNetworkFS)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{home: home, now: opts.Now, log: opts.Logger, userHome: opts.UserHome}
+	s := &Store{home: at, now: opts.Now, log: opts.Logger, userHome: opts.UserHome}
 	if s.now == nil {
 		s.now = time.Now
 	}
@@ -62,9 +65,9 @@ func Open(ctx context.Context, home string, opts Options) (*Store, error) {
 	}
 	settled := false
 	s.db, err = sqlite.Open(ctx, sqlite.Config{
-		Path:       filepath.Join(home, databaseFile),
+		Path:       at.Database(),
 		Migrations: migrations.FS,
-		BackupDir:  filepath.Join(home, backupsDir),
+		BackupDir:  at.Path(home.BackupsDir),
 		SyncNormal: opts.SyncNormal,
 		Now:        s.now,
 		OnCommit:   opts.OnCommit,
@@ -89,7 +92,7 @@ func Open(ctx context.Context, home string, opts Options) (*Store, error) {
 func (s *Store) Close() error { return s.db.Close() }
 
 // Home returns the absolute path of the home directory.
-func (s *Store) Home() string { return s.home }
+func (s *Store) Home() string { return string(s.Home()) }
 
 // Ping returns an error if the store is closed, unreadable, or has stopped
 // writing because of damage or a newer version.

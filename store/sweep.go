@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -26,7 +27,7 @@ func (s *Store) Sweep(ctx context.Context) error {
 		err = s.collect(ctx)
 	}
 	// On a full disk the writes above may fail, and this may be what makes room.
-	return errors.Join(err, removeAll(s.litter()), s.removeIdleLocks(ctx))
+	return errors.Join(err, home.RemoveAll(s.home.Leftovers(s.now())), s.removeIdleLocks(ctx))
 }
 
 // collect removes what earlier commits have marked for removal.

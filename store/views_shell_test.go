@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/internal/home"
 )
 
 // The sqlite3 shell of Debian 12 is version 3.40, much older than the driver's.
@@ -22,7 +24,7 @@ func TestViewsInTheStockShell(t *testing.T) {
 
 	for _, row := range queryRows(t, s, `SELECT name FROM sqlite_schema WHERE type = 'view' AND name GLOB 'v_*'`) {
 		view := row[0].(string)
-		shell := exec.CommandContext(t.Context(), "sqlite3", "-readonly", "-json", filepath.Join(s.Home(), databaseFile), "SELECT * FROM "+view)
+		shell := exec.CommandContext(t.Context(), "sqlite3", "-readonly", "-json", filepath.Join(s.Home(), home.DatabaseFile), "SELECT * FROM "+view)
 		shell.Env = []string{"HOME=" + t.TempDir()}
 		out, err := shell.CombinedOutput()
 		require.NoError(t, err, "%s: %s", view, out)

@@ -1,5 +1,5 @@
 // Package authfiles copies an agent's login into a directory that stands in
-// for its home, and reads and writes there without trusting what it finds.
+// for its home.
 //
 // No error from this package quotes a file's content.
 package authfiles
@@ -9,16 +9,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"syscall"
 	"time"
-)
 
-// MaxBytes is the size of the largest file that is copied.
-const MaxBytes = 16 << 20
+	"github.com/stemma-store/stemma/internal/safefs"
+)
 
 var byteOrderMark = []byte("\ufeff")
 
@@ -37,7 +35,7 @@ type File struct {
 // Load reads the source, which may be a symlink. A source that does not exist
 // is no error. Refresh tokens are blanked unless plain is set.
 func (f *File) Load(plain bool) error {
-	content, err := readSource(f.Source)
+	content, err := safefs.ReadTrusted(f.Source)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		f.Missing = true
 		return nil
@@ -65,7 +63,7 @@ func Seed(root *os.Root, files []File, settings map[string]string) error {
 	for name, object := range settings {
 		base, copied := contents[name]
 		if !copied {
-			base, _ = Read(root, name) // what cannot be read safely is replaced
+			base, _ = safefs.Read(root, name) // what cannot be read safely is replaced
 		}
 		merged, err := setKeys(base, object)
 		if err != nil {
@@ -74,7 +72,7 @@ func Seed(root *os.Root, files []File, settings map[string]string) error {
 		contents[name] = merged
 	}
 	for name, content := range contents {
-		if err := Write(root, name, content); err != nil {
+		if err := safefs.Write(root, name, content); err != nil {
 			return err
 		}
 	}
@@ -98,28 +96,4 @@ func setKeys(base []byte, object string) ([]byte, error) {
 	enc.SetIndent("", "  ")
 	err := enc.Encode(have)
 	return out.Bytes(), err
-}
-
-func readSource(name string) ([]byte, error) {
-	f, err := os.OpenFile(name, os.O_RDONLY|nonblock, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, &fs.PathError{Op: "read", Path: name, Err: ErrNotRegular}
-	}
-	return readSmall(f)
-}
-
-func readSmall(f *os.File) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(f, MaxBytes+1))
-	if err == nil && len(data) > MaxBytes {
-		return nil, fmt.Errorf("%s is larger than %d MiB", f.Name(), MaxBytes>>20)
-	}
-	return data, err
 }

@@ -14,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/internal/safefs"
 )
 
 func load(t *testing.T, content string, plain bool) File {
@@ -78,7 +80,7 @@ func TestLoadSources(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(dir+"/file", []byte("x"), 0o600))
 	require.NoError(t, os.WriteFile(dir+"/huge", nil, 0o600))
-	require.NoError(t, os.Truncate(dir+"/huge", MaxBytes+1))
+	require.NoError(t, os.Truncate(dir+"/huge", safefs.MaxReadBytes+1))
 	require.NoError(t, os.Symlink("file", dir+"/link"))
 	require.NoError(t, syscall.Mkfifo(dir+"/fifo", 0o600))
 
@@ -97,7 +99,7 @@ func TestSeedKeepsTheAgentsOwnSettings(t *testing.T) {
 	root := newRoot(t)
 	require.NoError(t, root.WriteFile("s.json", []byte(`{"theme":"dark","days":1}`), 0o644))
 	require.NoError(t, Seed(root, nil, map[string]string{"s.json": `{"days":9}`}))
-	got, err := Read(root, "s.json")
+	got, err := safefs.Read(root, "s.json")
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"theme":"dark","days":9}`, string(got))
 }
@@ -126,14 +128,14 @@ func TestWhatAnAgentLeftNeverReachesOutside(t *testing.T) {
 
 				require.NoError(t, Seed(root, []File{load(t, "login", false)}, map[string]string{".agent/settings.json": `{"a":1}`}))
 				for file, want := range map[string]string{".agent/auth.json": "login", ".agent/settings.json": "{\n  \"a\": 1\n}\n"} {
-					got, err := Read(root, file)
+					got, err := safefs.Read(root, file)
 					require.NoError(t, err)
 					assert.Equal(t, want, string(got))
 					info, err := root.Lstat(file)
 					require.NoError(t, err)
 					assert.Equal(t, os.FileMode(0o600), info.Mode())
 				}
-				require.NoError(t, RemoveAll(root, ".agent"))
+				require.NoError(t, safefs.RemoveAll(root, ".agent"))
 				assert.NoDirExists(t, filepath.Join(root.Name(), ".agent"))
 
 				entries, err := os.ReadDir(outside)

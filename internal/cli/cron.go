@@ -12,7 +12,6 @@ import (
 
 	"github.com/stemma-store/stemma/internal/schedule"
 	"github.com/stemma-store/stemma/store"
-	"github.com/stemma-store/stemma/store/runner"
 )
 
 func (a *app) cronCommands() []*cobra.Command {
@@ -21,11 +20,6 @@ func (a *app) cronCommands() []*cobra.Command {
 		a.cronSwitchCommand("pause", "Stop a task from firing", (*store.Store).PauseCronTask),
 		a.cronSwitchCommand("resume", "Let a paused task fire again, from now on", (*store.Store).ResumeCronTask),
 		a.cronNextCommand(), a.cronLogCommand(), a.cronClaimCommand(), a.cronRenewCommand(), a.cronAckCommand())}
-}
-
-// fireCron runs in the background of serve until ctx ends.
-func (svc *service) fireCron(ctx context.Context) {
-	svc.runner.FireCron(ctx, runner.CronOptions{Logger: svc.log})
 }
 
 func (a *app) cronAddCommand() *cobra.Command {

@@ -53,15 +53,6 @@ config.toml apply.`,
 	return cmd
 }
 
-// prune keeps the store to the limits in config.toml.
-func (svc *service) prune(ctx context.Context) error {
-	pruned, err := svc.store.Prune(ctx, svc.config.Prune.Params())
-	if len(pruned.Sessions) > 0 {
-		svc.log.InfoContext(ctx, "pruned", "sessions", len(pruned.Sessions), "bytes", pruned.BytesAfter)
-	}
-	return err
-}
-
 func (a *app) printPruned(p store.Pruned) error {
 	if a.json {
 		return a.printJSON(p)

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/stemma-store/stemma/internal/agenthome"
-	"github.com/stemma-store/stemma/internal/authfiles"
 	"github.com/stemma-store/stemma/internal/format"
+	"github.com/stemma-store/stemma/internal/safefs"
 	"github.com/stemma-store/stemma/store"
 )
 
@@ -39,7 +39,7 @@ func WriteTranscript(home string, req Request, history iter.Seq2[store.Entry, er
 	if err := format.Write(&file, d.format, h, withoutUsage(history)); err != nil {
 		return t, err
 	}
-	return t, t.inHome(func(root *os.Root) error { return authfiles.Write(root, t.name, file.data.Bytes()) })
+	return t, t.inHome(func(root *os.Root) error { return safefs.Write(root, t.name, file.data.Bytes()) })
 }
 
 // IsRefusal reports whether a turn failed because the model would not take what it was sent.
@@ -89,7 +89,7 @@ func (t Transcript) inHome(do func(*os.Root) error) error {
 		return err
 	}
 	defer instances.Close()
-	root, err := authfiles.OpenDir(instances, filepath.Base(t.home))
+	root, err := safefs.OpenDir(instances, filepath.Base(t.home))
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/format"
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/schedule"
 	"github.com/stemma-store/stemma/store"
 )
@@ -98,7 +99,7 @@ func ImportReader(ctx context.Context, st *store.Store, name string, r io.Reader
 	if name == "." || !filepath.IsLocal(name) || len(name) > 255 || strings.ContainsRune(name, 0) {
 		return im.report, fault.Invalidf("name %.64q is not the name of a file", name)
 	}
-	dir, err := os.MkdirTemp(st.Home(), ".import-") // a sweep removes it if this process is killed
+	dir, err := home.Dir(st.Home()).MakeImportDir()
 	if err != nil {
 		return im.report, err
 	}

@@ -52,6 +52,9 @@ func describeType(name string, t types.Type) []string {
 	facts := []string{name + " type " + spell(t.Underlying())}
 	if fields, ok := t.Underlying().(*types.Struct); ok {
 		facts[0] = name + " type struct"
+		if types.Comparable(t) { // so a program may use == on it, or have it as a map's key
+			facts = append(facts, name+" comparable")
+		}
 		for field := range fields.Fields() {
 			if field.Exported() {
 				facts = append(facts, name+"."+field.Name()+" "+spell(field.Type()))

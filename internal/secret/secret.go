@@ -1,10 +1,11 @@
-package store
+// Package secret finds a secret in bytes and replaces it, as it is or
+// JSON-escaped in any way. No error from this package quotes a secret.
+package secret
 
 import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,37 +16,41 @@ import (
 	"github.com/stemma-store/stemma/internal/fault"
 )
 
-// RedactedMark is what takes a secret's place.
-const RedactedMark = "[redacted]"
+// Mark is what takes a secret's place.
+const Mark = "[redacted]"
 
 // The bounds on a secret. A shorter one would match ordinary words, and nothing undoes a redaction.
 const (
-	MinSecretBytes = 6
-	MaxSecretBytes = 16 << 10
+	MinBytes = 6
+	MaxBytes = 16 << 10
 )
 
 // escapeDepth is how many times over a secret may have been put in a JSON string.
 const escapeDepth = 4
 
-// secret finds itself in text, as it is or JSON-escaped in any way.
-type secret []byte
+// Secret is text to find.
+type Secret []byte
 
-// newSecret never quotes the text in an error.
-func newSecret(text string) (secret, error) {
+// New returns the secret that is text, if it can be replaced safely.
+func New(text string) (Secret, error) {
 	switch {
-	case len(strings.TrimSpace(text)) < MinSecretBytes:
-		return nil, fault.Invalidf("the secret must be at least %d bytes, or it would match ordinary text", MinSecretBytes)
-	case strings.Contains(RedactedMark, text):
-		return nil, fault.Invalidf("the secret is part of %s, which is what replaces it", RedactedMark)
+	case len(strings.TrimSpace(text)) < MinBytes:
+		return nil, fault.Invalidf("the secret must be at least %d bytes, or it would match ordinary text", MinBytes)
+	case strings.Contains(Mark, text):
+		return nil, fault.Invalidf("the secret is part of %s, which is what replaces it", Mark)
+	case len(text) > MaxBytes:
+		return nil, fault.TooLargef("the secret is %d bytes; the limit is %d", len(text), MaxBytes)
+	case !utf8.ValidString(text):
+		return nil, fault.Invalidf("the secret is not valid UTF-8")
 	}
-	return secret(text), checkString("the secret", text, MaxSecretBytes)
+	return Secret(text), nil
 }
 
 // extent is the bytes from start up to end.
 type extent struct{ start, end int }
 
 // find returns where the secret is, in order and with no overlaps.
-func (s secret) find(text []byte) []extent {
+func (s Secret) find(text []byte) []extent {
 	found := s.findEscaped(text, escapeDepth)
 	slices.SortFunc(found, func(a, b extent) int { return a.start - b.start })
 	var joined []extent
@@ -59,7 +64,7 @@ func (s secret) find(text []byte) []extent {
 	return joined
 }
 
-func (s secret) findEscaped(text []byte, depth int) (found []extent) {
+func (s Secret) findEscaped(text []byte, depth int) (found []extent) {
 	for at := 0; ; at += len(s) {
 		i := bytes.Index(text[at:], s)
 		if i < 0 {
@@ -84,7 +89,8 @@ func (s secret) findEscaped(text []byte, depth int) (found []extent) {
 	return found
 }
 
-func (s secret) in(text []byte) bool { return len(s.findEscaped(text, escapeDepth)) > 0 }
+// In reports whether text holds the secret.
+func (s Secret) In(text []byte) bool { return len(s.findEscaped(text, escapeDepth)) > 0 }
 
 // escapeAt returns the character that text begins with an escape for, and the escape's length, or 0.
 func escapeAt(text []byte) (rune, int) {
@@ -145,90 +151,58 @@ func (u *unescaper) advanceTo(plain int) int {
 	return u.at
 }
 
-func (s secret) replace(text []byte) []byte { return mark(text, s.find(text)) }
+// Replace returns text with [Mark] in the secret's place.
+func (s Secret) Replace(text []byte) []byte { return mark(text, s.find(text)) }
 
 func mark(text []byte, found []extent) []byte {
 	marked, from := make([]byte, 0, len(text)), 0
 	for _, e := range found {
-		marked, from = append(append(marked, text[from:e.start]...), RedactedMark...), e.end
+		marked, from = append(append(marked, text[from:e.start]...), Mark...), e.end
 	}
 	return append(marked, text[from:]...)
 }
 
 var jsonScalar = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`)
 
-// replaceInJSON gives up as little more than the secret as it must for the text
+// ReplaceInJSON gives up as little more than the secret as it must for the text
 // to stay JSON: the string or number that holds it, or failing that, everything.
-func (s secret) replaceInJSON(text []byte) []byte {
-	if replaced := s.replace(text); json.Valid(replaced) {
+func (s Secret) ReplaceInJSON(text []byte) []byte {
+	if replaced := s.Replace(text); json.Valid(replaced) {
 		return replaced
 	}
 	replaced := jsonScalar.ReplaceAllFunc(text, func(scalar []byte) []byte {
-		if replaced := s.replace(scalar); scalar[0] == '"' && json.Valid(replaced) || !s.in(scalar) {
+		if replaced := s.Replace(scalar); scalar[0] == '"' && json.Valid(replaced) || !s.In(scalar) {
 			return replaced
 		}
-		return []byte(`"` + RedactedMark + `"`)
+		return []byte(`"` + Mark + `"`)
 	})
-	if s.in(replaced) {
-		return []byte(`{"` + RedactedMark + `":true}`)
+	if s.In(replaced) {
+		return []byte(`{"` + Mark + `":true}`)
 	}
 	return replaced
 }
 
-// redactingReader yields its source with the secret replaced, and holds little of it at a time.
-type redactingReader struct {
-	secret secret
-	source io.Reader
-	held   []byte // read, but perhaps the start of a secret
-	ready  []byte
-	found  bool
-	ended  bool
+// HideIn is for an error that may name a path with the secret in it.
+func (s Secret) HideIn(err error) error {
+	if text := []byte(err.Error()); s.In(text) {
+		return errors.New(string(s.Replace(text)))
+	}
+	return err
 }
 
-func (r *redactingReader) Read(p []byte) (int, error) {
-	for len(r.ready) == 0 {
-		if r.ended {
-			return 0, io.EOF
-		}
-		if err := r.refill(); err != nil {
-			return 0, err
-		}
+// CouldBe reports whether redacted is what text would become if some secret
+// were replaced in it. It knows no secret, so any bytes may stand at a [Mark].
+func CouldBe(redacted, text string) bool {
+	parts := strings.Split(redacted, Mark)
+	if len(parts) == 1 {
+		return redacted == text
 	}
-	n := copy(p, r.ready)
-	r.ready = r.ready[n:]
-	return n, nil
-}
-
-func (r *redactingReader) refill() error {
-	// The longest that the secret can be: each byte as \u00XX, whose backslash doubles at each further depth.
-	longest := len(r.secret) * (5 + 1<<escapeDepth)
-	window := bytes.NewBuffer(r.held)
-	_, err := io.CopyN(window, r.source, int64(chunkBytes+longest))
-	if r.ended = errors.Is(err, io.EOF); err != nil && !r.ended {
-		return err
-	}
-	text := window.Bytes()
-	found, cut := r.secret.find(text), len(text)
-	if !r.ended {
-		// The next window must not start inside a secret, or among an escape's backslashes.
-		for cut -= longest; cut > longest && text[cut-1] == '\\'; {
-			cut--
+	rest, ok := strings.CutPrefix(text, parts[0])
+	for _, part := range parts[1 : len(parts)-1] {
+		if !ok {
+			return false
 		}
-		if found = slices.DeleteFunc(found, func(e extent) bool { return e.start >= cut }); len(found) > 0 {
-			cut = max(cut, found[len(found)-1].end)
-		}
+		_, rest, ok = strings.Cut(rest, part)
 	}
-	r.ready, r.held, r.found = mark(text[:cut], found), slices.Clone(text[cut:]), r.found || len(found) > 0
-	return nil
-}
-
-// inStream reads source as far as the secret, if it is there.
-func (s secret) inStream(source io.Reader) (bool, error) {
-	r := redactingReader{secret: s, source: source}
-	for !r.found && !r.ended {
-		if err := r.refill(); err != nil {
-			return false, err
-		}
-	}
-	return r.found, nil
+	return ok && strings.HasSuffix(rest, parts[len(parts)-1])
 }

@@ -1,4 +1,6 @@
-package authfiles
+// Package safefs reads and writes under a root that an agent may have changed.
+// It follows no symlink, never waits on a FIFO, and replaces files atomically.
+package safefs
 
 import (
 	"bytes"
@@ -43,10 +45,9 @@ func Replace(root *os.Root, name string, content io.Reader, perm fs.FileMode) er
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(f, content); err == nil {
-		err = f.Sync()
-	}
-	if err = errors.Join(err, f.Close()); err == nil {
+	_, err = io.Copy(f, content)
+	err = errors.Join(err, f.Sync(), f.Close())
+	if err == nil {
 		err = root.Rename(temp, name)
 	}
 	if err != nil {
@@ -181,4 +182,32 @@ func OpenDir(root *os.Root, name string) (*os.Root, error) {
 		return nil, notDir
 	}
 	return dir, nil
+}
+
+// MaxReadBytes is the size of the largest file that is read whole.
+const MaxReadBytes = 16 << 20
+
+// ReadTrusted returns a small file of the user's own, so it follows a symlink.
+func ReadTrusted(name string) ([]byte, error) {
+	f, err := os.OpenFile(name, os.O_RDONLY|nonblock, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, &fs.PathError{Op: "read", Path: name, Err: ErrNotRegular}
+	}
+	return readSmall(f)
+}
+
+func readSmall(f *os.File) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(f, MaxReadBytes+1))
+	if err == nil && len(data) > MaxReadBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB", f.Name(), MaxReadBytes>>20)
+	}
+	return data, err
 }

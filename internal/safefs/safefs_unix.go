@@ -1,6 +1,6 @@
 //go:build unix
 
-package authfiles
+package safefs
 
 import (
 	"io/fs"
