@@ -18,8 +18,10 @@ type Bundle struct {
 	// Session's counts and usage follow from its entries, so Import ignores them.
 	Session Session `json:"session"`
 	// Fork says more about Session.SourceID.
-	Fork      ForkPoint    `json:"fork,omitzero"`
-	Origin    Origin       `json:"origin,omitzero"`
+	Fork   ForkPoint `json:"fork,omitzero"`
+	Origin Origin    `json:"origin,omitzero"`
+	// Source is set if the bundle is being read from an agent's transcript.
+	Source    *Source      `json:"-"`
 	CronTasks []CronTask   `json:"cron_tasks,omitempty"`
 	Files     []BundleFile `json:"files,omitempty"`
 	Children  []*Bundle    `json:"-"`
@@ -47,6 +49,8 @@ type Origin struct {
 	Format string `json:"format"`
 	// HeadID is the entry at which it ended.
 	HeadID string `json:"head_id,omitempty"`
+	// LastCopiedID is the last of the entries that it had copied from another session, whose usage counts there.
+	LastCopiedID string `json:"last_copied_id,omitempty"`
 	// Header is its first record, in formats where that is not an entry.
 	Header json.RawMessage `json:"header,omitempty"`
 }

@@ -32,15 +32,17 @@ type SearchParams struct {
 // SearchHit is an entry that a search found.
 type SearchHit struct {
 	// SessionID has the entry in its history. An entry that forks share is found once.
-	SessionID    string    `json:"session_id"`
-	SessionTitle string    `json:"session_title,omitempty"`
-	EntryID      string    `json:"entry_id"`
-	Seq          int64     `json:"seq"`
-	Turn         int64     `json:"turn"`
-	Type         EntryType `json:"type" enum:"user_message,agent_message,thinking,tool_call,tool_result,compaction,other"`
-	ToolName     string    `json:"tool_name,omitempty"`
-	Time         time.Time `json:"time"`
-	Inherited    bool      `json:"inherited,omitempty"`
+	SessionID    string `json:"session_id"`
+	SessionTitle string `json:"session_title,omitempty"`
+	// SessionFirstPrompt is the start of the session's first prompt, if it has no title.
+	SessionFirstPrompt string    `json:"session_first_prompt,omitempty"`
+	EntryID            string    `json:"entry_id"`
+	Seq                int64     `json:"seq"`
+	Turn               int64     `json:"turn"`
+	Type               EntryType `json:"type" enum:"user_message,agent_message,thinking,tool_call,tool_result,compaction,other"`
+	ToolName           string    `json:"tool_name,omitempty"`
+	Time               time.Time `json:"time"`
+	Inherited          bool      `json:"inherited,omitempty"`
 	// Rewound marks an entry on a branch that the session has left. Only a search of everything finds those.
 	Rewound bool `json:"rewound,omitempty"`
 	// Snippet is one line of plain text around a match, and Highlights are the matches in it, in order.
@@ -182,6 +184,13 @@ func loadHit(tx *sqlite.Tx, entry int64, phrases []phrase, sessions []int64) (Se
 		return SearchHit{}, false, err
 	}
 	hit.SessionID, hit.SessionTitle, hit.Inherited, hit.Rewound = seer.ID, seer.Title, seer.PK != row.Owner, !inHistory
+	if seer.Title == "" {
+		session, err := loadSession(tx, seer.ID)
+		if err != nil {
+			return SearchHit{}, false, err
+		}
+		hit.SessionFirstPrompt = session.FirstPrompt
+	}
 	hit.Snippet, hit.Highlights = snippet(searchText(hit.Type, row.Content), phrases)
 	return hit, true, nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -65,8 +66,8 @@ func (a *app) printHit(hit store.SearchHit) error {
 	if hit.Rewound {
 		where += "  (rewound; entry " + hit.EntryID + ")"
 	}
-	if hit.SessionTitle != "" {
-		where += "  " + cell(hit.SessionTitle)
+	if name := cmp.Or(hit.SessionTitle, hit.SessionFirstPrompt); name != "" {
+		where += "  " + cell(name)
 	}
 	var line strings.Builder
 	from := 0

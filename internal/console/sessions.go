@@ -23,7 +23,7 @@ func (h heading) Name() string {
 	if h.Title == "" && len(h.Channels) > 0 {
 		return channelName(h.Channels[0])
 	}
-	return line(200, cmp.Or(h.Title, h.ID))
+	return line(200, cmp.Or(h.Session.Name(), h.ID))
 }
 
 func channelName(c store.Channel) string { return line(200, cmp.Or(c.Label, c.Channel)) }
