@@ -92,7 +92,7 @@ func Open(ctx context.Context, dir string, opts Options) (*Store, error) {
 func (s *Store) Close() error { return s.db.Close() }
 
 // Home returns the absolute path of the home directory.
-func (s *Store) Home() string { return string(s.Home()) }
+func (s *Store) Home() string { return string(s.home) }
 
 // Ping returns an error if the store is closed, unreadable, or has stopped
 // writing because of damage or a newer version.
