@@ -96,10 +96,16 @@ func (t tally) minus(u tally) tally {
 // session (which may not exist yet, and be 0) gets it when that is published.
 func insertBranch(tx *sqlite.Tx, session, stage int64, parent node) (int64, error) {
 	return tx.Insert(`
-		INSERT INTO branches (session, stage, parent_branch, parent_seq, last_inherited)
-		VALUES (iif(?2 IS NULL, ?1, NULL), ?2, ?3, ?4,
-		        (SELECT iif(session = ?1 OR stage = ?2, last_inherited, ?5) FROM branches WHERE pk = ?3))`,
-		sqlite.Null(session), sqlite.Null(stage), sqlite.Null(parent.Branch), parent.Seq, parent.PK)
+		INSERT INTO branches (session, stage, parent_branch, parent_seq, last_inherited, last_copied, first_prompt)
+		SELECT iif(?2 IS NULL, ?1, NULL), ?2, ?3, ?4,
+		       iif(above.session = ?1 OR above.stage = ?2, above.last_inherited, ?5),
+		       min(above.last_copied, ?5),
+		       coalesce(above.first_prompt, (
+		           SELECT pk FROM entries INDEXED BY entries_spoken
+		           WHERE ?6 > 0 AND branch = ?3 AND seq <= ?4 AND spoken AND type = 'user_message'
+		           ORDER BY seq LIMIT 1))
+		FROM (SELECT 1) LEFT JOIN branches above ON above.pk = ?3`,
+		sqlite.Null(session), sqlite.Null(stage), sqlite.Null(parent.Branch), parent.Seq, sqlite.Null(parent.PK), parent.Turn)
 }
 
 // branchUnder returns a branch of the session whose next entry will be a child

@@ -120,7 +120,11 @@ func (s *Store) ResetChannel(ctx context.Context, p ResetChannelParams) (Channel
 		if err != nil {
 			return Channel{}, err
 		}
-		return startChannel(tx, key, like, cmp.Or(p.Reason, "the channel was reset"))
+		c, err := startChannel(tx, key, like, cmp.Or(p.Reason, "the channel was reset"))
+		if err != nil {
+			return Channel{}, err
+		}
+		return c, inheritChosenModel(tx, c.SessionID, old.SessionID)
 	})
 }
 

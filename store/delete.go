@@ -70,6 +70,9 @@ func deleteSession(tx *sqlite.Tx, session sessionState, reason string) error {
 	if err := closeChannels(tx, session.sessionRef, reason); err != nil {
 		return err
 	}
+	if err := forgetSources(tx, session.sessionRef); err != nil {
+		return err
+	}
 	if err := releaseBranches(tx, session.PK); err != nil {
 		return err
 	}
@@ -123,6 +126,9 @@ func clearSession(tx *sqlite.Tx, session sessionState, reason string) error {
 		return err
 	}
 	if err := forgetToolChecks(tx, session.PK); err != nil {
+		return err
+	}
+	if err := forgetSources(tx, session.sessionRef); err != nil {
 		return err
 	}
 	if err := moveHead(tx, &session, place{}); err != nil {

@@ -162,7 +162,10 @@ func insertFork(tx *sqlite.Tx, p ForkParams, ownerID string, cut node) (sessionR
 		like.Metadata = p.Metadata
 	}
 	target, err := insertSession(tx, like)
-	if err != nil || cut.Seq == 0 {
+	if err != nil {
+		return sessionRef{}, err
+	}
+	if err := inheritChosenModel(tx, target.ID, p.SourceID); err != nil || cut.Seq == 0 {
 		return target.sessionRef, err
 	}
 	// The empty branch is what keeps the inherited entries if the source goes.
