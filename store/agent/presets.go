@@ -23,6 +23,7 @@ func launches() map[string]Spec {
 			AllowFlags: []string{"-c", `sandbox_mode="danger-full-access"`},
 		},
 		"copilot": {Driver: DriverACP, Command: []string{"copilot", "--acp"}, ModelFlag: model()},
+		"gemini":  {Driver: DriverACP, Command: []string{"gemini", "--acp"}, Provider: "google", ModelFlag: model()},
 		// Left to themselves, these two decide what to allow and never ask.
 		"opencode": {
 			Driver: DriverACP, Command: []string{"opencode", "acp"},

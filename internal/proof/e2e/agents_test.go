@@ -16,12 +16,16 @@ const dummyKey = "dummy-key-for-the-mock"
 var (
 	// rebuilders resume a transcript that Stemma wrote.
 	rebuilders = []string{"claude", "codex"}
-	// Of the ACP agents, copilot has only session/load, and the others session/resume.
-	everyAgent = []string{"claude", "codex", "copilot", "claude-acp", "opencode"}
+	// Of the ACP agents, copilot and gemini have only session/load, and the others session/resume.
+	everyAgent = []string{"claude", "codex", "copilot", "claude-acp", "opencode", "gemini"}
 )
 
 // settings is what config.toml lays over a built-in agent.
 type settings struct {
+	Driver      string            `toml:"driver,omitempty"`
+	Mode        string            `toml:"mode,omitempty"`
+	Home        string            `toml:"home,omitempty"`
+	Silence     string            `toml:"silence_timeout,omitempty"`
 	Command     []string          `toml:"command"`
 	Model       string            `toml:"model,omitempty"`
 	Permissions string            `toml:"permissions,omitempty"`
@@ -45,13 +49,17 @@ func script(path string) []string {
 	return []string{filepath.Join(installed, "node", "bin", "node"), module(path)}
 }
 
-// agentSettings points each agent at the model, and turns off all else that uses the network.
+// geminiSettings has what Gemini CLI takes only from a file.
+const geminiSettings = `{"security":{"auth":{"selectedType":"gemini-api-key"}},"privacy":{"usageStatisticsEnabled":false},
+	"general":{"enableAutoUpdate":false,"enableAutoUpdateNotification":false,"maxAttempts":2}}`
+
+// agentSettings points each agent at the model, turns off all else that uses the network, and cuts its retries short.
 func agentSettings(url string) map[string]*settings {
 	platform := map[string]string{"amd64": "linux-x64", "arm64": "linux-arm64"}[runtime.GOARCH]
 	claudeEnv := func() map[string]string {
 		return map[string]string{
 			"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": dummyKey,
-			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1",
+			"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1", "CLAUDE_CODE_MAX_RETRIES": "1",
 		}
 	}
 	return map[string]*settings{
@@ -79,6 +87,11 @@ func agentSettings(url string) map[string]*settings {
 				"OPENCODE_DISABLE_LSP_DOWNLOAD": "1", "OPENCODE_PURE": "1", "npm_config_offline": "true",
 			},
 		},
+		"gemini": {
+			Command: append(script("@google/gemini-cli/bundle/gemini.js"), "--acp"), Model: "gemini-2.5-pro",
+			AllowKinds: []string{"execute"},
+			Env:        map[string]string{"GEMINI_API_KEY": dummyKey, "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_CLI_NO_RELAUNCH": "1"},
+		},
 		"pi": {
 			Command: append(script("@mariozechner/pi-coding-agent/dist/cli.js"), "-p"), Model: "mock/mock-model",
 			Env: map[string]string{"PI_OFFLINE": "1", "PI_SKIP_VERSION_CHECK": "1", "PI_TELEMETRY": "0"},
@@ -89,7 +102,7 @@ func agentSettings(url string) map[string]*settings {
 func codexFlags(url, auth string) (flags []string) {
 	for _, setting := range []string{
 		`model_provider="mock"`,
-		`model_providers.mock={name="mock",wire_api="responses",base_url="` + url + `/v1",` + auth + `}`,
+		`model_providers.mock={name="mock",wire_api="responses",request_max_retries=0,stream_max_retries=1,base_url="` + url + `/v1",` + auth + `}`,
 		`chatgpt_base_url="` + url + `"`,
 		"check_for_update_on_startup=false", "analytics.enabled=false", "feedback.enabled=false",
 		"features.plugins=false", "features.apps=false",

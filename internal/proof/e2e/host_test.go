@@ -73,6 +73,7 @@ func newHost(t *testing.T) *host {
 	t.Cleanup(server.Close)
 	h.modelURL = server.URL
 	h.agents = agentSettings(server.URL)
+	h.write(".gemini/settings.json", geminiSettings)
 	return h
 }
 
@@ -161,14 +162,9 @@ func (h *host) request(name string) mockmodel.Request {
 }
 
 // seen returns the markers of the user's messages in that request.
-func (h *host) seen(name string) (names []string) {
+func (h *host) seen(name string) []string {
 	h.t.Helper()
-	for _, item := range h.request(name).Items {
-		if item.Kind == mockmodel.User {
-			names = append(names, mockmodel.Markers(item.Text)...)
-		}
-	}
-	return names
+	return h.request(name).Seen()
 }
 
 func (h *host) await(event <-chan struct{}, what string) {
@@ -185,7 +181,7 @@ func (h *host) deleteNativeSessions() {
 	h.t.Helper()
 	instances := filepath.Join(h.user, ".stemma", "instances")
 	var dirs []string
-	for _, pattern := range []string{"*/.claude/projects", "*/.codex/sessions", "*/.copilot/session-state", "*/.local/share/opencode"} {
+	for _, pattern := range []string{"*/.claude/projects", "*/.codex/sessions", "*/.copilot/session-state", "*/.local/share/opencode", "*/.gemini/tmp/*/chats"} {
 		found, err := fs.Glob(os.DirFS(instances), pattern)
 		require.NoError(h.t, err)
 		dirs = append(dirs, found...)

@@ -18,7 +18,7 @@ func outline(items []mockmodel.Item) (lines []string) {
 	for _, item := range items {
 		text := strings.TrimSpace(item.Text)
 		switch item.Kind {
-		case mockmodel.System:
+		case mockmodel.System, mockmodel.Thinking, mockmodel.Image:
 			continue
 		case mockmodel.User:
 			if mockmodel.Markers(text) == nil {

@@ -149,11 +149,12 @@ func TestRebuiltFromASummaryAndAnUnansweredCall(t *testing.T) {
 
 func TestRebuiltHistoryThatTheModelRefusesIsInjected(t *testing.T) {
 	eachAgent(t, rebuilders, func(t *testing.T, h *host, agent string) {
+		h.run(agent, "MARK_short")
+		h.model.LimitContext(h.request("short").Tokens() + 2500)
 		h.seedLong()
-		h.model.Limit(100)
 		result := h.run(agent, "MARK_next", "--resume", long)
 		assert.Equal(t, store.ResumeInjected, result.ResumeMode)
-		assert.Contains(t, result.ResumeReason, "more than the model takes")
+		assert.Contains(t, result.ResumeReason, "refused")
 		assert.Equal(t, "reply to next", result.Text)
 		assert.Contains(t, h.seen("next"), "t200")
 	})

@@ -1,93 +1,112 @@
 package mockmodel
 
 import (
-	"cmp"
-	"encoding/json"
-	"net/http"
+	"regexp"
 	"slices"
-	"strings"
 )
 
-// body has the fields of all three APIs, whose names do not clash.
-type body struct {
-	Model        string  `json:"model"`
-	System       content `json:"system"`
-	Instructions content `json:"instructions"`
-	Messages     []node  `json:"messages"`
-	Input        []node  `json:"input"`
-	Tools        []node  `json:"tools"`
+// Kind says what an Item is.
+type Kind string
+
+// The kinds of item.
+const (
+	System    Kind = "system"
+	User      Kind = "user"
+	Assistant Kind = "assistant"
+	Thinking  Kind = "thinking"
+	Call      Kind = "call"
+	Result    Kind = "result"
+	Image     Kind = "image" // follows the message or result that holds it
+)
+
+// Item is one piece of a conversation, whichever API carried it.
+type Item struct {
+	Kind Kind
+	// Text is a call's arguments, a result's output, and an image's data.
+	Text   string
+	CallID string
+	Tool   string
+	// Signature is that of reasoning, or its encrypted form.
+	Signature string
+	// Namespace and Phase are OpenAI's, on a call and on a message.
+	Namespace, Phase string
 }
 
-// node is a message, a block of content, a tool or a call of one.
-type node struct {
-	Type    string  `json:"type"`
-	Role    Kind    `json:"role"`
-	Text    string  `json:"text"`
-	Content content `json:"content"`
-	Output  content `json:"output"`
+// Request is what an agent sent.
+type Request struct {
+	Model      string
+	Credential string
+	Items      []Item
+	Tools      []string
+	// Invalid is why a real provider would refuse it, or empty.
+	Invalid string
 
-	Name       string          `json:"name"`
-	Input      json.RawMessage `json:"input"`
-	Arguments  string          `json:"arguments"`
-	Function   *node           `json:"function"`
-	ToolCalls  []node          `json:"tool_calls"`
-	ID         string          `json:"id"`
-	CallID     string          `json:"call_id"`
-	ToolUseID  string          `json:"tool_use_id"`
-	ToolCallID string          `json:"tool_call_id"`
+	streams bool
 }
 
-// content is a list of blocks, or a string that stands for one.
-type content []node
-
-func (c *content) UnmarshalJSON(data []byte) error {
-	if data[0] != '"' {
-		return json.Unmarshal(data, (*[]node)(c))
+// Tokens counts four bytes of text as one, and an image as a thousand. It leaves out the tools.
+func (r Request) Tokens() (tokens int) {
+	for _, item := range r.Items {
+		if item.Kind == Image {
+			tokens += 1000
+		} else {
+			tokens += len(item.Text) / 4
+		}
 	}
-	*c = content{{}}
-	return json.Unmarshal(data, &(*c)[0].Text)
+	return tokens
 }
 
-func (c content) text() string {
-	var text strings.Builder
-	for _, block := range c {
-		text.WriteString(block.Text)
+// Seen returns the names of the markers in the user's messages.
+func (r Request) Seen() (names []string) {
+	for _, item := range r.Items {
+		if item.Kind == User {
+			names = append(names, Markers(item.Text)...)
+		}
 	}
-	return text.String()
+	return names
 }
 
-func readRequest(r *http.Request) (Request, error) {
-	var b body
-	err := json.NewDecoder(r.Body).Decode(&b)
-	req := Request{
-		Model:      b.Model,
-		Credential: cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")),
+var marker = regexp.MustCompile(`MARK_(\w+)(?: (TOOL|TOUCH|LOOP|THINK|FAIL))?`)
+
+// Markers returns the names of the markers in text.
+func Markers(text string) (names []string) {
+	for _, m := range marker.FindAllStringSubmatch(text, -1) {
+		names = append(names, m[1])
 	}
-	for _, n := range slices.Concat(b.System, b.Instructions, b.Messages, b.Input) {
-		req.Items = append(req.Items, n.items(System)...)
-	}
-	for _, tool := range b.Tools {
-		req.Tools = append(req.Tools, cmp.Or(tool.Function, &tool).Name)
-	}
-	return req, err
+	return names
 }
 
-// items flattens a node, whose text is the speaker's unless it has a role of its own.
-func (n node) items(speaker Kind) (items []Item) {
-	switch {
-	case n.Type == "tool_use", n.Type == "function_call":
-		return []Item{{Kind: Call, CallID: cmp.Or(n.CallID, n.ID), Tool: n.Name, Text: n.Arguments + string(n.Input)}}
-	case n.Function != nil:
-		return []Item{{Kind: Call, CallID: n.ID, Tool: n.Function.Name, Text: n.Function.Arguments}}
-	case n.Type == "tool_result", n.Type == "function_call_output", n.Role == "tool":
-		return []Item{{Kind: Result, CallID: cmp.Or(n.ToolUseID, n.CallID, n.ToolCallID), Text: n.Content.text() + n.Output.text()}}
-	case n.Text != "":
-		return []Item{{Kind: speaker, Text: n.Text}}
-	case n.Role == User, n.Role == Assistant:
-		speaker = n.Role
+type prompt struct {
+	name, word string
+	called     bool // a tool has answered since
+}
+
+// prompt finds the last marker from the user. Agents add items of their own after it.
+func (r Request) prompt() (p prompt) {
+	for _, item := range slices.Backward(r.Items) {
+		p.called = p.called || item.Kind == Result
+		if item.Kind != User {
+			continue
+		}
+		if found := marker.FindAllStringSubmatch(item.Text, -1); found != nil {
+			p.name, p.word = found[len(found)-1][1], found[len(found)-1][2]
+			break
+		}
 	}
-	for _, part := range slices.Concat(n.Content, n.ToolCalls) {
-		items = append(items, part.items(speaker)...)
+	return p
+}
+
+// isTurn leaves out the requests that agents make for themselves.
+func (r Request) isTurn() bool { return len(r.Tools) > 0 && !r.asksForSummary() }
+
+// summaryRequest matches the words with which agents begin a compaction.
+var summaryRequest = regexp.MustCompile(`(?i)create a detailed summary of|context checkpoint compaction|anchored summary|<state_snapshot>`)
+
+func (r Request) asksForSummary() bool {
+	for _, item := range slices.Backward(r.Items) {
+		if item.Kind == User {
+			return summaryRequest.MatchString(item.Text)
+		}
 	}
-	return items
+	return false
 }

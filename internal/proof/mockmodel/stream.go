@@ -1,25 +1,55 @@
 package mockmodel
 
 import (
+	"cmp"
 	"fmt"
+	"io"
+	"maps"
 	"net/http"
+	"strings"
 )
 
-// What every reply is said to have cost.
-const (
-	InputTokens  = 100
-	OutputTokens = 20
-)
+// api is how one provider spells its answers.
+type api struct {
+	stream func(stream, Reply)
+	whole  func(io.Writer, Reply)
+	// errorBody is for a reply with a Status.
+	errorBody        func(Reply) string
+	tooLong          func(tokens, limit int) Reply
+	foreignReasoning Reply
+}
 
-// apis holds, by route, how each API streams a reply.
-var apis = map[string]func(s stream, id, model string, reply Item){
-	"/v1/messages":         messages,
-	"/v1/responses":        responses,
-	"/v1/chat/completions": chatCompletions,
+// apis holds each API by the end of its route.
+var apis = map[string]api{
+	"/v1/messages":           anthropic,
+	"/v1/responses":          openAI(responses),
+	"/v1/chat/completions":   openAI(chatCompletions),
+	":generateContent":       google,
+	":streamGenerateContent": google,
+}
+
+func apiOf(r *http.Request) (api, bool) {
+	for route, api := range apis {
+		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, route) {
+			return api, true
+		}
+	}
+	return api{}, false
+}
+
+func (a api) refuse(w http.ResponseWriter, reply Reply) {
+	w.Header().Set("Content-Type", "application/json")
+	maps.Copy(w.Header(), reply.Header)
+	w.WriteHeader(reply.Status)
+	reply.Text = cmp.Or(reply.Text, http.StatusText(reply.Status))
+	fmt.Fprint(w, cmp.Or(reply.Body, a.errorBody(reply)))
 }
 
 // stream writes server-sent events.
-type stream struct{ http.ResponseWriter }
+type stream struct {
+	http.ResponseWriter
+	broken bool
+}
 
 func (s stream) data(format string, args ...any) {
 	fmt.Fprintf(s, "data: "+format+"\n\n", args...)
@@ -35,52 +65,13 @@ func (s stream) event(kind, format string, args ...any) {
 	s.data(`{"type":%q%s}`, kind, fmt.Sprintf(format, args...))
 }
 
-// pieces returns text as JSON strings, more than one so that agents must join them.
-func pieces(text string) []string { return []string{quote(text[:3]), quote(text[3:])} }
-
-func messages(s stream, id, model string, reply Item) {
-	block, delta, stop := `{"type":"text","text":""}`, `"type":"text_delta","text"`, "end_turn"
-	if reply.Kind == Call {
-		block = fmt.Sprintf(`{"type":"tool_use","id":%q,"name":%q,"input":{}}`, reply.CallID, reply.Tool)
-		delta, stop = `"type":"input_json_delta","partial_json"`, "tool_use"
+// pieces sends text as two JSON strings, so that agents must join them. A broken stream ends between the two.
+func (s stream) pieces(text string, send func(quoted string)) {
+	letters := []rune(text)
+	cut := min(3, len(letters))
+	send(quote(string(letters[:cut])))
+	if s.broken {
+		panic(http.ErrAbortHandler)
 	}
-	s.event("message_start", `"message":{"id":"msg_%s","type":"message","role":"assistant","model":%q,"content":[],"usage":{"input_tokens":%d,"output_tokens":0}}`,
-		id, model, InputTokens)
-	s.event("content_block_start", `"index":0,"content_block":%s`, block)
-	for _, piece := range pieces(reply.Text) {
-		s.event("content_block_delta", `"index":0,"delta":{%s:%s}`, delta, piece)
-	}
-	s.event("content_block_stop", `"index":0`)
-	s.event("message_delta", `"delta":{"stop_reason":%q},"usage":{"output_tokens":%d}`, stop, OutputTokens)
-	s.event("message_stop", "")
-}
-
-func responses(s stream, id, _ string, reply Item) {
-	item := fmt.Sprintf(`"type":"message","id":"msg_%s","role":"assistant","content":[{"type":"output_text","text":%s}]`, id, quote(reply.Text))
-	if reply.Kind == Call {
-		item = fmt.Sprintf(`"type":"function_call","call_id":%q,"name":%q,"arguments":%s`, reply.CallID, reply.Tool, quote(reply.Text))
-	}
-	s.event("response.created", `"response":{"id":%q}`, id)
-	s.event("response.output_item.done", `"output_index":0,"item":{%s}`, item)
-	s.event("response.completed", `"response":{"id":%q,"usage":{"input_tokens":%d,"output_tokens":%d,"total_tokens":%d}}`,
-		id, InputTokens, OutputTokens, InputTokens+OutputTokens)
-}
-
-func chatCompletions(s stream, id, model string, reply Item) {
-	chunk := func(choice, usage string) {
-		s.data(`{"id":%q,"object":"chat.completion.chunk","created":0,"model":%q,"choices":[{"index":0,%s}],"usage":%s}`, id, model, choice, usage)
-	}
-	stop := "stop"
-	if reply.Kind == Call {
-		stop = "tool_calls"
-		chunk(fmt.Sprintf(`"delta":{"role":"assistant","tool_calls":[{"index":0,"id":%q,"type":"function","function":{"name":%q,"arguments":%s}}]}`,
-			reply.CallID, reply.Tool, quote(reply.Text)), "null")
-	} else {
-		for _, piece := range pieces(reply.Text) {
-			chunk(`"delta":{"role":"assistant","content":`+piece+`}`, "null")
-		}
-	}
-	chunk(fmt.Sprintf(`"delta":{},"finish_reason":%q`, stop),
-		fmt.Sprintf(`{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}`, InputTokens, OutputTokens, InputTokens+OutputTokens))
-	s.data("[DONE]")
+	send(quote(string(letters[cut:])))
 }
