@@ -16,7 +16,7 @@ import (
 )
 
 // commandDriver runs any program that takes a prompt and prints a reply.
-var commandDriver = driver{run: runCommand, keys: []string{"continue_command"}}
+var commandDriver = driver{run: runCommand, hidesTools: true, keys: []string{"continue_command"}}
 
 func runCommand(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, error) {
 	base, id := req.Spec.Command, cmp.Or(req.Resume, NewNativeID())

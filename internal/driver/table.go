@@ -28,6 +28,8 @@ type driver struct {
 	run func(ctx context.Context, p *Pool, req Request, sink Sink) (Result, error)
 	// inProcess is set if it needs no program.
 	inProcess bool
+	// hidesTools is set if the agent may run tools of which Stemma hears nothing.
+	hidesTools bool
 	// keys lists the settings that it obeys, of those that not every driver has.
 	keys []string
 	// check, if not nil, refuses a spec that the agent would not obey.
@@ -40,6 +42,9 @@ type driver struct {
 	format         format.Name
 	transcriptName func(format.Header) string
 }
+
+// ShowsTools reports whether every tool that the agent runs reaches the [Sink].
+func ShowsTools(s agent.Spec) bool { return !drivers[s.WithDefaults().Driver].hidesTools }
 
 // driverOf returns the agent's driver, or why a turn cannot be run with it. A
 // spec that only has a Layout is still good for preparing instances.
