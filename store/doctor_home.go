@@ -9,9 +9,8 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/stemma-store/stemma/internal/agenthome"
-	"github.com/stemma-store/stemma/internal/authfiles"
 	"github.com/stemma-store/stemma/internal/home"
+	"github.com/stemma-store/stemma/internal/instancedir"
 	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/store/agent"
 )
@@ -81,7 +80,7 @@ func (s *Store) examineInstances(ctx context.Context, c *Checkup) error {
 // loginExpiry returns when the first of an instance's access tokens expires, if that is known.
 func (s *Store) loginExpiry(row instanceRow) (first time.Time) {
 	for _, path := range s.authFilesOf(row) {
-		f := authfiles.File{Source: path}
+		f := instancedir.File{Source: path}
 		// The agent owns the directory, so a link there could lead anywhere.
 		if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || f.Load(true) != nil {
 			continue
@@ -94,8 +93,8 @@ func (s *Store) loginExpiry(row instanceRow) (first time.Time) {
 }
 
 func (s *Store) authFilesOf(row instanceRow) (paths []string) {
-	for _, name := range agenthome.AuthFilesOn(agent.Layout(row.Layout), runtime.GOOS) {
-		paths = append(paths, s.home.Path(home.InstancesDir, row.ID, filepath.FromSlash(agenthome.Rel(name))))
+	for _, name := range instancedir.AuthFilesOn(agent.Layout(row.Layout), runtime.GOOS) {
+		paths = append(paths, s.home.Path(home.InstancesDir, row.ID, filepath.FromSlash(instancedir.Rel(name))))
 	}
 	return paths
 }

@@ -8,13 +8,12 @@ import (
 	"os"
 	slashpath "path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
-	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/home"
+	"github.com/stemma-store/stemma/internal/instancedir"
 	"github.com/stemma-store/stemma/internal/safefs"
 	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/store/agent"
@@ -194,12 +193,7 @@ func (s *Store) instanceSecrets(ctx context.Context, id string) ([]string, error
 		return nil, nil
 	}
 	row, err := read(ctx, s, func(tx *sqlite.Tx) (instanceRow, error) { return findInstance(tx, id) })
-	layout := agent.Layout(row.Layout)
-	secrets := slices.Concat(agenthome.AuthFilesOn(layout, runtime.GOOS), layout.ConfigFiles)
-	for i, name := range secrets {
-		secrets[i] = agenthome.Rel(name)
-	}
-	return secrets, err
+	return instancedir.Secrets(agent.Layout(row.Layout)), err
 }
 
 func (w *dirWalk) walk(dir *os.Root, prefix string) error {

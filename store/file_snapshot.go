@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stemma-store/stemma/internal/authfiles"
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/instancedir"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -148,7 +148,7 @@ func (t *fileTree) skip(name, reason string) {
 var errTooManyFiles = fault.TooLargef("there are more than the limit of %d files (exclude some)", MaxSnapshotFiles)
 
 func (t *fileTree) add(ctx context.Context, up *upload, name string, mode fs.FileMode, r io.Reader) error {
-	isLogin, r, err := authfiles.Sniff(name, r)
+	isLogin, r, err := instancedir.Sniff(name, r)
 	if err != nil {
 		return fmt.Errorf("%q: %w", name, err)
 	}

@@ -75,7 +75,7 @@ func (s *Store) Fork(ctx context.Context, p ForkParams) (Session, error) {
 	}
 	var forked Session
 	seeded, err := s.seedFork(ctx, p)
-	defer seeded.release(ctx)
+	defer seeded.release(ctx, s)
 	if err == nil {
 		forked, err = write(ctx, s, func(tx *sqlite.Tx) (Session, error) { return fork(tx, p, seeded) })
 	}

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/home"
+	"github.com/stemma-store/stemma/internal/instancedir"
 	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/store/agent"
 )
@@ -246,7 +246,7 @@ func lookUpInstance(tx *sqlite.Tx, id string) (instanceRow, bool, error) {
 }
 
 func findInstance(tx *sqlite.Tx, id string) (instanceRow, error) {
-	if err := checkInstanceID(id); err != nil {
+	if err := instancedir.CheckID(id); err != nil {
 		return instanceRow{}, err
 	}
 	row, found, err := lookUpInstance(tx, id)
@@ -267,13 +267,13 @@ func optionalSession(tx *sqlite.Tx, id string) (sessionRef, error) {
 
 func (s *Store) describeInstance(row instanceRow) Instance {
 	layout, dir := agent.Layout(row.Layout), s.home.Path(home.InstancesDir, row.ID)
-	mounts, containerEnv := []Mount{}, agenthome.ContainerEnv(layout)
-	if agenthome.Mounted(layout) {
-		mounts = append(mounts, Mount{Source: filepath.Join(dir, agenthome.Rel(layout.SessionDir)), Target: layout.Target})
+	mounts, containerEnv := []Mount{}, instancedir.ContainerEnv(layout)
+	if instancedir.Mounted(layout) {
+		mounts = append(mounts, Mount{Source: filepath.Join(dir, instancedir.Rel(layout.SessionDir)), Target: layout.Target})
 	}
 	return Instance{
 		ID: row.ID, Agent: row.Agent, SessionID: row.Session.ID, State: row.State,
-		Dir: dir, Env: agenthome.Env(layout, dir), Mounts: mounts, ContainerEnv: containerEnv, DockerArgs: dockerArgs(mounts, containerEnv),
+		Dir: dir, Env: instancedir.Env(layout, dir), Mounts: mounts, ContainerEnv: containerEnv, DockerArgs: dockerArgs(mounts, containerEnv),
 		CreatedAt: row.CreatedAt, PreparedAt: row.PreparedAt, StoppedAt: row.StoppedAt, Reason: row.Reason,
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/stemma-store/stemma/internal/instancedir"
 	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/store/agent"
 )
@@ -14,7 +15,7 @@ type forkInstances []forkInstance
 
 type forkInstance struct {
 	like instanceRow // the source's
-	dir  *instanceDir
+	dir  *instancedir.Dir
 }
 
 // seedFork prepares an instance like each that the source and its children
@@ -35,7 +36,7 @@ func (s *Store) seedFork(ctx context.Context, p ForkParams) (seeded forkInstance
 		return nil, err
 	}
 	for _, like := range originals {
-		dir, err := s.lockInstance(ctx, newID(), true)
+		dir, err := instancedir.Lock(ctx, s.home, newID())
 		if err != nil {
 			return seeded, err
 		}
@@ -47,19 +48,19 @@ func (s *Store) seedFork(ctx context.Context, p ForkParams) (seeded forkInstance
 	return seeded, nil
 }
 
-func (s *Store) seedLike(ctx context.Context, dir *instanceDir, like instanceRow) error {
-	p := PrepareInstanceParams{ID: dir.id, Agent: agent.Spec{Name: like.Agent, Layout: agent.Layout(like.Layout)}}
+func (s *Store) seedLike(ctx context.Context, dir *instancedir.Dir, like instanceRow) error {
+	p := PrepareInstanceParams{ID: dir.ID, Agent: agent.Spec{Name: like.Agent, Layout: agent.Layout(like.Layout)}}
 	if err := p.check(); err != nil {
 		return err
 	}
-	seed, err := s.loadSeed(p.Agent.Layout)
+	seed, err := instancedir.LoadSeed(p.Agent.Layout, s.userHome)
 	if err != nil {
 		return err
 	}
-	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error { return reserveInstance(tx, dir.id, p, false) }); err != nil {
+	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error { return reserveInstance(tx, dir.ID, p, false) }); err != nil {
 		return err
 	}
-	return dir.seed(seed)
+	return dir.Seed(seed)
 }
 
 // claim gives target the instances that were seeded for a fork of source.
@@ -68,15 +69,15 @@ func (f forkInstances) claim(tx *sqlite.Tx, source, target sessionRef) error {
 		if each.like.Session != source {
 			continue
 		}
-		if _, err := readyInstance(tx, each.dir.id, target, agent.Layout(each.like.Layout)); err != nil {
+		if _, err := readyInstance(tx, each.dir.ID, target, agent.Layout(each.like.Layout)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f forkInstances) release(ctx context.Context) {
+func (f forkInstances) release(ctx context.Context, s *Store) {
 	for _, each := range f {
-		each.dir.release(ctx)
+		s.releaseInstance(ctx, each.dir)
 	}
 }

@@ -6,15 +6,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"os"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/stemma-store/stemma/internal/agenthome"
-	"github.com/stemma-store/stemma/internal/authfiles"
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/instancedir"
 	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/store/agent"
 )
@@ -42,15 +39,15 @@ func (p *PrepareInstanceParams) check() error {
 		p.ID = sharedInstanceID(p.Agent.Name)
 	}
 	if p.ID != "" {
-		if err := checkInstanceID(p.ID); err != nil {
+		if err := instancedir.CheckID(p.ID); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(checkID("agent", p.Agent.Name), agenthome.Check(p.Agent.Layout))
+	return cmp.Or(checkID("agent", p.Agent.Name), instancedir.Check(p.Agent.Layout))
 }
 
 func sharedInstanceID(agentName string) string {
-	if id := "shared-" + agentName; checkInstanceID(id) == nil && id == strings.ToLower(id) {
+	if id := "shared-" + agentName; instancedir.CheckID(id) == nil && id == strings.ToLower(id) {
 		return id
 	}
 	return fmt.Sprintf("shared-%.8x", sha256.Sum256([]byte(agentName)))
@@ -84,7 +81,7 @@ func (s *Store) PrepareInstance(ctx context.Context, p PrepareInstanceParams) (P
 	if err := p.check(); err != nil {
 		return PreparedInstance{}, err
 	}
-	seed, err := s.loadSeed(p.Agent.Layout)
+	seed, err := instancedir.LoadSeed(p.Agent.Layout, s.userHome)
 	if err != nil {
 		return PreparedInstance{}, fmt.Errorf("prepare an instance of %q: %w", p.Agent.Name, err)
 	}
@@ -99,29 +96,30 @@ func (s *Store) PrepareInstance(ctx context.Context, p PrepareInstanceParams) (P
 // errInstanceTaken means that another call has just given the session an instance, which this one should share.
 var errInstanceTaken = errors.New("the session has an instance now")
 
-func (s *Store) tryPrepare(ctx context.Context, p PrepareInstanceParams, seed instanceSeed) (none PreparedInstance, err error) {
+func (s *Store) tryPrepare(ctx context.Context, p PrepareInstanceParams, seed instancedir.Seed) (none PreparedInstance, err error) {
 	id := p.ID
 	if id == "" {
-		if id, err = read(ctx, s, func(tx *sqlite.Tx) (string, error) { return sessionInstanceID(tx, p) }); err != nil {
+		id, err = read(ctx, s, func(tx *sqlite.Tx) (string, error) { return sessionInstanceID(tx, p) })
+		if err != nil {
 			return none, err
 		}
 	}
-	dir, err := s.lockInstance(ctx, orNewID(id), true)
+	dir, err := instancedir.Lock(ctx, s.home, orNewID(id))
 	if err != nil {
 		return none, err
 	}
-	defer dir.release(ctx)
-	if err := dir.settle(ctx); err != nil {
+	defer s.releaseInstance(ctx, dir)
+	if err := s.removeUnlessReady(ctx, dir); err != nil {
 		return none, err
 	}
-	existed, err := dir.exists()
+	existed, err := dir.Exists()
 	if err != nil {
 		return none, err
 	}
-	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error { return reserveInstance(tx, dir.id, p, existed) }); err != nil {
+	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error { return reserveInstance(tx, dir.ID, p, existed) }); err != nil {
 		return none, err
 	}
-	if err := dir.seed(seed); err != nil {
+	if err := dir.Seed(seed); err != nil {
 		return none, err
 	}
 	row, err := write(ctx, s, func(tx *sqlite.Tx) (instanceRow, error) {
@@ -129,12 +127,12 @@ func (s *Store) tryPrepare(ctx context.Context, p PrepareInstanceParams, seed in
 		if err != nil {
 			return instanceRow{}, err
 		}
-		return readyInstance(tx, dir.id, session, seed.layout)
+		return readyInstance(tx, dir.ID, session, seed.Layout)
 	})
 	if err != nil {
 		return none, err
 	}
-	return seed.report(s.describeInstance(row), !existed), nil
+	return preparedInstance(s.describeInstance(row), seed, !existed), nil
 }
 
 // sessionInstanceID returns the session's newest instance of the agent, if it has one.
@@ -160,7 +158,7 @@ func reserveInstance(tx *sqlite.Tx, id string, p PrepareInstanceParams, dirExist
 		return err
 	case !found:
 	case row.ID != id:
-		return errInstanceCase(id, row.ID)
+		return instancedir.CaseConflict(id, row.ID)
 	case row.Agent != p.Agent.Name:
 		return fault.Conflictf("instance %q belongs to agent %q (pick another id)", id, row.Agent)
 	case session.PK != 0 && row.Session.PK != 0 && row.Session != session:
@@ -206,46 +204,14 @@ func readyInstance(tx *sqlite.Tx, id string, session sessionRef, layout agent.La
 	return findInstance(tx, id)
 }
 
-// instanceSeed is all that goes into an instance. It is read before anything is written.
-type instanceSeed struct {
-	layout       agent.Layout
-	auth, config []authfiles.File
-}
-
-func (s *Store) loadSeed(layout agent.Layout) (seed instanceSeed, err error) {
-	seed.layout = layout
-	if seed.auth, err = s.loadUserFiles(layout, agenthome.AuthFilesOn(layout, runtime.GOOS)); err == nil && layout.CopyConfig {
-		seed.config, err = s.loadUserFiles(layout, layout.ConfigFiles)
-	}
-	return seed, err
-}
-
-func (s *Store) loadUserFiles(layout agent.Layout, names []string) (_ []authfiles.File, err error) {
-	home, getenv := s.userHome, func(string) string { return "" }
-	if home == "" && len(names) > 0 {
-		if home, err = os.UserHomeDir(); err != nil {
-			return nil, fmt.Errorf("find the auth files: %w", err)
-		}
-		getenv = os.Getenv
-	}
-	files := make([]authfiles.File, len(names))
-	for i, name := range names {
-		files[i] = authfiles.File{Name: agenthome.Rel(name), Source: agenthome.Source(layout, name, home, getenv)}
-		if err := files[i].Load(layout.PlainCopy); err != nil {
-			return nil, err
-		}
-	}
-	return files, nil
-}
-
-func (seed instanceSeed) report(instance Instance, created bool) PreparedInstance {
+func preparedInstance(instance Instance, seed instancedir.Seed, created bool) PreparedInstance {
 	p := PreparedInstance{Instance: instance, Created: created, Copied: []CopiedFile{}, Missing: []string{}}
-	for _, f := range seed.auth {
+	for _, f := range seed.Auth {
 		if f.Missing {
 			p.Missing = append(p.Missing, f.Source)
 		}
 	}
-	for _, f := range slices.Concat(seed.auth, seed.config) {
+	for _, f := range slices.Concat(seed.Auth, seed.Partial, seed.Config) {
 		if !f.Missing {
 			p.Copied = append(p.Copied, CopiedFile{Path: f.Name, Source: f.Source, RefreshTokenBlanked: f.Blanked})
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/stemma-store/stemma/internal/home"
+	"github.com/stemma-store/stemma/internal/instancedir"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -27,7 +28,7 @@ func (s *Store) Sweep(ctx context.Context) error {
 		err = s.collect(ctx)
 	}
 	// On a full disk the writes above may fail, and this may be what makes room.
-	return errors.Join(err, home.RemoveAll(s.home.Leftovers(s.now())), s.removeIdleLocks(ctx))
+	return errors.Join(err, home.RemoveAll(s.home.Leftovers(s.now())), instancedir.RemoveIdleLocks(s.home))
 }
 
 // collect removes what earlier commits have marked for removal.

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/store/agent"
@@ -275,7 +274,7 @@ func nextTurn(tx *sqlite.Tx, p WhyParams, session Session) (string, error) {
 func (p WhyParams) putBack(name string) string {
 	if p.LookupAgent != nil && name != "" {
 		switch spec, err := p.LookupAgent(name); {
-		case err == nil && agenthome.Rebuilds(spec):
+		case err == nil && spec.Rebuilds():
 			return "It will be rebuilt as the agent's own transcript; only if that is refused will the latest messages be injected."
 		case err == nil:
 			return "The latest messages will be injected before the prompt."

@@ -17,8 +17,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/instancedir"
 	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store/agent"
 )
@@ -112,7 +112,7 @@ func Load(home string) (*Config, error) {
 	for name, spec := range doc.Agents {
 		spec = cmp.Or(spec, new(agent.Spec))
 		spec.Name, spec.Driver = name, cmp.Or(spec.Driver, agent.DriverCommand)
-		if err := agenthome.Check(spec.Layout); err != nil {
+		if err := instancedir.Check(spec.Layout); err != nil {
 			return nil, fault.Invalidf("%s: agents.%s: %w", path, name, err)
 		}
 		c.agents[name] = *spec

@@ -6,7 +6,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/store/agent"
 )
 
@@ -29,7 +28,7 @@ func TestPresetsJoinCommandsWithLayouts(t *testing.T) {
 		require.True(t, ok, name)
 		_, err := driverOf(spec)
 		assert.NoError(t, err)
-		assert.Equal(t, home, agenthome.Of(spec), name)
+		assert.Equal(t, home, spec.WithDefaults().Home, name)
 		assert.Contains(t, agent.Presets(), spec)
 	}
 

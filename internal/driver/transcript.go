@@ -12,8 +12,8 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/format"
+	"github.com/stemma-store/stemma/internal/instancedir"
 	"github.com/stemma-store/stemma/internal/safefs"
 	"github.com/stemma-store/stemma/store"
 )
@@ -33,7 +33,7 @@ type Transcript struct {
 func WriteTranscript(home string, req Request, history iter.Seq2[store.Entry, error]) (Transcript, error) {
 	d := drivers[req.Spec.Driver]
 	h := format.Header{ID: NewNativeID(), Cwd: req.Dir, Model: req.Model, Created: time.Now()}
-	t := Transcript{NativeID: h.ID, home: home, name: path.Join(agenthome.Rel(req.Spec.SessionDir), d.transcriptName(h))}
+	t := Transcript{NativeID: h.ID, home: home, name: path.Join(instancedir.Rel(req.Spec.SessionDir), d.transcriptName(h))}
 
 	var file boundedBuffer
 	if err := format.Write(&file, d.format, h, withoutUsage(history)); err != nil {
@@ -57,7 +57,7 @@ func FindTranscript(req Request, nativeID string) string {
 	if d.findTranscript == nil || req.Spec.SessionDir == "" || !fileNamePart.MatchString(nativeID) {
 		return ""
 	}
-	state := agenthome.Source(req.Spec.Layout, req.Spec.SessionDir, req.getenv("HOME"), req.getenv)
+	state := instancedir.Source(req.Spec.Layout, req.Spec.SessionDir, req.getenv("HOME"), req.getenv)
 	name := d.findTranscript(os.DirFS(state), req.Dir, nativeID)
 	if name == "" {
 		return ""

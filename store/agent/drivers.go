@@ -74,13 +74,14 @@ func (s *Spec) inherit(base Spec) {
 	}
 	s.SessionDir, s.Target = base.SessionDir, cmp.Or(s.Target, base.Target)
 	inheritList(&s.AuthFiles, base.AuthFiles)
+	inheritList(&s.AuthKeys, base.AuthKeys)
 	inheritList(&s.ConfigFiles, base.ConfigFiles)
 	inheritTable(&s.HomeEnv, base.HomeEnv)
 	inheritTable(&s.Settings, base.Settings)
 }
 
 // inheritList leaves a list that is empty but not nil, which says "none".
-func inheritList(list *[]string, base []string) {
+func inheritList[T any](list *[]T, base []T) {
 	if *list == nil {
 		*list = base
 	}

@@ -18,6 +18,8 @@ type Layout struct {
 	AuthFiles []string `toml:"auth_files" json:"auth_files,omitempty"`
 	// AuthFilesByOS replaces AuthFiles on the systems that it names, by GOOS.
 	AuthFilesByOS map[string][]string `toml:"auth_files_by_os" json:"auth_files_by_os,omitempty"`
+	// AuthKeys are the parts of a login that lie in JSON files among other state.
+	AuthKeys []AuthKeys `toml:"auth_keys" json:"auth_keys,omitempty"`
 	// PlainCopy keeps refresh tokens in the copies. An agent that then
 	// refreshes its copy may log the user out everywhere else.
 	PlainCopy bool `toml:"plain_copy" json:"plain_copy,omitempty"`
@@ -28,4 +30,14 @@ type Layout struct {
 	// Settings maps a JSON file to an object whose keys are set in it. The
 	// file's other keys stay.
 	Settings map[string]string `toml:"settings" json:"settings,omitempty"`
+}
+
+// AuthKeys names keys to copy from one JSON object to another.
+type AuthKeys struct {
+	// From is the user's file, unless a variable of HomeEnv has moved To.
+	From string `toml:"from" json:"from"`
+	// To is the instance's file. Its other keys stay.
+	To string `toml:"to" json:"to"`
+	// Keys are at the top level of both.
+	Keys []string `toml:"keys" json:"keys"`
 }

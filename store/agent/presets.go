@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -47,23 +48,20 @@ var layoutOwners = map[string]string{"claude-acp": "claude"}
 // instances can be prepared for them, and they run over ACP once given a Command.
 func Preset(name string) (Spec, bool) {
 	spec, launchable := launches()[name]
-	layout, known := layouts[name]
-	if owner, ok := layoutOwners[name]; ok && !known {
-		layout = layouts[owner]
-	}
+	layout, known := layouts()[cmp.Or(layoutOwners[name], name)]
 	if !launchable && !known {
 		return Spec{}, false
 	}
 	if !launchable {
 		spec.Driver = DriverACP
 	}
-	spec.Name, spec.Layout = name, cloneLayout(layout)
+	spec.Name, spec.Layout = name, layout
 	return spec, true
 }
 
 // Presets returns every built-in agent, in order of name.
 func Presets() []Spec {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(layouts)), maps.Keys(launches()))
+	names := slices.AppendSeq(slices.Collect(maps.Keys(layouts())), maps.Keys(launches()))
 	slices.Sort(names)
 	var specs []Spec
 	for _, name := range slices.Compact(names) {
@@ -71,13 +69,4 @@ func Presets() []Spec {
 		specs = append(specs, spec)
 	}
 	return specs
-}
-
-func cloneLayout(l Layout) Layout {
-	l.AuthFiles, l.ConfigFiles = slices.Clone(l.AuthFiles), slices.Clone(l.ConfigFiles)
-	l.HomeEnv, l.Settings, l.AuthFilesByOS = maps.Clone(l.HomeEnv), maps.Clone(l.Settings), maps.Clone(l.AuthFilesByOS)
-	for goos, files := range l.AuthFilesByOS {
-		l.AuthFilesByOS[goos] = slices.Clone(files)
-	}
-	return l
 }

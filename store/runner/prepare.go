@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/driver"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/agent"
@@ -54,7 +53,7 @@ func (t *turn) workDir() (string, error) {
 // prepareHome readies the agent's instance. Doing so for every turn keeps its login as fresh as the user's.
 func (t *turn) prepareHome(ctx context.Context) error {
 	p := store.PrepareInstanceParams{Agent: t.spec}
-	switch agenthome.Of(t.spec) {
+	switch t.spec.WithDefaults().Home {
 	case agent.HomeHost:
 		return nil
 	case agent.HomeShared:

@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/stemma-store/stemma/internal/agenthome"
 	"github.com/stemma-store/stemma/internal/driver"
 	"github.com/stemma-store/stemma/store"
 )
 
 // rebuilt writes the effective history as a session of the agent's own, to be resumed.
 func (t *turn) rebuilt(ctx context.Context) (*attempt, error) {
-	if !agenthome.Rebuilds(t.spec) {
+	if !t.spec.Rebuilds() {
 		return nil, nil
 	}
 	s := t.runner.store

@@ -1,10 +1,11 @@
 //go:build unix
 
-package authfiles
+package instancedir
 
 import (
 	"encoding/base64"
 	"encoding/json"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -49,7 +50,14 @@ func TestLoadBlanksOnlyRefreshTokens(t *testing.T) {
 		"torn":        {`{"tokens":{"refresh_token":"SECRET","acc`, time.Time{}},
 		"api key":     {`{ "OPENAI_API_KEY": "k",  "tokens": null }`, time.Time{}},
 		"no token":    {`{"claudeAiOauth":{"refreshToken":null,"expiresAt":1e300},"tokens":{"refresh_token":""}}`, time.Time{}},
-		"gemini":      {`{"refresh_token":"reusable"}`, time.Time{}},
+		"gemini":      {`{"access_token":"a","refresh_token":"SECRET","expiry_date":1800000000000}`, expiry},
+		"opencode":    {`{"a":{"type":"oauth","refresh":"SECRET","access":"a","expires":1},"b":{"refresh":"SECRET","access":"","expires":1800000000000}}`, expiry},
+		"with a key":  {`{"a":{"type":"oauth","refresh":"SECRET","access":"a","expires":1},"b":{"type":"api","key":"k"}}`, time.Time{}},
+		"one token":   {`{"github-copilot":{"type":"oauth","refresh":"t","access":"t","expires":0}}`, time.Time{}},
+		"deep":        {`{"pool":{"a":[{"tokens":{"refresh_token":"SECRET"}}]}}`, time.Time{}},
+		"comments":    {"// the user's \"own\n{\"refreshToken\": \"SECRET\"}", time.Time{}},
+		"settings":    {`{"refresh":"5s","note":"\"refresh_token\": \"x\""}`, time.Time{}},
+		"lines":       {"refresh_token = \"SECRET\"\r\nexport A_REFRESH_TOKEN=SECRET\n  refreshToken: 'SECRET' # old\nkey = \"k\"\n", time.Time{}},
 		"not JSON":    {"KEY=\xff\x00", time.Time{}},
 		"empty":       {"", time.Time{}},
 	} {
@@ -69,10 +77,11 @@ func TestLoadBlanksOnlyRefreshTokens(t *testing.T) {
 func FuzzBlank(f *testing.F) {
 	f.Add([]byte(`{"tokens":{"refresh_token":"a\"b"},"mcpOAuth":{"x":{"refreshToken":"c"}}}`))
 	f.Fuzz(func(t *testing.T, content []byte) {
-		l := scanLogin(content)
-		out := l.blank(content)
-		assert.Empty(t, scanLogin(out).refreshTokens)
-		assert.Equal(t, json.Valid(content), json.Valid(out))
+		out := withoutRefreshTokens(content)
+		for _, m := range members(out) {
+			assert.False(t, json.Valid(out) && refreshKey.MatchString(m.key))
+		}
+		assert.True(t, json.Valid(out) || !json.Valid(content))
 	})
 }
 
@@ -98,10 +107,54 @@ func TestLoadSources(t *testing.T) {
 func TestSeedKeepsTheAgentsOwnSettings(t *testing.T) {
 	root := newRoot(t)
 	require.NoError(t, root.WriteFile("s.json", []byte(`{"theme":"dark","days":1}`), 0o644))
-	require.NoError(t, Seed(root, nil, map[string]string{"s.json": `{"days":9}`}))
+	require.NoError(t, Seed{keys: map[string]object{"s.json": {"days": []byte("9")}}}.write(root))
 	got, err := safefs.Read(root, "s.json")
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"theme":"dark","days":9}`, string(got))
+}
+
+func TestOnlyTheLoginIsTakenFromClaudesState(t *testing.T) {
+	const copied = ".claude/.claude.json"
+	user, root := t.TempDir(), newRoot(t)
+	reseed := func(userHome, file, content string) string {
+		require.NoError(t, os.WriteFile(file, []byte(content), 0o600))
+		seed, err := LoadSeed(preset("claude"), userHome)
+		require.NoError(t, err)
+		require.NoError(t, seed.write(root))
+		got, _ := root.ReadFile(copied)
+		return string(got)
+	}
+	own := filepath.Join(user, ".claude.json")
+	assert.Empty(t, reseed(user, own, `{"projects":{}}`))
+	require.NoError(t, root.WriteFile(copied, []byte(`{"starts":3}`), 0o600))
+	assert.JSONEq(t, `{"starts":3,"primaryApiKey":"k"}`, reseed(user, own, `{"primaryApiKey":"k","mcpServers":{}}`))
+	assert.JSONEq(t, `{"starts":3,"primaryApiKey":"k"}`, reseed(user, own, `{"half writ`))
+	assert.JSONEq(t, `{"starts":3}`, reseed(user, own, `{}`), "the user has logged out")
+
+	moved := t.TempDir()
+	t.Setenv("HOME", user)
+	t.Setenv("CLAUDE_CONFIG_DIR", moved)
+	assert.Contains(t, reseed("", filepath.Join(moved, ".claude.json"), `{"primaryApiKey":"moved"}`), "moved")
+	assert.Contains(t, Secrets(preset("claude")), copied)
+}
+
+func TestALoginIsKnownByNameAndContent(t *testing.T) {
+	for _, c := range []struct {
+		name, content string
+		isLogin       bool
+	}{
+		{"a/auth.json", `{"p":{"type":"api","key":"k"}}`, true},
+		{"backups/.claude.json.backup.17", `{"primaryApiKey":"k"}`, true},
+		{"oauth_creds.json", `{"access_token":"k"}`, true},
+		{"locales/auth.json", `{"title":"Sign in"}`, false},
+		{"notes.json", `{"access_token":"k"}`, false},
+	} {
+		isLogin, whole, err := Sniff(c.name, strings.NewReader(c.content))
+		require.NoError(t, err)
+		assert.Equal(t, c.isLogin, isLogin, c.name)
+		content, _ := io.ReadAll(whole)
+		assert.Equal(t, c.content, string(content))
+	}
 }
 
 func TestWhatAnAgentLeftNeverReachesOutside(t *testing.T) {
@@ -126,7 +179,8 @@ func TestWhatAnAgentLeftNeverReachesOutside(t *testing.T) {
 				require.NoError(t, root.MkdirAll(filepath.Dir(at), 0o700))
 				require.NoError(t, trap(outside, filepath.Join(root.Name(), at)))
 
-				require.NoError(t, Seed(root, []File{load(t, "login", false)}, map[string]string{".agent/settings.json": `{"a":1}`}))
+				seed := Seed{Auth: []File{load(t, "login", false)}, keys: map[string]object{".agent/settings.json": {"a": []byte("1")}}}
+				require.NoError(t, seed.write(root))
 				for file, want := range map[string]string{".agent/auth.json": "login", ".agent/settings.json": "{\n  \"a\": 1\n}\n"} {
 					got, err := safefs.Read(root, file)
 					require.NoError(t, err)

@@ -1,14 +1,12 @@
-// Package agenthome works out where an agent's files are, from its spec. It
-// touches none of them.
-package agenthome
+package instancedir
 
 import (
-	"encoding/json"
 	"io/fs"
 	"maps"
 	"path"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -45,7 +43,7 @@ func AuthFilesOn(l agent.Layout, goos string) []string {
 func Env(l agent.Layout, dir string) map[string]string {
 	env := map[string]string{}
 	for name, template := range homeEnv(l) {
-		env[name] = filepath.Join(dir, filepath.FromSlash(Rel(template)))
+		env[name] = under(dir, template)
 	}
 	return env
 }
@@ -74,12 +72,33 @@ func ContainerEnv(l agent.Layout) map[string]string {
 // Source returns where the user keeps one of the layout's files: under home,
 // unless getenv has one of HomeEnv's variables pointing elsewhere.
 func Source(l agent.Layout, file, home string, getenv func(string) string) string {
+	if source, moved := movedSource(l, file, getenv); moved {
+		return source
+	}
+	return under(home, file)
+}
+
+func movedSource(l agent.Layout, file string, getenv func(string) string) (source string, moved bool) {
 	for _, name := range slices.Sorted(maps.Keys(l.HomeEnv)) {
 		if rest, ok := within(Rel(l.HomeEnv[name]), Rel(file)); ok && getenv(name) != "" {
-			return filepath.Join(getenv(name), filepath.FromSlash(rest))
+			return under(getenv(name), rest), true
 		}
 	}
-	return filepath.Join(home, filepath.FromSlash(Rel(file)))
+	return "", false
+}
+
+func under(dir, template string) string { return filepath.Join(dir, filepath.FromSlash(Rel(template))) }
+
+// Secrets returns the files in an instance that may hold a credential of the user's.
+func Secrets(l agent.Layout) []string {
+	files := slices.Concat(AuthFilesOn(l, runtime.GOOS), l.ConfigFiles)
+	for _, keys := range l.AuthKeys {
+		files = append(files, keys.To)
+	}
+	for i, file := range files {
+		files[i] = Rel(file)
+	}
+	return files
 }
 
 func homeEnv(l agent.Layout) map[string]string {
@@ -118,15 +137,19 @@ func Check(l agent.Layout) error {
 			return outsideHome("home_env."+name, dir)
 		}
 	}
-	for file, object := range l.Settings {
-		var keys map[string]json.RawMessage
-		if json.Unmarshal([]byte(object), &keys) != nil || keys == nil {
+	for file, text := range l.Settings {
+		if parseObject([]byte(text)) == nil {
 			return fault.Invalidf("settings for %q must be a JSON object", file)
 		}
+	}
+	var partial []string
+	for _, keys := range l.AuthKeys {
+		partial = append(partial, keys.From, keys.To)
 	}
 	for field, files := range map[string][]string{
 		"auth_files":       l.AuthFiles,
 		"auth_files_by_os": slices.Concat(slices.Collect(maps.Values(l.AuthFilesByOS))...),
+		"auth_keys":        partial,
 		"config_files":     l.ConfigFiles,
 		"settings":         slices.Collect(maps.Keys(l.Settings)),
 	} {

@@ -1,4 +1,4 @@
-package agenthome
+package instancedir
 
 import (
 	"path/filepath"
