@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -40,7 +41,7 @@ func (in *Input) ChannelMap(name string) ([]Mapping, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := jsonio.Check(data); err != nil {
+	if err := cmp.Or(jsonError(data, json.Unmarshal(data, new(json.RawMessage))), jsonio.Check(data)); err != nil {
 		return nil, err
 	}
 	dec := json.NewDecoder(bytes.NewReader(data))

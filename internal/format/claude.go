@@ -2,13 +2,8 @@ package format
 
 import (
 	"cmp"
-	"encoding/json"
-	"io/fs"
-	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/stemma-store/stemma/store"
 )
@@ -35,23 +30,24 @@ func claudeFormat() Format {
 }
 
 type claudeRecord struct {
-	Type          string `json:"type"`
-	Subtype       string `json:"subtype"`
-	UUID          string `json:"uuid"`
-	Parent        string `json:"parentUuid"`
-	LogicalParent string `json:"logicalParentUuid"`
-	Timestamp     stamp  `json:"timestamp"`
-	Cwd           string `json:"cwd"`
-	IsSidechain   bool   `json:"isSidechain"`
-	IsMeta        bool   `json:"isMeta"`
-	IsSummary     bool   `json:"isCompactSummary"`
-	IsAPIError    bool   `json:"isApiErrorMessage"`
-	PromptSource  string `json:"promptSource"`
-	RequestedIn   string `json:"requestSessionId"`
-	CustomTitle   string `json:"customTitle"`
-	AITitle       string `json:"aiTitle"`
-	Summary       string `json:"summary"`
-	Origin        struct {
+	Type         string `json:"type"`
+	Subtype      string `json:"subtype"`
+	UUID         string `json:"uuid"`
+	Parent       string `json:"parentUuid"`
+	Timestamp    stamp  `json:"timestamp"`
+	Cwd          string `json:"cwd"`
+	IsSidechain  bool   `json:"isSidechain"`
+	AgentID      string `json:"agentId"`
+	IsMeta       bool   `json:"isMeta"`
+	IsSummary    bool   `json:"isCompactSummary"`
+	IsAPIError   bool   `json:"isApiErrorMessage"`
+	PromptSource string `json:"promptSource"`
+	RequestedIn  string `json:"requestSessionId"`
+	CustomTitle  string `json:"customTitle"`
+	AITitle      string `json:"aiTitle"`
+	Summary      string `json:"summary"`
+	Leaf         string `json:"leafUuid"`
+	Origin       struct {
 		Kind string `json:"kind"`
 	} `json:"origin"`
 	ForkedFrom struct {
@@ -79,252 +75,254 @@ type claudeRecord struct {
 	} `json:"compactMetadata"`
 }
 
-// claudeReader straightens Claude Code's tree, which branches where the
-// conversation does not: at parallel tool results, and at bookkeeping records.
+// claudeParsed is a record with its fields.
+type claudeParsed struct {
+	record
+	claudeRecord
+	flaws
+}
+
 type claudeReader struct {
 	*reader
-	recent    map[string]bool // the last record of conversation, and those since
-	step      map[string]bool // the records of the last reply and since; true from its first result on
-	answered  bool
-	replyID   string
-	counted   claudeUsage // each record of a reply repeats its usage
-	firstKept string
-	mainHead  string // the last record outside a sidechain
-	titled    bool
+	claudeState
+	tree claudeTree
+
+	// waiting are records whose meaning depends on one that is still to come.
+	waiting      []*claudeParsed
+	waitingBytes int
+
+	titles []LeafTitle             // in file order; LeafID is set only for a summary
+	agents map[uint64]*inlineAgent // by the hash of a record's or an agent's id
 }
 
-func claudeDecoder(r *reader) func(record) {
-	c := &claudeReader{reader: r, recent: map[string]bool{}, step: map[string]bool{}}
-	return c.decode
+type claudeState struct {
+	// Recent are the last records from which the history simply goes on.
+	Recent []string
+	// Replies are the last few, since each record of a reply repeats its usage.
+	Replies []claudeCounted
+	// FirstKept is from a compaction's boundary, for the summary that follows.
+	FirstKept string
+	// Named is set once a person has given the session its title.
+	Named bool
+	// Launching is set between the model's call for a command and that command.
+	Launching bool
 }
 
+type claudeCounted struct {
+	ID    string
+	Usage claudeUsage
+}
+
+func claudeDecoder(r *reader) decoder {
+	c := &claudeReader{reader: r, tree: newClaudeTree(), agents: map[uint64]*inlineAgent{}}
+	return decoder{decode: c.decode, finish: c.finish, state: &c.claudeState}
+}
+
+// decode holds records back in two cases: after a command, until it is clear
+// what kind that is; and at the start, until the file has more than summaries.
 func (c *claudeReader) decode(rec record) {
-	var l claudeRecord
-	d := decoded{badField: unmarshal(rec.raw, &l), id: l.UUID, time: l.Timestamp}
-	if c.postpone(rec, l.Parent) {
+	l := &claudeParsed{record: rec}
+	l.flaws = unmarshal(rec.raw, &l.claudeRecord)
+	if c.releasing { // nothing may wait any longer
+		c.flush(outcomeUnknown)
+		c.take(l, outcomeUnknown)
 		return
 	}
-	c.describe(&l)
-	repeated := c.known(l.UUID)
-	d.entries = c.entries(rec, &l)
-	d.parent = c.place(rec, &l, d.entries)
-	if !repeated {
-		c.track(&l, &d)
+	if len(c.waiting) > 0 {
+		outcome := l.commandOutcome()
+		undecided := l.UUID == "" || c.waiting[0].UUID != "" && outcome == outcomeUnknown
+		if undecided && c.waitingBytes < maxWaiting {
+			c.waiting, c.waitingBytes = append(c.waiting, l), c.waitingBytes+len(rec.raw)
+			return
+		}
+		c.flush(outcome)
 	}
-	c.emit(rec, d)
-	if repeated {
-		c.recent[l.UUID] = true
+	if l.isCommand() || l.UUID == "" && l.Type != "user" && l.Type != "assistant" && c.emitted == 0 {
+		c.waiting = []*claudeParsed{l}
+		return
 	}
+	c.take(l, outcomeUnknown)
+}
 
-	// Early versions wrote sub-agents into the main file, as other roots.
-	if !l.IsSidechain && l.UUID != "" || c.mainHead == d.parent && l.UUID == "" || c.Owner != "" {
-		c.mainHead = c.tip
+func (c *claudeReader) flush(outcome commandOutcome) {
+	waiting := c.waiting
+	c.waiting, c.waitingBytes = nil, 0
+	for _, l := range waiting {
+		c.take(l, outcome)
 	}
-	c.Head = cmp.Or(c.mainHead, c.tip)
-	if source := cmp.Or(l.ForkedFrom.SessionID, l.RequestedIn); source != "" && source != c.ID && c.Owner == "" {
+}
+
+func (c *claudeReader) finish() {
+	onlySummaries := c.emitted == 0 &&
+		slices.ContainsFunc(c.waiting, func(l *claudeParsed) bool { return l.Type == "summary" && l.Leaf != "" }) &&
+		!slices.ContainsFunc(c.waiting, func(l *claudeParsed) bool { return l.UUID != "" })
+	if onlySummaries {
+		for _, l := range c.waiting {
+			c.describe(&l.claudeRecord)
+		}
+		c.waiting = nil
+	}
+	c.flush(outcomeUnknown)
+	c.release()
+	c.chooseTitle()
+}
+
+// take turns a record into entries.
+func (c *claudeReader) take(l *claudeParsed, outcome commandOutcome) {
+	if c.postpone(l.record, l.Parent) {
+		return
+	}
+	if l.IsSidechain && c.Owner == "" {
+		c.takeInline(l)
+		return
+	}
+	c.describe(&l.claudeRecord)
+	d := decoded{flaws: l.flaws, id: l.UUID, time: l.Timestamp, parent: c.tip}
+	d.entries = c.entries(l, outcome)
+	d.foreign = !c.understood && l.isForeign()
+	if (l.Type == "user" || l.Type == "assistant") && l.Message.Content == nil && l.field == "" {
+		c.problem(l.line, Repaired, "the message has no content, and is kept only in the payload")
+		d.entries, d.foreign = nil, true
+	}
+	source := cmp.Or(l.ForkedFrom.SessionID, l.RequestedIn)
+	copied := source != "" && source != c.ID && source != c.Owner
+	if _, repeated := c.nodes[hash(l.UUID)]; l.UUID != "" && !repeated {
+		d.parent = c.place(l, d.entries)
+		if l.Type == "assistant" {
+			d.usage, d.use = c.count(&l.claudeRecord), Use{Key: useKey(Claude, cmp.Or(l.Message.ID, l.UUID)), Copied: copied}
+		}
+	}
+	c.emit(l.record, d)
+	c.tree.extend(c.tip)
+	if copied && c.Owner == "" {
 		c.ForkedFrom, c.ForkedAt = source, c.tip
 	}
+}
+
+// takeInline gives a sub-agent's record to a child, as version 1.0 wrote them in the main
+// file. The owner keeps the record too, outside its history, so that it can be written back.
+func (c *claudeReader) takeInline(l *claudeParsed) {
+	if c.needsAll() {
+		return
+	}
+	agent := cmp.Or(c.agents[hash(l.AgentID)], c.agents[hash(l.Parent)])
+	if agent == nil {
+		agent = c.addInlineAgent(cmp.Or(l.AgentID, l.UUID, recordID(c.emitted)), l.Timestamp)
+	}
+	for _, id := range []string{l.AgentID, l.UUID} {
+		if id != "" {
+			c.agents[hash(id)] = agent
+		}
+	}
+	c.fail(agent.records.add(l.record))
+
+	d := decoded{id: l.UUID, time: stamp{Time: l.Timestamp.Time}}
+	if c.known(l.Parent) {
+		d.parent = fitName(l.Parent)
+	}
+	tip := c.tip
+	c.emit(l.record, d)
+	c.tip, c.Head = tip, tip
 }
 
 func (c *claudeReader) describe(l *claudeRecord) {
 	c.Cwd = cmp.Or(c.Cwd, l.Cwd)
 	switch {
 	case l.Type == "custom-title":
-		c.Title, c.titled = l.CustomTitle, true
-	case (l.Type == "ai-title" || l.Type == "summary") && !c.titled:
-		c.Title = cmp.Or(l.AITitle, l.Summary)
+		c.setTitle(l.CustomTitle)
+		c.Named = true
+	case l.Type == "ai-title", l.Type == "summary":
+		c.titles = append(c.titles, LeafTitle{l.Leaf, cmp.Or(l.AITitle, l.Summary)})
 	case l.Subtype == "compact_boundary":
-		c.firstKept = c.firstEntry(l.Compact.Segment.Head)
+		first := l.Compact.Segment.Head
 		if kept := l.Compact.Preserved.UUIDs; len(kept) > 0 {
-			c.firstKept = c.firstEntry(kept[0])
+			first = kept[0]
+		}
+		c.FirstKept = c.firstEntry(first)
+	}
+}
+
+// chooseTitle takes the last title that is this session's. A summary is of the
+// session that has its leaf, which is often in another file.
+func (c *claudeReader) chooseTitle() {
+	for _, t := range c.titles {
+		c.notePastTitle(t.Title)
+		switch {
+		case t.LeafID != "" && !c.known(t.LeafID):
+			c.OtherTitles = append(c.OtherTitles, t)
+		case !c.Named:
+			c.Title = t.Title
 		}
 	}
 }
 
-func (c *claudeReader) entries(rec record, l *claudeRecord) []store.Entry {
+func (c *claudeReader) entries(l *claudeParsed, outcome commandOutcome) []store.Entry {
 	content := l.Message.Content
 	switch {
-	case l.Type == "assistant" && (l.IsAPIError || l.Message.Model == "<synthetic>"):
+	case l.Type == "assistant" && l.isSynthetic():
 		return []store.Entry{other("assistant", content.text())}
 	case l.Type == "assistant":
-		c.Model = cmp.Or(l.Message.Model, c.Model)
+		c.Model, c.Launching = cmp.Or(l.Message.Model, c.Model), false
 		return content.reply()
-	case l.Attachment.Type == "queued_command" && l.Attachment.Mode == "prompt" && !l.Attachment.IsMeta:
-		// A prompt typed while the agent was working.
+	case l.isQueuedPrompt():
 		return []store.Entry{l.prompt(l.Attachment.Prompt.text())}
 	case l.Type != "user":
 		return nil
 	case l.IsSummary:
-		kept := c.firstKept
-		c.firstKept = ""
+		kept := c.FirstKept
+		c.FirstKept = ""
 		return []store.Entry{store.Compaction(content.text(), kept)}
+	case l.isCommand() && !c.Launching:
+		return []store.Entry{l.command(outcome)}
 	}
 	var entries []store.Entry
 	for _, b := range content {
 		if b.Type == "tool_result" {
-			output := b.Content.text()
+			output, tool := b.Content.text(), c.calls[b.ToolUseID].Tool
 			entries = append(entries, toolResult(b.ToolUseID, "", output, b.IsError))
-			c.attachSpilled(rec, output)
+			c.Launching = c.Launching || tool == "Skill" || tool == "SlashCommand"
+			c.attachSpilled(l.record, output)
 		}
 	}
+	c.Launching = c.Launching && (entries != nil || l.isCommand() || l.IsMeta)
 	if text := content.text(); text != "" || entries == nil {
 		entries = append(entries, l.prompt(text))
 	}
 	return entries
 }
 
-// prompt tells what a person sent from what Claude Code put in the user's role.
-func (l *claudeRecord) prompt(text string) store.Entry {
-	injected := l.IsMeta || l.PromptSource == "system" || l.Origin.Kind == "task-notification" ||
-		l.PromptSource == "" && hasAnyPrefix(text, "<command-name>", "<command-message>", "<local-command-", "<bash-input>",
-			"<bash-stdout>", "<bash-stderr>", "<task-notification>", "[Request interrupted by user") ||
-		l.PromptSource == "" && hasAnyPrefix(text, "<system-reminder>") && strings.HasSuffix(strings.TrimSpace(text), "</system-reminder>")
-	if injected {
-		return other("user", text)
-	}
-	return store.UserMessage(text)
+func (l *claudeRecord) isSynthetic() bool { return l.IsAPIError || l.Message.Model == "<synthetic>" }
+
+// isQueuedPrompt reports whether this is a prompt that was typed while the agent was working.
+func (l *claudeRecord) isQueuedPrompt() bool {
+	return l.Attachment.Type == "queued_command" && l.Attachment.Mode == "prompt" && !l.Attachment.IsMeta
 }
 
-// place returns the entry that a record goes under.
-func (c *claudeReader) place(rec record, l *claudeRecord, entries []store.Entry) string {
-	parent := l.Parent
-	if parent == "" && c.known(l.LogicalParent) {
-		parent = l.LogicalParent
-	}
-	afterResult, inStep := c.step[parent]
-	isResult := len(entries) > 0 && entries[0].Type == store.EntryToolResult
-	sameReply := l.Message.ID != "" && l.Message.ID == c.replyID
-	switch {
-	case l.UUID == "", len(c.nodes) == 0 && parent == "", parent == "" && l.Subtype == "compact_boundary":
-		return c.tip
-	case c.recent[parent], inStep && (afterResult || isResult || sameReply || entries == nil):
-		return c.tip
-	}
-	clear(c.recent)
-	clear(c.step)
-	return c.parent(rec, l.UUID, parent)
+// isForeign reports whether a record has text under a type that Claude Code does not give to any.
+func (l *claudeParsed) isForeign() bool {
+	own := []string{"user", "assistant", "system", "attachment", "progress", "queue-operation", "api-request-blob"}
+	return !slices.Contains(own, l.Type) && slices.ContainsFunc([]string{"message", "content", "parts", "text", "role"}, fieldsOf(l.raw).has)
 }
 
-// track notes the record for place, and counts each reply's usage once.
-func (c *claudeReader) track(l *claudeRecord, d *decoded) {
-	if l.UUID == "" {
-		return
+// count returns the usage that a record adds to that of the earlier records of its reply.
+func (c *claudeReader) count(l *claudeRecord) store.Usage {
+	const remembered = 8
+	i := slices.IndexFunc(c.Replies, func(r claudeCounted) bool { return r.ID == l.Message.ID && r.ID != "" })
+	if i < 0 {
+		c.Replies = append(c.Replies[max(0, len(c.Replies)-remembered+1):], claudeCounted{ID: l.Message.ID})
+		i = len(c.Replies) - 1
 	}
-	has := func(kind store.EntryType) bool {
-		return slices.ContainsFunc(d.entries, func(e store.Entry) bool { return e.Type == kind })
-	}
-	newReply := l.Type == "assistant" && (l.Message.ID == "" || l.Message.ID != c.replyID)
-	const maxTracked = 4096
-	if newReply || has(store.EntryUserMessage) || len(c.step) == maxTracked {
-		clear(c.step)
-		c.answered = false
-	}
-	if len(d.entries) > 0 && d.entries[0].Type != store.EntryOther || len(c.recent) == maxTracked {
-		clear(c.recent)
-	}
-	c.answered = c.answered || has(store.EntryToolResult)
-	c.recent[l.UUID], c.step[l.UUID] = true, c.answered
-	if newReply {
-		c.replyID, c.counted = l.Message.ID, claudeUsage{}
-	}
-	if l.Type == "assistant" {
-		more := func(total int64, counted *int64) int64 {
-			n := max(0, total-*counted)
-			*counted += n
-			return n
+	more := func(total int64, counted *int64) int64 {
+		if total < 0 {
+			return total // which emit reports
 		}
-		u := l.Message.Usage
-		d.usage = store.Usage{
-			InputTokens: more(u.Input, &c.counted.Input), OutputTokens: more(u.Output, &c.counted.Output),
-			CacheReadTokens: more(u.CacheRead, &c.counted.CacheRead), CacheWriteTokens: more(u.CacheWrite, &c.counted.CacheWrite),
-		}
+		n := max(0, total-*counted)
+		*counted += n
+		return n
+	}
+	u, counted := l.Message.Usage, &c.Replies[i].Usage
+	return store.Usage{
+		InputTokens: more(u.Input, &counted.Input), OutputTokens: more(u.Output, &counted.Output),
+		CacheReadTokens: more(u.CacheRead, &counted.CacheRead), CacheWriteTokens: more(u.CacheWrite, &counted.CacheWrite),
 	}
 }
-
-var spilledOutput = regexp.MustCompile(`[/\\]([\w-]+)[/\\]tool-results[/\\](\w[\w.-]*)`)
-
-// attachSpilled finds the file that a result was too large for. A fork's is in
-// its source's folder, so it is looked for beside the transcript by its last names.
-func (c *claudeReader) attachSpilled(rec record, output string) {
-	if !strings.HasPrefix(output, "<persisted-output>") || c.Owner != "" {
-		return
-	}
-	m := spilledOutput.FindStringSubmatch(output)
-	if m == nil {
-		return
-	}
-	f := File{Name: "tool-results/" + m[2], Path: path.Join(path.Dir(c.Path), m[1], "tool-results", m[2])}
-	if slices.ContainsFunc(c.Files, func(have File) bool { return have.Name == f.Name }) {
-		return
-	}
-	if info, err := fs.Lstat(c.in.FS, f.Path); err == nil && info.Mode().IsRegular() {
-		c.Files = append(c.Files, f)
-	} else {
-		c.problem(rec.line, Note, "the tool's full output is in %s/%s, which is not here", m[1], f.Name)
-	}
-}
-
-var uuidPattern = regexp.MustCompile(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
-
-// IsUUID reports whether id is a UUID.
-func IsUUID(id string) bool { return uuidPattern.MatchString(id) }
-
-// identifyClaude follows Claude Code, for which the file's name is the id,
-// unless the file has been renamed to something that cannot be one.
-func identifyClaude(t *Transcript, head []record) error {
-	var session, agent string
-	for _, rec := range head {
-		var l struct {
-			SessionID   string `json:"sessionId"`
-			AgentID     string `json:"agentId"`
-			UUID        string `json:"uuid"`
-			IsSidechain bool   `json:"isSidechain"`
-		}
-		unmarshal(rec.raw, &l)
-		session = cmp.Or(l.SessionID, session)
-		if l.UUID != "" {
-			if l.IsSidechain {
-				agent = l.AgentID
-			}
-			break
-		}
-	}
-	dir := path.Dir(t.Path)
-	switch {
-	case path.Base(dir) == "subagents":
-		t.Owner = session
-		if folder := path.Base(path.Dir(dir)); IsUUID(folder) || session == "" {
-			t.Owner = folder
-		}
-	case agent != "":
-		t.ID, t.Owner = "agent-"+agent, session
-	case !IsUUID(t.ID):
-		t.ID = cmp.Or(session, t.ID)
-	}
-	if t.Owner != "" {
-		var meta struct{ Description string }
-		if data, err := t.in.readSmall(sidecar(t.Path) + ".meta.json"); err == nil && json.Unmarshal(data, &meta) == nil {
-			t.Title = meta.Description
-		}
-	}
-	t.findClaudeSidecar()
-	return nil
-}
-
-// findClaudeSidecar adds the sub-agents and files in the folder beside a transcript.
-func (t *Transcript) findClaudeSidecar() {
-	dir := sidecar(t.Path)
-	if t.Owner != "" || dir == t.Path || !t.in.exists(dir) {
-		return
-	}
-	t.in.walkFiles(t, dir, func(f File) {
-		if strings.HasPrefix(f.Name, "subagents/") && strings.HasPrefix(path.Base(f.Name), "agent-") && path.Ext(f.Name) == ".jsonl" {
-			t.related = append(t.related, f.Path)
-		} else {
-			t.Files = append(t.Files, f)
-		}
-	})
-}
-
-// sidecar returns a transcript's path without its extension: the folder of its sub-agents and files.
-func sidecar(name string) string { return strings.TrimSuffix(name, path.Ext(name)) }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -33,6 +34,7 @@ type Input struct {
 
 	seen      map[string]bool
 	tagged    map[string]*taggedTasks
+	spool     spool
 	strays    strays
 	afterFind []func() // what has to wait until all of a folder has been seen
 }
@@ -122,6 +124,8 @@ func (in *Input) visit(at location) {
 	switch {
 	case in.seen[at.path]:
 	case !at.named && hasRecordsExtension(at.path) && in.skips(at.path):
+	case !at.named && at.path != uncompressedName(at.path) && in.exists(uncompressedName(at.path)):
+		// The agent is half way through compressing or unpacking it.
 	case in.claim(at):
 		in.seen[at.path] = true
 	case at.named || hasRecordsExtension(at.path) || strings.EqualFold(path.Ext(at.path), BundleExtension):
@@ -132,16 +136,10 @@ func (in *Input) visit(at location) {
 	}
 }
 
-func (in *Input) skips(name string) bool {
-	if in.Skip == nil {
-		return false
-	}
-	info, err := fs.Stat(in.FS, name)
-	return err == nil && in.Skip(name, FileStamp(info))
-}
+func (in *Input) skips(name string) bool { return in.Skip != nil && in.Skip(name, in.stampOf(name)) }
 
 func hasRecordsExtension(name string) bool {
-	ext := strings.ToLower(path.Ext(name))
+	ext := strings.ToLower(path.Ext(uncompressedName(name)))
 	return ext == ".jsonl" || ext == ".ndjson"
 }
 
@@ -157,6 +155,8 @@ func (in *Input) findFile(name string, named bool) {
 		t.Format = in.Format
 	}
 	switch {
+	case in.Live && !named && len(head) == 0:
+		return // its first record is still being written
 	case t.Format == "" && t.Size == 0:
 		err = fault.Invalidf("the file is empty")
 	case t.Format == "":
@@ -195,9 +195,9 @@ func (in *Input) peek(name string) (*Transcript, []record, error) {
 	if !info.Mode().IsRegular() {
 		return nil, nil, fault.Invalidf("not a regular file (send a stream to stdin)")
 	}
-	t := &Transcript{Path: name, Size: info.Size(), Stamp: FileStamp(info), in: in, open: func() (io.ReadCloser, error) { return in.FS.Open(name) }}
-	t.ID = sidecar(path.Base(name))
-	f, err := t.open()
+	t := &Transcript{Path: name, Size: info.Size(), Stamp: FileStamp(info), in: in}
+	t.ID, t.scan = sidecar(path.Base(uncompressedName(name))), func(p pass) error { return in.scanFile(name, p) }
+	f, err := in.openText(name, false)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -206,14 +206,9 @@ func (in *Input) peek(name string) (*Transcript, []record, error) {
 	const maxRecords, maxBytes = 64, 2 * store.MaxEntryBytes
 	var head []record
 	size := 0
-	s := splitter{problem: ignoreProblem, yield: func(rec record) bool {
+	s := splitter{problem: ignoreProblem, live: in.Live, yield: func(rec record) bool {
 		fields := fieldsOf(rec.raw)
-		var times struct {
-			Timestamp, Time stamp
-			Created         stamp `json:"created_at"`
-		}
-		unmarshal(rec.raw, &times)
-		t.Format, t.Created = cmp.Or(t.Format, detect(fields)), cmp.Or(t.Created, times.Timestamp.Time, times.Time.Time, times.Created.Time)
+		t.Format, t.Created = cmp.Or(t.Format, detect(fields)), cmp.Or(t.Created, timeOf(rec))
 		head, size = append(head, rec), size+len(rec.raw)
 		found := t.Format != "" && !t.Created.IsZero() && Lookup(t.Format).identifiedBy(fields)
 		return !found && len(head) < maxRecords && size < maxWaiting
@@ -221,6 +216,16 @@ func (in *Input) peek(name string) (*Transcript, []record, error) {
 	err = s.split(io.LimitReader(f, maxBytes))
 	t.Created = cmp.Or(t.Created, info.ModTime())
 	return t, head, err
+}
+
+// timeOf returns the time of a record of any format, if it has one.
+func timeOf(rec record) time.Time {
+	var times struct {
+		Timestamp, Time, StartTime stamp
+		Created                    stamp `json:"created_at"`
+	}
+	unmarshal(rec.raw, &times)
+	return cmp.Or(times.Timestamp.Time, times.Time.Time, times.Created.Time, times.StartTime.Time)
 }
 
 // detect returns the format that a record's fields show it to be of, if any.

@@ -24,27 +24,35 @@ func fuzzReader(f *testing.F, name Name, seed string) {
 		in := Input{FS: fstest.MapFS{"s.jsonl": {Data: []byte(text)}}, Format: name}
 		defer in.Close()
 		require.NoError(t, in.Find("s.jsonl"))
-		for _, tr := range in.Transcripts {
-			seen := map[string]bool{"": true, tr.ForkedAt: true}
-			var entries []store.Entry
-			for e, err := range tr.Entries() {
-				require.NoError(t, err)
-				require.True(t, seen[e.ParentID], "entry %q precedes its parent %q", e.ID, e.ParentID)
-				require.True(t, utf8.ValidString(e.Content))
-				if e.Payload != nil {
-					require.NoError(t, jsonio.Check(e.Payload))
-				}
-				seen[e.ID], entries = true, append(entries, e)
-			}
-			require.True(t, seen[tr.Head])
-
-			var out bytes.Buffer
-			require.NoError(t, Write(&out, Claude, tr.Header, history(entries...)))
-			for line := range bytes.Lines(out.Bytes()) {
-				require.True(t, json.Valid(line))
-			}
+		for queue := in.Transcripts; len(queue) > 0; queue = queue[1:] {
+			checkTree(t, queue[0])
+			queue = append(queue, queue[0].Children...)
 		}
 	})
+}
+
+func checkTree(t *testing.T, tr *Transcript) {
+	seen := map[string]bool{"": true, tr.ForkedAt: true}
+	var entries []store.Entry
+	for e, err := range tr.Entries() {
+		if err != nil {
+			require.ErrorIs(t, err, store.ErrInvalid)
+			return
+		}
+		require.True(t, seen[e.ParentID], "entry %q precedes its parent %q", e.ID, e.ParentID)
+		require.True(t, utf8.ValidString(e.Content))
+		if e.Payload != nil {
+			require.NoError(t, jsonio.Check(e.Payload))
+		}
+		seen[e.ID], entries = true, append(entries, e)
+	}
+	require.True(t, seen[tr.Head])
+
+	var out bytes.Buffer
+	require.NoError(t, Write(&out, Claude, tr.Header, history(entries...)))
+	for line := range bytes.Lines(out.Bytes()) {
+		require.True(t, json.Valid(line))
+	}
 }
 
 func FuzzClaude(f *testing.F) { fuzzReader(f, Claude, written(f, Claude)) }

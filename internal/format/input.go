@@ -1,10 +1,13 @@
 package format
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/textio"
@@ -13,6 +16,15 @@ import (
 func (in *Input) exists(name string) bool {
 	_, err := fs.Stat(in.FS, name)
 	return err == nil
+}
+
+// stampOf returns a file's stamp, which is "-" if the file is missing.
+func (in *Input) stampOf(name string) string {
+	info, err := fs.Stat(in.FS, name)
+	if err != nil {
+		return "-"
+	}
+	return FileStamp(info)
 }
 
 func (in *Input) isFolder(name string) bool {
@@ -65,14 +77,39 @@ func (in *Input) isArchive(name string) bool { return in.magic(name) == "PK\x03\
 // notATranscript names the cause, where the way that a file starts shows it.
 func (in *Input) notATranscript(name string) error {
 	switch magic := in.magic(name); {
-	case strings.HasPrefix(magic, "\x1f\x8b"), magic == "\x28\xb5\x2f\xfd":
-		return fault.Invalidf("the file is compressed with gzip or zstd (unpack it first)")
+	case strings.HasPrefix(magic, "\x1f\x8b"):
+		return fault.Invalidf("the file is compressed with gzip (unpack it first)")
 	case magic == "\xff\xfe\x00\x00", magic == "\x00\x00\xfe\xff":
 		return fault.Invalidf("the file is in UTF-32 (convert it to UTF-8)")
 	case strings.Contains(magic, "{\x00"), strings.Contains(magic, "\x00{"):
 		return fault.Invalidf("not UTF-8 JSON (convert the file to UTF-8)")
 	}
+	if err := in.syntaxError(name); err != nil {
+		return fault.Invalidf("not a transcript, a channel map or a bundle: %w", err)
+	}
 	return fault.Invalidf("not a transcript (of %s), a channel map or a bundle", Programs())
+}
+
+// syntaxError says where the JSON object with which a file starts goes wrong, if it does.
+func (in *Input) syntaxError(name string) error {
+	data, err := in.readSmall(name)
+	if err != nil || !bytes.Contains(data, []byte("{")) {
+		return nil
+	}
+	return jsonError(data, json.NewDecoder(bytes.NewReader(data)).Decode(new(json.RawMessage)))
+}
+
+// jsonError adds the line and column to an error from decoding data.
+func jsonError(data []byte, err error) error {
+	if err == nil {
+		return nil
+	}
+	before := bytes.TrimRight(data, " \t\r\n")
+	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
+		before = data[:min(len(data), max(0, int(e.Offset)-1))]
+	}
+	line, column := bytes.Count(before, []byte("\n"))+1, utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:])+1
+	return fault.Invalidf("line %d, column %d: not valid JSON: %w", line, column, err)
 }
 
 // readSmall returns the text of a file that is read whole.

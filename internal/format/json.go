@@ -2,6 +2,9 @@ package format
 
 import (
 	"errors"
+	"math"
+	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,13 +20,40 @@ var decoding = jsonv1.DefaultOptionsV1()
 // isObject reports whether text is a JSON object that the store takes as a payload.
 func isObject(text []byte) bool { return text[0] == '{' && jsonio.Check(text) == nil }
 
-// unmarshal decodes as much of valid JSON as has the expected types, and
-// returns the first field that does not.
-func unmarshal(raw []byte, v any) (badField string) {
-	if e, ok := errors.AsType[*jsonv1.UnmarshalTypeError](json.Unmarshal(raw, v, decoding)); ok {
-		return e.Field
+// flaws names the first fields of a record that could not be decoded.
+type flaws struct {
+	field  string // has an unexpected type
+	number string // should be a number, and is not one in any spelling
+}
+
+// unmarshal decodes as much of valid JSON as has the expected types.
+func unmarshal(raw []byte, v any) (bad flaws) {
+	if json.Unmarshal(raw, v, decoding) == nil {
+		return bad
 	}
-	return ""
+	// A program that rewrites JSON may spell 100 as 100.0 or "100". Allowing for that is slower.
+	anySpelling := json.WithUnmarshalers(json.JoinUnmarshalers(number[int](&bad), number[int64](&bad), number[float64](&bad)))
+	if e, ok := errors.AsType[*jsonv1.UnmarshalTypeError](json.Unmarshal(raw, v, decoding, anySpelling)); ok {
+		bad.field = e.Field
+	}
+	return bad
+}
+
+func number[T int | int64 | float64](bad *flaws) *json.Unmarshalers {
+	return json.UnmarshalFromFunc(func(dec *jsontext.Decoder, to *T) error {
+		value, err := dec.ReadValue()
+		if err != nil || value.Kind() == 'n' {
+			return err
+		}
+		n, err := strconv.ParseFloat(strings.TrimSpace(rawText(value)), 64)
+		const maxExact = 1 << 53
+		if err == nil && math.Abs(n) <= maxExact && float64(T(n)) == n {
+			*to = T(n)
+		} else if bad.number == "" {
+			bad.number = strings.ReplaceAll(string(dec.StackPointer()), "/", ".")[1:]
+		}
+		return nil
+	})
 }
 
 // arguments returns a tool call's, from the first field that has them. They are

@@ -2,8 +2,6 @@ package format
 
 import (
 	"cmp"
-	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/stemma-store/stemma/store"
@@ -45,16 +43,14 @@ func isKandevType(t store.EntryType) bool {
 
 // kandevDecoder reads the file's first session. kandev gives team/a and team_a
 // the same file, so the records of any other are set aside for Input.Strays.
-func kandevDecoder(r *reader) func(record) {
-	own := ""
-	return func(rec record) {
+func kandevDecoder(r *reader) decoder {
+	var state struct{ Session string }
+	return decoder{state: &state, decode: func(rec record) {
 		var l kandevRecord
 		bad := unmarshal(rec.raw, &l)
-		if own = cmp.Or(own, l.SessionID); l.SessionID != "" && l.SessionID != own {
-			r.Records--
-			if r.passes == 1 {
-				r.err = cmp.Or(r.err, r.in.strays.add(r.Transcript, l.SessionID, l.Timestamp, rec.raw))
-			}
+		state.Session = cmp.Or(state.Session, l.SessionID)
+		if l.SessionID != "" && l.SessionID != state.Session {
+			r.setStrayAside(rec, &l)
 			return
 		}
 		e := store.Entry{
@@ -65,8 +61,8 @@ func kandevDecoder(r *reader) func(record) {
 			r.unknown(rec, "type", string(e.Type))
 			e.Type = store.EntryOther
 		}
-		r.emit(rec, decoded{parent: r.tip, time: l.Timestamp, entries: []store.Entry{e}, badField: bad})
-	}
+		r.emit(rec, decoded{parent: r.tip, time: l.Timestamp, entries: []store.Entry{e}, flaws: bad})
+	}}
 }
 
 func identifyKandev(t *Transcript, head []record) error {
@@ -81,69 +77,33 @@ func identifyKandev(t *Transcript, head []record) error {
 	return nil
 }
 
-// strays holds, in a temporary file, the records found in another session's
-// file. So a file is read once, however many sessions it holds.
+// strays are the sessions found in other sessions' files. So a file is read
+// once, however many sessions it holds.
 type strays struct {
-	file     *os.File
-	unlinked bool
-	size     int64
 	sessions []*Transcript
-	spans    map[string]*[]span
+	records  map[string]*spooled
 }
 
-type span struct{ offset, length int64 }
-
-func (s *strays) add(from *Transcript, id string, at stamp, raw []byte) (err error) {
-	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "stemma-import-"); err != nil {
-			return err
+func (r *reader) setStrayAside(rec record, l *kandevRecord) {
+	r.Records--
+	if r.needsAll() || r.passes > 1 {
+		return
+	}
+	s := &r.in.strays
+	if s.records[l.SessionID] == nil {
+		if s.records == nil {
+			s.records = map[string]*spooled{}
 		}
-		s.unlinked = os.Remove(s.file.Name()) == nil // so that a kill leaves nothing; Windows refuses
+		var t *Transcript
+		t, s.records[l.SessionID] = r.nested(l.SessionID, l.Timestamp)
+		s.sessions = append(s.sessions, t)
 	}
-	if s.spans == nil {
-		s.spans = map[string]*[]span{}
-	}
-	spans := s.spans[id]
-	if spans == nil {
-		spans = new([]span)
-		s.spans[id] = spans
-		s.sessions = append(s.sessions, &Transcript{
-			Header: Header{ID: id, Created: cmp.Or(at.Time, from.Created)}, Format: Kandev, Path: from.Path, in: from.in,
-			open: func() (io.ReadCloser, error) { return s.open(*spans), nil },
-		})
-	}
-	n, err := s.file.Write(append(raw, '\n'))
-	if last := len(*spans) - 1; last >= 0 && (*spans)[last].offset+(*spans)[last].length == s.size {
-		(*spans)[last].length += int64(n)
-	} else {
-		*spans = append(*spans, span{s.size, int64(n)})
-	}
-	s.size += int64(n)
-	return err
-}
-
-func (s *strays) open(spans []span) io.ReadCloser {
-	readers := make([]io.Reader, len(spans))
-	for i, span := range spans {
-		readers[i] = io.NewSectionReader(s.file, span.offset, span.length)
-	}
-	return io.NopCloser(io.MultiReader(readers...))
+	r.fail(s.records[l.SessionID].add(rec))
 }
 
 // Strays returns the sessions met inside other sessions' files since it was last called.
 func (in *Input) Strays() []*Transcript {
 	sessions := in.strays.sessions
-	in.strays.sessions, in.strays.spans = nil, nil
+	in.strays = strays{}
 	return sessions
-}
-
-// Close removes the input's temporary file.
-func (in *Input) Close() error {
-	if in.strays.file == nil {
-		return nil
-	}
-	if in.strays.unlinked {
-		return in.strays.file.Close()
-	}
-	return cmp.Or(in.strays.file.Close(), os.Remove(in.strays.file.Name()))
 }

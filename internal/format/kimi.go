@@ -97,11 +97,14 @@ type kimiReader struct {
 	sizes   []int // of the context before each prompt
 }
 
-func kimiDecoder(r *reader) func(record) { return (&kimiReader{reader: r}).decode }
+// kimiDecoder saves no state: what counts back in the context needs the whole log.
+func kimiDecoder(r *reader) decoder {
+	return decoder{decode: (&kimiReader{reader: r}).decode, state: &struct{}{}}
+}
 
 func (k *kimiReader) decode(rec record) {
 	var l kimiRecord
-	d := decoded{badField: unmarshal(rec.raw, &l), time: l.Time, parent: k.tip}
+	d := decoded{flaws: unmarshal(rec.raw, &l), time: l.Time, parent: k.tip}
 	switch l.Type {
 	case "context.append_message":
 		d.entries = l.Message.entries()
@@ -112,6 +115,7 @@ func (k *kimiReader) decode(rec record) {
 	case "context.append_loop_event":
 		k.event(&l, &d)
 	case "context.undo":
+		k.needsAll()
 		d.parent = k.prompts.undo(l.Count, k.tip)
 		if n := len(k.prompts); n < len(k.sizes) {
 			k.context, k.sizes = k.context[:k.sizes[n]], k.sizes[:n]
@@ -119,6 +123,7 @@ func (k *kimiReader) decode(rec record) {
 	case "context.clear":
 		d.parent, k.context, k.prompts, k.sizes = "", nil, nil, nil
 	case "context.apply_compaction":
+		k.needsAll()
 		d.entries = []store.Entry{k.compact(&l)}
 	case "llm.request":
 		k.Model, k.Provider = cmp.Or(l.Model, k.Model), cmp.Or(l.Provider, k.Provider)
@@ -129,6 +134,8 @@ func (k *kimiReader) decode(rec record) {
 		k.Tasks = append(k.Tasks, l.Task)
 	case "cron.delete":
 		k.removeTasks(l.IDs...)
+	default:
+		d.foreign = strings.HasPrefix(l.Type, "context.") || l.Message.Role != ""
 	}
 	d.named = len(d.entries) > 1 // a compaction may name its first part
 	k.emit(rec, d)
@@ -150,6 +157,7 @@ func (k *kimiReader) event(l *kimiRecord, d *decoded) {
 		d.entries = []store.Entry{toolResult(e.ToolCallID, "", e.Result.Output.text(), e.Result.IsError)}
 		k.context = append(k.context, k.emitted)
 	case "step.end":
+		d.hasUsage = true
 		d.usage = store.Usage{InputTokens: e.Usage.Input, OutputTokens: e.Usage.Output, CacheReadTokens: e.Usage.CacheRead, CacheWriteTokens: e.Usage.CacheWrite}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/stemma-store/stemma/internal/jsonio"
@@ -28,6 +29,8 @@ func claimKimi(in *Input, at location) bool {
 		in.afterFind = append(in.afterFind, func() { in.reportUnclaimed(at.path) })
 		return false
 	case at.isDir:
+	case at.changed:
+		dir = in.kimiSessionAbove(dir)
 	case !at.named:
 		return false
 	case path.Base(dir) == kimiState:
@@ -45,6 +48,16 @@ func claimKimi(in *Input, at location) bool {
 		in.findKimi(dir)
 	}
 	return true
+}
+
+// kimiSessionAbove returns the folder of the session that has a file, or else the file's name.
+func (in *Input) kimiSessionAbove(name string) string {
+	for dir := path.Dir(name); dir != path.Dir(dir); dir = path.Dir(dir) {
+		if strings.HasPrefix(path.Base(dir), "session_") && in.isKimiSession(dir) {
+			return dir
+		}
+	}
+	return name
 }
 
 func (in *Input) isKimiSession(dir string) bool {
@@ -69,7 +82,11 @@ func (in *Input) findKimi(dir string) {
 		ID: cmp.Or(state.ID, path.Base(dir)), Cwd: cmp.Or(state.Cwd, state.WorkDir), Title: cmp.Or(state.CustomTitle, state.Title),
 		ForkedFrom: state.ForkedFrom, Created: cmp.Or(state.CreatedAt.Time, t.Created), Updated: state.UpdatedAt.Time,
 	}
-	if t.Archived = state.Archived; strings.HasPrefix(string(state.Custom), "{") {
+	t.Archived = state.Archived
+	if t.ForkedFrom != "" {
+		t.copiedBefore = state.CreatedAt.Time
+	}
+	if strings.HasPrefix(string(state.Custom), "{") {
 		t.Metadata = state.Custom
 	}
 	in.Transcripts = append(in.Transcripts, t)
@@ -87,6 +104,7 @@ func (in *Input) findKimi(dir string) {
 		case len(parts) == 3 && parts[0] == "agents" && parts[2] == kimiLog:
 			child := in.kimiAgent(dir, parts[1])
 			child.ID, child.Owner, child.Cwd = agentID(parts[1]), agentID(state.Agents[parts[1]].ParentAgentID), t.Cwd
+			child.copiedBefore = t.copiedBefore
 			in.Transcripts = append(in.Transcripts, child)
 		case len(parts) == 4 && parts[0] == "agents" && parts[2] == "cron":
 			if task, ok := in.readTask(f.Path, &t.Problems); ok {
@@ -97,6 +115,12 @@ func (in *Input) findKimi(dir string) {
 		}
 	})
 	in.claimTasks(t, dir)
+
+	parts := []string{t.Stamp, strconv.Itoa(len(t.Tasks))}
+	for _, f := range t.Files {
+		parts = append(parts, f.Name, in.stampOf(f.Path))
+	}
+	t.Stamp = UUID(strings.Join(parts, " "))
 }
 
 func (in *Input) kimiAgent(dir, agent string) *Transcript {
@@ -108,7 +132,7 @@ func (in *Input) kimiAgent(dir, agent string) *Transcript {
 			t.Add(name, 0, Lost, "%v", err)
 		}
 	}
-	t.Format, t.Stamp = Kimi, ""
+	t.Format = Kimi
 	return t
 }
 

@@ -69,6 +69,7 @@ type piRecord struct {
 
 	Summary   string `json:"summary"`
 	FirstKept string `json:"firstKeptEntryId"`
+	KeptIndex int    `json:"firstKeptEntryIndex"` // in version 1; the header is 0
 	Name      string `json:"name"`
 	Provider  string `json:"provider"`
 	ModelID   string `json:"modelId"`
@@ -96,33 +97,42 @@ type piMessage struct {
 type piHeader struct {
 	Type, ID, Cwd, Model, Provider  string
 	SystemPrompt, ParentSession     string
-	Version                         int
+	ModelID, BranchedFrom           string // in pi's version 1
+	Version                         *int
 	Timestamp, CreatedAt, UpdatedAt stamp
 }
 
 func (h *piHeader) isHeader() bool {
-	return h.Type == "session" || h.Type == "" && (h.Version != 0 || h.CreatedAt != stamp{})
+	return h.Type == "session" || h.Type == "" && (h.version() != 0 || h.CreatedAt != stamp{})
+}
+
+func (h *piHeader) version() int {
+	if h.Version == nil {
+		return 0
+	}
+	return *h.Version
 }
 
 var piRoles = []string{"user", "assistant", "toolResult", "compaction", "bashExecution", "custom"}
 
-func piDecoder(r *reader) func(record) {
-	headerSeen := false
-	return func(rec record) {
-		if !headerSeen && string(rec.raw) == string(r.Preamble) {
-			headerSeen = true
+func piDecoder(r *reader) decoder {
+	var state struct{ PastHeader bool }
+	return decoder{state: &state, decode: func(rec record) {
+		if !state.PastHeader && string(rec.raw) == string(r.Preamble) {
+			state.PastHeader = true
 			return
 		}
 		var l piRecord
-		d := decoded{badField: unmarshal(rec.raw, &l), id: l.ID, time: l.Timestamp}
+		d := decoded{flaws: unmarshal(rec.raw, &l), id: l.ID, named: true, time: l.Timestamp}
 		if r.postpone(rec, l.Parent) {
 			return
 		}
 		if l.Role != "" {
-			d.badField = unmarshal(rec.raw, &l.Message)
+			d.flaws = unmarshal(rec.raw, &l.Message)
 		}
 		// A record that is not part of the tree, such as a second header, must not start one.
-		if d.parent = r.parent(rec, l.ID, l.Parent); l.ID == "" || l.Type == "session" || l.Type == "" && l.Message.Role == "" && l.Parent == "" {
+		d.parent = r.parent(rec, l.ID, l.Parent)
+		if l.ID == "" || l.Type == "session" || l.Type == "" && l.Message.Role == "" && l.Parent == "" {
 			d.parent = r.tip
 		}
 		switch l.Type {
@@ -140,19 +150,22 @@ func piDecoder(r *reader) func(record) {
 				r.Model, r.Provider = cmp.Or(l.Message.Model, r.Model), cmp.Or(l.Message.Provider, r.Provider)
 			}
 		case "compaction":
+			if l.FirstKept == "" && l.KeptIndex > 0 {
+				l.FirstKept = recordID(l.KeptIndex - 1)
+			}
 			d.entries = []store.Entry{store.Compaction(l.Summary, r.firstEntry(l.FirstKept))}
 		case "branch_summary", "custom_message":
 			d.entries = []store.Entry{other("user", l.Summary+l.Content.text())}
 		case "model_change":
 			r.Model, r.Provider = l.ModelID, l.Provider
 		case "session_info":
-			r.Title = l.Name
+			r.setTitle(l.Name)
 		case "thinking_level_change", "label", "custom":
 		default:
 			r.unknown(rec, "type", l.Type)
 		}
 		r.emit(rec, d)
-	}
+	}}
 }
 
 func (m *piMessage) entries() []store.Entry {
@@ -179,19 +192,25 @@ func identifyPi(t *Transcript, head []record) error {
 	t.version = newestPi
 	for _, rec := range head {
 		var h piHeader
-		if unmarshal(rec.raw, &h); !h.isHeader() {
+		bad := unmarshal(rec.raw, &h)
+		switch {
+		case !h.isHeader():
 			continue
+		case bad.number != "", h.Version != nil && *h.Version < 1:
+			return t.lookAlike(rec.line)
+		case h.version() > newestPi:
+			return fault.Invalidf("line %d: this is version %d of %s's format; Stemma reads up to version %d", rec.line, h.version(), t.Format, newestPi)
 		}
-		if h.Version > newestPi {
-			return fault.Invalidf("line %d: this is version %d of %s's format; Stemma reads up to version %d", rec.line, h.Version, t.Format, newestPi)
-		}
-		t.Preamble, t.version = rec.raw, h.Version
+		t.Preamble, t.version = rec.raw, h.version()
 		t.Header = Header{
-			ID: cmp.Or(h.ID, t.ID), Cwd: h.Cwd, Model: h.Model, Provider: h.Provider, SystemPrompt: h.SystemPrompt,
-			ForkedFrom: h.ParentSession, Created: cmp.Or(h.CreatedAt.Time, h.Timestamp.Time, t.Created), Updated: h.UpdatedAt.Time,
+			ID: cmp.Or(h.ID, t.ID), Cwd: h.Cwd, Model: cmp.Or(h.Model, h.ModelID), Provider: h.Provider, SystemPrompt: h.SystemPrompt,
+			ForkedFrom: cmp.Or(h.ParentSession, h.BranchedFrom), Created: cmp.Or(h.CreatedAt.Time, h.Timestamp.Time, t.Created), Updated: h.UpdatedAt.Time,
 		}
 		if strings.HasSuffix(t.ForkedFrom, ".jsonl") {
 			t.ForkedFrom = piSessionID(t.ForkedFrom)
+		}
+		if t.ForkedFrom != "" {
+			t.copiedBefore = cmp.Or(h.CreatedAt.Time, h.Timestamp.Time)
 		}
 		if bad := cmp.Or(h.CreatedAt.unreadable, h.UpdatedAt.unreadable, h.Timestamp.unreadable); bad != "" {
 			t.Add(t.Path, rec.line, Repaired, "time %.64q is not RFC 3339 or a Unix time, and is ignored", bad)

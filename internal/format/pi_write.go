@@ -134,7 +134,7 @@ type pigoEncoder struct {
 func newPigoEncoder(o *output) encoder {
 	var first piHeader
 	unmarshal(o.preamble, &first)
-	return pigoEncoder{o, o.preamble != nil && first.Version < newestPi}
+	return pigoEncoder{o, o.preamble != nil && first.version() < newestPi}
 }
 
 func (p pigoEncoder) begin() {

@@ -6,10 +6,9 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
+	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store"
 )
@@ -18,10 +17,19 @@ import (
 type codec struct {
 	// keys tell a record from the objects inside one.
 	keys []string
-	// idKey names a record's id, in formats where records name their parents.
-	idKey string
-	// decoder returns the function that turns each record into entries.
-	decoder func(*reader) func(record)
+	// idKey names a record's id, in formats where records have one.
+	idKey   string
+	decoder func(*reader) decoder
+}
+
+// decoder turns the records of one reading into entries, which it gives to [reader.emit].
+type decoder struct {
+	decode func(record)
+	// finish, if set, is called after the last record.
+	finish func()
+	// state points to what a later reading needs to go on from this one, and is saved
+	// as JSON. It is of bounded size and holds no text. If it is nil, no reading goes on.
+	state any
 }
 
 // Operation is the OperationID of the entries that were read from this format.
@@ -32,31 +40,26 @@ func (n Name) Operation() string { return "import:" + string(n) }
 func (t *Transcript) Entries() iter.Seq2[store.Entry, error] {
 	found := *t
 	return func(yield func(store.Entry, error) bool) {
-		if t.open == nil {
+		if t.scan == nil {
 			return
 		}
-		// Each pass starts from what Find learnt.
 		found.passes++
-		*t = found
-		t.Count, t.Tasks = maps.Clone(t.Count), slices.Clone(t.Tasks)
-		r := &reader{
-			Transcript: t, yield: yield, now: t.Created,
-			nodes: map[uint64]node{}, heirs: map[uint64]string{},
-			held: map[string][]record{}, tools: map[string]string{}, unknowns: map[uint64]bool{},
+		t.reset(found)
+		err := newReader(t, yield).read()
+		if errors.Is(err, ErrReadAgain) {
+			found.resumed, found.passes = nil, 0
+			t.reset(found)
 		}
-		r.codec = Lookup(t.Format).codec(t)
-		r.decode = r.codec.decoder(r)
-		err := r.scan(true, func(rec record) bool {
-			t.Records++
-			r.feed(rec)
-			return r.err == nil
-		})
-		r.release()
-		r.fitHeader()
-		if err = cmp.Or(r.err, err); err != nil && !errors.Is(err, errStopped) {
+		if err != nil && !errors.Is(err, errStopped) {
 			yield(store.Entry{}, err)
 		}
 	}
+}
+
+// reset takes a transcript back to what Find learnt.
+func (t *Transcript) reset(found Transcript) {
+	*t = found
+	t.Count, t.Tasks, t.Children = maps.Clone(t.Count), slices.Clone(t.Tasks), slices.Clone(t.Children)
 }
 
 var errStopped = errors.New("the caller stopped reading")
@@ -64,46 +67,73 @@ var errStopped = errors.New("the caller stopped reading")
 // reader holds what every format's decoder needs: ids, links and times.
 type reader struct {
 	*Transcript
-	codec  codec
-	yield  func(store.Entry, error) bool
-	decode func(record)
-	err    error
+	decoder
+	links
+	codec codec
+	yield func(store.Entry, error) bool
+	err   error
 
 	tip      string    // the last entry yielded
 	emitted  int       // records turned into entries
 	now      time.Time // of the last record that had one
+	last     record
 	unknowns map[uint64]bool
-	tools    map[string]string
-	nodes    map[uint64]node   // by the hash of a record's id
-	heirs    map[uint64]string // the first child of each missing record
+	calls    map[string]openCall // by id
 
-	// Records that came before their parents.
-	inFile    map[uint64]struct{}
-	held      map[string][]record
-	heldBytes int
-	ready     []record
-	releasing bool
+	understood  bool // a record had a message in it
+	foreignLine int  // the first that should have had one, and had none
 }
 
-// node is what is remembered of a record that has an id.
-type node struct {
-	content uint32 // a hash
-	split   bool   // it became several entries
+// openCall is a tool call that has no result yet.
+type openCall struct {
+	Tool   string `json:"tool"`
+	Record int    `json:"record"`
 }
 
-// scan passes over the file's records. Only the main pass reports.
-func (r *reader) scan(main bool, yield func(record) bool) error {
-	f, err := r.open()
-	if err != nil {
-		return err
+func newReader(t *Transcript, yield func(store.Entry, error) bool) *reader {
+	r := &reader{
+		Transcript: t, codec: Lookup(t.Format).codec(t), yield: yield, now: t.Created,
+		links:    links{nodes: map[uint64]node{}, heirs: map[uint64]string{}, held: map[string][]record{}},
+		unknowns: map[uint64]bool{}, calls: map[string]openCall{},
 	}
-	defer f.Close()
-	s := splitter{keys: r.codec.keys, yield: yield, problem: ignoreProblem}
-	if !main {
-		return s.split(f)
+	r.decoder = r.codec.decoder(r)
+	return r
+}
+
+func (r *reader) read() error {
+	p := pass{counted: true, splitter: splitter{keys: r.codec.keys, problem: r.problem, live: r.in.Live, yield: func(rec record) bool {
+		r.Records++
+		r.last = rec
+		r.feed(rec)
+		return r.err == nil
+	}}}
+	if r.resumed != nil {
+		r.restore()
+		p.after = r.last.at
 	}
-	s.problem = r.problem
-	return s.split(r.in.metered(f))
+	r.fail(r.scan(p))
+	outOfOrder := len(r.held) > 0
+	r.release()
+	if r.finish != nil {
+		r.finish()
+	}
+	r.fitHeader()
+	if r.foreignLine > 0 && !r.understood {
+		r.fail(r.lookAlike(r.foreignLine))
+	}
+	if r.err == nil && !outOfOrder {
+		r.save()
+	}
+	return r.err
+}
+
+// fail ends the reading, if err is its first error.
+func (r *reader) fail(err error) { r.err = cmp.Or(r.err, err) }
+
+// lookAlike is the error for a file that has a format's envelope around other records.
+func (t *Transcript) lookAlike(line int) error {
+	return fault.Invalidf("the file looks like a transcript of %s, but line %d is of another shape and no message can be read (is it another program's?)",
+		Lookup(t.Format).Program, line)
 }
 
 func ignoreProblem(int, Kind, string, ...any) {}
@@ -114,123 +144,44 @@ func (r *reader) problem(line int, kind Kind, format string, args ...any) {
 
 // unknown notes the first record of each kind that the format should not have.
 func (r *reader) unknown(rec record, what, name string) {
+	r.foreignLine = cmp.Or(r.foreignLine, rec.line)
 	if key := hash(what + name); !r.unknowns[key] && len(r.unknowns) < maxListed {
 		r.unknowns[key] = true
 		r.problem(rec.line, Note, "records of the unknown %s %.64q are kept as entries of type other", what, name)
 	}
 }
 
-// feed decodes a record, and then those that were waiting for it.
-func (r *reader) feed(rec record) {
-	for r.decode(rec); len(r.ready) > 0; {
-		rec, r.ready = r.ready[0], r.ready[1:]
-		r.heldBytes -= len(rec.raw)
-		r.decode(rec)
-	}
-	if r.heldBytes > maxWaiting {
-		r.release()
-	}
+// setTitle gives the session a title in place of the one that it had.
+func (r *reader) setTitle(title string) {
+	r.Title = title
+	r.notePastTitle(title)
 }
 
-// release gives up waiting for parents, which a cycle would never supply.
-func (r *reader) release() {
-	var records []record
-	for _, held := range r.held {
-		records = append(records, held...)
+func (r *reader) notePastTitle(title string) {
+	if len(r.PastTitles) < maxListed && !slices.Contains(r.PastTitles, title) {
+		r.PastTitles = append(r.PastTitles, title)
 	}
-	slices.SortStableFunc(records, func(a, b record) int { return a.line - b.line })
-	clear(r.held)
-	r.heldBytes, r.releasing = 0, true
-	for _, rec := range records {
-		r.decode(rec)
-	}
-	r.releasing = false
 }
-
-func (r *reader) known(id string) bool {
-	_, ok := r.nodes[hash(id)]
-	return ok
-}
-
-// postpone holds a record back if its parent is further on in the file. Only
-// a file that has a parent missing pays for the pass that finds out.
-func (r *reader) postpone(rec record, parent string) bool {
-	if parent == "" || r.known(parent) || r.releasing {
-		return false
-	}
-	if r.inFile == nil {
-		r.inFile = map[uint64]struct{}{}
-		r.err = cmp.Or(r.err, r.scan(false, func(rec record) bool {
-			r.inFile[hash(rawText(fieldsOf(rec.raw)[r.codec.idKey]))] = struct{}{}
-			return true
-		}))
-	}
-	if _, ok := r.inFile[hash(parent)]; !ok {
-		return false
-	}
-	r.held[parent] = append(r.held[parent], rec)
-	r.heldBytes += len(rec.raw)
-	return true
-}
-
-// parent returns the entry to put a record under. One whose parent is missing
-// follows the record before it, which keeps the conversation in one piece.
-func (r *reader) parent(rec record, heir, id string) string {
-	if id == "" || r.known(id) {
-		return fitName(id)
-	}
-	r.problem(rec.line, Repaired, "its parent %.64q is missing, so it follows the record before it", id)
-	if r.heirs[hash(id)] == "" {
-		r.heirs[hash(id)] = heir
-	}
-	return r.tip
-}
-
-// firstEntry returns the first entry that a record became, or "" for an unknown
-// record. A lost record's child stands in for it, so that a compaction still keeps the rest.
-func (r *reader) firstEntry(id string) string {
-	id = cmp.Or(r.heirs[hash(id)], id)
-	switch n, ok := r.nodes[hash(id)]; {
-	case !ok:
-		return ""
-	case n.split:
-		return partID(fitName(id), 0)
-	}
-	return fitName(id)
-}
-
-func partID(id string, i int) string { return id + ".part" + strconv.Itoa(i+1) }
-
-// recordID is the id of a record that has none but its place.
-func recordID(n int) string { return "record-" + strconv.Itoa(n) }
-
-// recordNumber undoes recordID.
-func recordNumber(id string) (int64, bool) {
-	digits, ok := strings.CutPrefix(id, "record-")
-	n, err := strconv.ParseInt(digits, 10, 64)
-	return n, ok && err == nil
-}
-
-// againMark is in the id of a record whose own id was taken.
-const againMark = ".again"
 
 // decoded is what a decoder made of a record.
 type decoded struct {
-	id       string // empty if the record has none
-	parent   string // an entry; empty for a root
-	time     stamp
-	usage    store.Usage
-	entries  []store.Entry // none for a record that is not conversation
-	badField string
+	id      string // empty if the record has none
+	parent  string // an entry; empty for a root
+	time    stamp
+	entries []store.Entry // none for a record that is not conversation
+	usage   store.Usage
+	use     Use
+	flaws
+
+	hasUsage bool // it is of a kind that has usage, even if none could be read
 	named    bool // it has no id, but firstEntry may be asked for it by its number
+	foreign  bool // it seems to hold a message, in a shape that the format does not have
 }
 
 // emit yields a record's entries. The last takes the record's id, so that what
 // follows the record follows all of it.
 func (r *reader) emit(rec record, d decoded) {
-	if d.badField != "" && len(d.entries) > 0 {
-		r.problem(rec.line, Repaired, "field %q has an unexpected type, and is kept only in the payload", d.badField)
-	}
+	r.check(rec, &d)
 	if len(d.entries) == 0 {
 		d.entries = []store.Entry{other("", "")}
 	}
@@ -241,7 +192,11 @@ func (r *reader) emit(rec record, d decoded) {
 		e.ID, e.ParentID, e.Time = partID(id, i), d.parent, r.now
 		e.OperationID = cmp.Or(e.OperationID, r.Format.Operation())
 		if i == len(d.entries)-1 {
-			e.ID, e.Payload, e.Usage = id, rec.raw, fitUsage(d.usage)
+			e.ID, e.Payload, e.Usage = id, rec.raw, d.usage
+		}
+		r.Use = Use{}
+		if e.Usage != (store.Usage{}) {
+			r.Use = Use{Key: fitName(d.use.Key), Copied: d.use.Copied || r.now.Before(r.copiedBefore)}
 		}
 		r.fit(rec, &e)
 		if r.err == nil && !r.yield(e, nil) {
@@ -252,34 +207,26 @@ func (r *reader) emit(rec record, d decoded) {
 	r.tip, r.Head = id, id
 }
 
-// identify returns the id for a record's last entry. A record that repeats
-// another is kept, but not as conversation.
-func (r *reader) identify(rec record, d *decoded) string {
-	n := node{split: len(d.entries) > 1}
-	if d.id == "" {
-		if d.named {
-			r.nodes[hash(recordID(r.emitted))] = n
-		}
-		return recordID(r.emitted)
-	}
-	for _, e := range d.entries {
-		n.content = n.content*31 + uint32(hash(e.Content))
-	}
-	first, repeated := r.nodes[hash(d.id)]
+// check reports what could not be decoded in a record.
+func (r *reader) check(rec record, d *decoded) {
+	usage := fitUsage(d.usage)
 	switch {
-	case !repeated:
-		r.nodes[hash(d.id)] = n
-		r.ready = append(r.ready, r.held[d.id]...)
-		delete(r.held, d.id)
-		return fitName(d.id)
-	case first == n:
-		r.problem(rec.line, Repaired, "record %.64q is there twice; the repeat is kept as an entry of type other", d.id)
-		d.entries, d.usage = []store.Entry{other("", "")}, store.Usage{}
-	default:
-		r.problem(rec.line, Repaired, "an earlier record has the id %.64q and other content; this one gets a new id", d.id)
+	case d.number != "":
+		r.problem(rec.line, Repaired, "field %.80q is not a number that can be read, so it counts as 0; the payload has it", d.number)
+	case d.field != "" && (len(d.entries) > 0 || d.hasUsage):
+		r.problem(rec.line, Repaired, "field %.80q has an unexpected type, and is kept only in the payload", d.field)
+	case usage != d.usage:
+		r.problem(rec.line, Repaired, "a token count or cost is negative or too large to be true, so it counts as 0; the payload has it")
 	}
-	d.parent = r.tip
-	return fitName(d.id) + againMark + strconv.Itoa(r.emitted)
+	d.usage = usage
+	for _, e := range d.entries {
+		blank := e.Content == "" && e.ToolName == ""
+		r.understood = r.understood || e.Type != store.EntryOther && !blank
+		d.foreign = d.foreign || blank && (e.Type == store.EntryUserMessage || e.Type == store.EntryAgentMessage)
+	}
+	if d.foreign {
+		r.foreignLine = cmp.Or(r.foreignLine, rec.line)
+	}
 }
 
 func (r *reader) setTime(rec record, s stamp) {
@@ -297,13 +244,17 @@ func (r *reader) fit(rec record, e *store.Entry) {
 	switch e.Type {
 	case store.EntryToolCall:
 		const maxOpenCalls = 4096
-		if len(r.tools) == maxOpenCalls {
-			clear(r.tools)
+		if len(r.calls) == maxOpenCalls {
+			clear(r.calls)
 		}
-		r.tools[e.ToolCallID] = e.ToolName
+		r.calls[e.ToolCallID] = openCall{e.ToolName, r.emitted}
 	case store.EntryToolResult:
-		e.ToolName = cmp.Or(e.ToolName, r.tools[e.ToolCallID])
-		delete(r.tools, e.ToolCallID)
+		call, ok := r.calls[e.ToolCallID]
+		if !ok && e.ToolName == "" {
+			r.needsAll()
+		}
+		e.ToolName = cmp.Or(e.ToolName, call.Tool)
+		delete(r.calls, e.ToolCallID)
 	}
 	e.Role, e.ToolName, e.ToolStatus, e.OperationID = fitName(e.Role), fitName(e.ToolName), fitName(e.ToolStatus), fitName(e.OperationID)
 	e.ToolCallID, _ = textio.Cut(e.ToolCallID, store.MaxFieldBytes)
@@ -324,17 +275,4 @@ func (r *reader) fitHeader() {
 		r.problem(0, Repaired, "the session's title, model, directory or system prompt was too long or had control characters; its record is kept as it was")
 		r.Header = h
 	}
-}
-
-// prompts remembers what precedes each prompt, for formats that can take turns back.
-type prompts []string
-
-// undo returns the entry that is the tip once the last n turns are taken back.
-func (p *prompts) undo(n int, tip string) string {
-	if n = min(n, len(*p)); n <= 0 {
-		return tip
-	}
-	keep := len(*p) - n
-	tip, *p = (*p)[keep], (*p)[:keep]
-	return tip
 }

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -18,6 +19,15 @@ import (
 type record struct {
 	line int
 	raw  []byte
+	at   extent // zero unless the record is exactly one line of the file
+}
+
+// extent is the place of a line in a file.
+type extent struct {
+	Start int64 `json:"start"`
+	End   int64 `json:"end"`
+	// NextLine is the number of the line that End is in.
+	NextLine int `json:"next_line"`
 }
 
 // fields are the members of a record, not yet decoded.
@@ -41,6 +51,10 @@ type splitter struct {
 	keys    []string
 	yield   func(record) bool
 	problem func(line int, kind Kind, format string, args ...any)
+	// after is the line that precedes the input; zero at the start of a file.
+	after extent
+	// live says that an unfinished record at the end is still being written.
+	live bool
 
 	stopped bool
 	open    []byte // the start of a record that may go on in the next line
@@ -49,7 +63,8 @@ type splitter struct {
 }
 
 func (s *splitter) split(r io.Reader) error {
-	for line, err := range textio.Lines(textio.NewReader(r), store.MaxEntryBytes) {
+	for line, err := range textio.Lines(textio.NewReader(bufio.NewReaderSize(r, 64<<10)), store.MaxEntryBytes) {
+		line.Number += max(0, s.after.NextLine-1)
 		switch {
 		case errors.Is(err, fault.ErrTooLarge):
 			s.abandon()
@@ -57,7 +72,9 @@ func (s *splitter) split(r io.Reader) error {
 		case err != nil:
 			return err
 		case s.open == nil && isObject(line.Text):
-			s.emit(line.Number, bytes.Clone(line.Text))
+			s.emit(record{line.Number, bytes.Clone(line.Text), s.extentOf(line)})
+		case s.live && line.Unended:
+			return nil
 		default:
 			s.salvage(line.Number, line.Text)
 		}
@@ -65,12 +82,22 @@ func (s *splitter) split(r io.Reader) error {
 			return nil
 		}
 	}
-	s.abandon()
+	if !s.live {
+		s.abandon()
+	}
 	return nil
 }
 
-func (s *splitter) emit(line int, raw []byte) {
-	s.stopped = s.stopped || !s.yield(record{line, raw})
+func (s *splitter) extentOf(line textio.Line) extent {
+	at := extent{s.after.End + line.Start, s.after.End + line.End, line.Number + 1}
+	if line.Unended {
+		at.NextLine = line.Number
+	}
+	return at
+}
+
+func (s *splitter) emit(rec record) {
+	s.stopped = s.stopped || !s.yield(rec)
 }
 
 // separators may stand between records without anything being lost.
@@ -96,7 +123,7 @@ func (s *splitter) salvage(line int, text []byte) {
 		s.problem(line, Lost, "the line holds only zero bytes, as a crash leaves them")
 	}
 	for _, raw := range found {
-		s.emit(line, raw)
+		s.emit(record{line: line, raw: raw})
 	}
 	switch rest := bytes.TrimLeft(text[end:], separators); {
 	case len(rest) == 0:
@@ -169,7 +196,7 @@ func (s *splitter) extend(line int, text []byte) {
 		return
 	}
 	s.problem(s.lines[0], Repaired, "joined a record that runs on to line %d", line)
-	s.emit(s.lines[0], compact.Bytes())
+	s.emit(record{line: s.lines[0], raw: compact.Bytes()})
 	s.open, s.lines, s.state = nil, nil, nesting{}
 	if rest := bytes.TrimLeft(text[n:], separators); len(rest) > 0 {
 		s.salvage(line, rest)
@@ -230,7 +257,8 @@ func mend(text []byte) []byte {
 	out := make([]byte, 0, len(text))
 	for i := 0; i < len(text); i++ {
 		c := text[i]
-		switch state.step(c); {
+		state.step(c)
+		switch {
 		case state.quoted && 0 < c && c < ' ':
 			out = fmt.Appendf(out, `\u%04x`, c)
 		case state.quoted:

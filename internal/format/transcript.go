@@ -3,12 +3,12 @@ package format
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"io/fs"
+	"time"
 )
 
-// Transcript is one session in an Input. Its ID, Owner and Children are known
-// from the start; the rest is complete once its Entries have been read.
+// Transcript is one session in an Input. Its ID and Owner are known from the
+// start; the rest is complete once its Entries have been read.
 type Transcript struct {
 	Header
 	Format Name
@@ -19,7 +19,8 @@ type Transcript struct {
 	// It is known from the start, and is empty if there is no telling.
 	Stamp string
 	// Owner is the session that started this one as a sub-agent.
-	Owner    string
+	Owner string
+	// Children gains, while Entries are read, the sub-agents that are in the same file.
 	Children []*Transcript
 
 	Archived bool
@@ -50,11 +51,25 @@ type Transcript struct {
 	Records int
 	Problems
 
-	related []string // files of its sub-agents
+	in *Input
+	// scan passes over the records, of which there are none if it is nil.
+	scan func(pass) error
+	// related are the files of its sub-agents.
+	related []string
+	// copiedBefore is the time of a fork that starts with a copy of its source's records.
+	copiedBefore time.Time
+	// resumed is where Entries starts; nil for the start of the file.
+	resumed *resumption
+	// passes counts the calls of Entries.
 	passes  int
-	in      *Input
-	open    func() (io.ReadCloser, error) // nil when there is no file
-	version int                           // of pigo's format
+	version int // of the format
+}
+
+// pass is one reading of a transcript's records.
+type pass struct {
+	splitter
+	// counted says that what is read counts as progress.
+	counted bool
 }
 
 // Use identifies one call to a model, of which forks and resumed sessions hold copies.
@@ -64,6 +79,8 @@ type Use struct {
 	// Copied is set if the file says that another session made the call.
 	Copied bool
 }
+
+func useKey(format Name, id string) string { return string(format) + ":" + id }
 
 // LeafTitle is the title of whichever session has the entry LeafID.
 type LeafTitle struct{ LeafID, Title string }

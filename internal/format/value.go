@@ -29,7 +29,8 @@ func (s *stamp) UnmarshalJSON(data []byte) error {
 	if text == "" || text == "null" || text == "0" || strings.HasPrefix(text, "0001-01-01") {
 		return nil
 	}
-	if s.Time = parseTime(text); s.Year() < 1971 || s.Year() > 2261 {
+	s.Time = parseTime(text)
+	if s.Year() < 1971 || s.Year() > 2261 {
 		*s = stamp{unreadable: text}
 	}
 	return nil

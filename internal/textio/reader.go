@@ -25,6 +25,10 @@ func NewReader(r io.Reader) io.Reader {
 type Line struct {
 	Number int // from 1, counting blank lines
 	Text   []byte
+	// Start and End are offsets in the stream. They take in the white space and the ending.
+	Start, End int64
+	// Unended marks a last line that has no line ending.
+	Unended bool
 }
 
 // Lines yields the lines of r that are not blank. A line's Text is valid until
@@ -34,14 +38,17 @@ func Lines(r io.Reader, limit int) iter.Seq2[Line, error] {
 	return func(yield func(Line, error) bool) {
 		buffered := bufio.NewReaderSize(r, 64<<10)
 		var text []byte
+		var start, end int64
 		for number := 1; ; {
 			part, err := buffered.ReadSlice('\n')
-			if text = append(text, part...); len(text) > limit {
+			text, end = append(text, part...), end+int64(len(part))
+			if len(text) > limit {
 				if !yield(Line{Number: number}, fault.TooLargef("line %d is longer than %d bytes", number, limit)) {
 					return
 				}
 				for text = nil; errors.Is(err, bufio.ErrBufferFull); {
-					_, err = buffered.ReadSlice('\n')
+					part, err = buffered.ReadSlice('\n')
+					end += int64(len(part))
 				}
 			}
 			if errors.Is(err, bufio.ErrBufferFull) {
@@ -53,10 +60,10 @@ func Lines(r io.Reader, limit int) iter.Seq2[Line, error] {
 			}
 			// Files joined with cat have a mark at the start of each.
 			trimmed := bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
-			if len(trimmed) > 0 && !yield(Line{number, trimmed}, nil) || err != nil {
+			if len(trimmed) > 0 && !yield(Line{number, trimmed, start, end, err != nil}, nil) || err != nil {
 				return
 			}
-			number, text = number+1, text[:0]
+			number, text, start = number+1, text[:0], end
 		}
 	}
 }
