@@ -26,6 +26,8 @@ type Binding struct {
 	// Reason is why the binding was last changed.
 	Reason    string    `json:"reason,omitempty"`
 	UpdatedAt time.Time `json:"updated_at"`
+	// LeftOut is what the native session was not given when it began.
+	LeftOut LeftOut `json:"left_out,omitzero"`
 }
 
 // Target names a session, by its id or else by a channel that points at it.
@@ -78,16 +80,22 @@ type SetBindingParams struct {
 	Reason       string  `json:"reason,omitempty"`
 	// Token, if given, must be that of the running turn.
 	Token string `json:"token,omitempty"`
+	// LeftOut is what a new native session was not given.
+	LeftOut LeftOut `json:"left_out,omitzero"`
+	// Evidence, if given, is checked before the native session is next resumed.
+	Evidence Evidence `json:"-"`
 }
 
 // SetBinding records an agent's own id for a session, and takes it that this
-// native session knows the history so far. A channel that does not exist is
+// native session knows the history so far. In a
+// turn, call it once the agent has taken the conversation, and not before. A channel that does not exist is
 // opened in the same commit.
 func (s *Store) SetBinding(ctx context.Context, p SetBindingParams) (Binding, error) {
 	if err := cmp.Or(p.check(), checkID("agent", p.Agent), checkID("native_id", p.NativeID),
-		checkText("cwd", p.CWD), checkName("instance_id", p.InstanceID), checkText("reason", p.Reason)); err != nil {
+		checkText("cwd", p.CWD), checkName("instance_id", p.InstanceID), checkText("reason", p.Reason), p.LeftOut.check(), p.Evidence.check()); err != nil {
 		return Binding{}, err
 	}
+	p.Evidence = s.relativeToHome(p.Evidence)
 	return write(ctx, s, func(tx *sqlite.Tx) (Binding, error) { return setBinding(tx, p) })
 }
 
@@ -106,14 +114,28 @@ func setBinding(tx *sqlite.Tx, p SetBindingParams) (Binding, error) {
 	}
 	if old.NativeID == p.NativeID {
 		p.CWD, p.InstanceID, p.Reason = cmp.Or(p.CWD, old.CWD), cmp.Or(p.InstanceID, old.InstanceID), cmp.Or(p.Reason, old.Reason)
+		p.LeftOut = cmp.Or(p.LeftOut, old.LeftOut)
 	} else if err := record(tx, session.sessionRef, Event{Kind: EventBindingChanged, Agent: p.Agent, Old: old.NativeID, New: p.NativeID, Reason: p.Reason}); err != nil {
 		return Binding{}, err
 	}
-	if err := tx.Exec(`
-		REPLACE INTO bindings (session, agent, native_id, cwd, instance_id, seen, following, reason, updated_at)
-		VALUES (?1, ?2, ?3, ?4, ?5, ?6, (SELECT pk FROM turns WHERE pk = ?7 AND agent = ?2), ?8, ?9)`,
-		session.PK, p.Agent, p.NativeID, p.CWD, p.InstanceID, sqlite.Null(seen), session.Running, p.Reason, tx.Now); err != nil {
+	turn, err := sqlite.Value[int64](tx, `SELECT pk FROM turns WHERE pk = ? AND agent = ?`, session.Running, p.Agent)
+	if err != nil {
 		return Binding{}, err
+	}
+	if err := tx.Exec(`
+		REPLACE INTO bindings (session, agent, native_id, cwd, instance_id, seen, following, mid_turn, reason, updated_at, left_out, instructions)
+		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7 IS NOT NULL, ?8, ?9, ?10,
+		        (SELECT instructions FROM bindings WHERE session = ?1 AND agent = ?2 AND native_id = ?3))`,
+		session.PK, p.Agent, p.NativeID, p.CWD, p.InstanceID, sqlite.Null(seen), sqlite.Null(turn), p.Reason, tx.Now, p.LeftOut.stored()); err != nil {
+		return Binding{}, err
+	}
+	if err := storeEvidence(tx, session, p.Agent, p.Evidence); err != nil {
+		return Binding{}, err
+	}
+	if turn != 0 {
+		if err := recordNativeID(tx, session.PK, p.Agent, p.NativeID); err != nil {
+			return Binding{}, err
+		}
 	}
 	b, _, err := lookUpBinding(tx, session, p.Agent)
 	return b.Binding, err
@@ -185,18 +207,24 @@ type bindingRow struct {
 	Seen      place
 	SeenPK    int64
 	Following int64
+	// MidTurn says that a turn has written to it and not ended, and TurnIsLive that this turn holds its lease.
+	MidTurn, TurnIsLive bool
 }
+
+// outdatedBehind is the reason of a native session that lacks the history's last messages.
+const outdatedBehind = "the conversation has gone on without it"
 
 func lookUpBinding(tx *sqlite.Tx, session sessionState, agent string) (bindingRow, bool, error) {
 	b, found, err := sqlite.Get[bindingRow](tx, `
-		SELECT b.agent, b.native_id, b.cwd, b.instance_id, b.outdated, b.reason, b.updated_at, b.following,
+		SELECT b.agent, b.native_id, b.cwd, b.instance_id, b.outdated, b.reason, b.updated_at, b.following, b.mid_turn,
+		       EXISTS (SELECT 1 FROM turns WHERE pk = b.following AND state = 'running' AND lease_expires_at > ?) AS turn_is_live,
 		       b.seen AS seen_pk, e.id AS seen_id, e.branch AS "seen.branch", e.seq AS "seen.seq",
 		       u.input_tokens AS "usage.input_tokens", u.output_tokens AS "usage.output_tokens", coalesce(u.cost, 0) / 1e9 AS "usage.cost_usd",
-		       u.cache_read_tokens AS "usage.cache_read_tokens", u.cache_write_tokens AS "usage.cache_write_tokens"
+		       u.cache_read_tokens AS "usage.cache_read_tokens", u.cache_write_tokens AS "usage.cache_write_tokens",`+leftOutColumns+`
 		FROM bindings b
 		LEFT JOIN entries e      ON e.pk = b.seen
 		LEFT JOIN native_usage u ON u.session = b.session AND u.agent = b.agent AND u.native_id = b.native_id
-		WHERE b.session = ? AND b.agent = ?`, session.PK, agent)
+		WHERE b.session = ? AND b.agent = ?`, tx.Now, session.PK, agent)
 	if found && b.Outdated == "" {
 		b.Outdated, err = whyOutdated(tx, b, session.Head)
 	}
@@ -215,7 +243,7 @@ func whyOutdated(tx *sqlite.Tx, b bindingRow, head place) (string, error) {
 		return "", err
 	}
 	if on, err := leadsTo(tx, b.Seen, head); err != nil || on {
-		return "the conversation has gone on without it", err
+		return outdatedBehind, err
 	}
 	return "the history was rewound", nil
 }
@@ -276,7 +304,7 @@ func catchUpBinding(tx *sqlite.Tx, session sessionState) error {
 	if err != nil {
 		return err
 	}
-	return tx.Exec(`UPDATE bindings SET seen = ?1 WHERE session = ?2 AND following = ?3 AND seen IS NOT ?1`,
+	return tx.Exec(`UPDATE bindings SET seen = ?1, mid_turn = 1 WHERE session = ?2 AND following = ?3 AND (seen IS NOT ?1 OR NOT mid_turn)`,
 		sqlite.Null(seen), session.PK, session.Running)
 }
 

@@ -48,12 +48,19 @@ type Turn struct {
 	PromptID string `json:"prompt_id,omitempty"`
 	Reply    string `json:"reply,omitempty"`
 	Error    string `json:"error,omitempty"`
+	// Failure is the class of a failed turn, and RetryAt when the provider said to try again.
+	Failure Failure   `json:"failure,omitempty" enum:"auth_expired,rate_limited,agent_unavailable,context_full,agent_failed"`
+	RetryAt time.Time `json:"retry_at,omitzero"`
+	// StopReason says why the reply ended early, such as "max_tokens" or "refusal".
+	StopReason string `json:"stop_reason,omitempty"`
 
 	ResumeMode   ResumeMode `json:"resume_mode,omitempty" enum:"new,native,rebuilt,injected"`
 	ResumeReason string     `json:"resume_reason,omitempty"`
 	// Omitted counts the messages that an injection left out.
 	Omitted int64 `json:"omitted,omitempty"`
-	Usage   Usage `json:"usage,omitzero"`
+	// LeftOut is all that the agent lacked in this turn, on any rung.
+	LeftOut LeftOut `json:"left_out,omitzero"`
+	Usage   Usage   `json:"usage,omitzero"`
 
 	StartedAt      time.Time `json:"started_at"`
 	EndedAt        time.Time `json:"ended_at,omitzero"`
@@ -63,9 +70,15 @@ type Turn struct {
 // EndTurnParams is the outcome of a turn. Only Token is required.
 type EndTurnParams struct {
 	Token string `json:"token"`
-	// Outcome defaults to done, or to failed if there is an Error.
+	// Outcome defaults to done, or to failed if there is an Error or a Failure.
 	Outcome TurnOutcome `json:"outcome,omitempty" enum:"done,failed,interrupted"`
 	Error   string      `json:"error,omitempty"`
+	// Failure is only for a failed turn, and defaults to [FailureAgentFailed].
+	Failure Failure `json:"failure,omitempty" enum:"auth_expired,rate_limited,agent_unavailable,context_full,agent_failed"`
+	// RetryAt is when the provider said to try again.
+	RetryAt time.Time `json:"retry_at,omitzero"`
+	// StopReason says why the reply ended early, such as "max_tokens" or "refusal".
+	StopReason string `json:"stop_reason,omitempty"`
 	// Entries are appended in the same commit.
 	Entries []Entry `json:"entries,omitempty"`
 	// Reply is what a redelivered message gets. It defaults to the turn's agent
@@ -85,13 +98,23 @@ type EndTurnParams struct {
 	ResumeMode   ResumeMode `json:"resume_mode,omitempty" enum:"new,native,rebuilt,injected"`
 	ResumeReason string     `json:"resume_reason,omitempty"`
 	Omitted      int64      `json:"omitted,omitempty"`
+	// LeftOut is all that the agent lacked in this turn.
+	LeftOut LeftOut `json:"left_out,omitzero"`
+	// Native, if set, says what the native session now holds, in place of ResumeMode.
+	Native *NativeReport `json:"-"`
 }
 
 func (p *EndTurnParams) check() error {
-	if p.Outcome == "" && p.Error != "" {
+	if p.Outcome == "" && (p.Error != "" || p.Failure != "") {
 		p.Outcome = TurnFailed
 	}
-	switch p.Outcome = cmp.Or(p.Outcome, TurnDone); p.Outcome {
+	p.Outcome = cmp.Or(p.Outcome, TurnDone)
+	if p.Outcome == TurnFailed {
+		p.Failure = cmp.Or(p.Failure, FailureAgentFailed)
+	} else if p.Failure != "" || !p.RetryAt.IsZero() {
+		return fault.Invalidf("failure and retry_at are only for the outcome failed, not %.64q", p.Outcome)
+	}
+	switch p.Outcome {
 	case TurnDone, TurnFailed, TurnInterrupted:
 	default:
 		return fault.Invalidf("outcome %.64q is not one of done, failed, interrupted", p.Outcome)
@@ -106,7 +129,8 @@ func (p *EndTurnParams) check() error {
 	}
 	return cmp.Or(checkID("token", p.Token), checkText("error", p.Error), checkEntries(p.Entries),
 		checkString("reply", p.Reply, MaxEntryBytes), checkName("model", p.Model), checkName("provider", p.Provider),
-		p.Usage.check(), p.NativeUsage.check(), checkText("resume_reason", p.ResumeReason))
+		p.Usage.check(), p.NativeUsage.check(), checkText("resume_reason", p.ResumeReason),
+		p.Failure.check(), checkTime("retry_at", p.RetryAt), checkName("stop_reason", p.StopReason), p.LeftOut.check(), p.Native.check())
 }
 
 // EndTurn stores a turn's last entries and its outcome, and frees the session,
@@ -121,7 +145,7 @@ func (s *Store) EndTurn(ctx context.Context, p EndTurnParams) (Turn, error) {
 		if err != nil || turn.Outcome != TurnRunning {
 			return turn.Turn, err
 		}
-		if err := endTurn(tx, turn, p); err != nil {
+		if err := s.endTurn(tx, turn, p); err != nil {
 			return Turn{}, err
 		}
 		turn, err = turnByPK(tx, turn.PK)
@@ -129,7 +153,7 @@ func (s *Store) EndTurn(ctx context.Context, p EndTurnParams) (Turn, error) {
 	})
 }
 
-func endTurn(tx *sqlite.Tx, turn turnRow, p EndTurnParams) error {
+func (s *Store) endTurn(tx *sqlite.Tx, turn turnRow, p EndTurnParams) error {
 	if err := appendEntries(tx, AppendParams{SessionID: turn.SessionID, Token: p.Token, Entries: p.Entries}); err != nil {
 		return err
 	}
@@ -150,19 +174,18 @@ func endTurn(tx *sqlite.Tx, turn turnRow, p EndTurnParams) error {
 	if err := setNativeUsage(tx, turn, tallyOf(p.NativeUsage)); err != nil {
 		return err
 	}
-	if p.Outcome == TurnDone || p.ResumeMode != "" {
-		if err := catchUpBinding(tx, session); err != nil {
-			return err
-		}
-	}
-	if err := tx.Exec(`
-		UPDATE turns SET state = ?, ended_at = ?, error = ?, reply = ?, resume_mode = ?, resume_reason = ?, omitted = ?
-		WHERE pk = ?`,
-		p.Outcome, tx.Now, sqlite.Null(p.Error), sqlite.Null(reply), sqlite.Null(p.ResumeMode), sqlite.Null(p.ResumeReason),
-		max(p.Omitted, 0), turn.PK); err != nil {
+	if err := s.settleBinding(tx, session, turn, p); err != nil {
 		return err
 	}
-	return recordTurn(tx, turn, EventTurnEnded, p.Outcome, "")
+	if err := tx.Exec(`
+		UPDATE turns SET state = ?, ended_at = ?, error = ?, reply = ?, resume_mode = ?, resume_reason = ?, omitted = ?,
+			failure = ?, retry_at = ?, stop_reason = ?, left_out = ?
+		WHERE pk = ?`,
+		p.Outcome, tx.Now, sqlite.Null(p.Error), sqlite.Null(reply), sqlite.Null(p.ResumeMode), sqlite.Null(p.ResumeReason),
+		max(p.Omitted, 0), sqlite.Null(p.Failure), p.RetryAt, sqlite.Null(p.StopReason), p.LeftOut.stored(), turn.PK); err != nil {
+		return err
+	}
+	return recordTurn(tx, turn, EventTurnEnded, p.Outcome, string(p.Failure))
 }
 
 // settleReply returns the turn's reply, and sees that the history has one.
@@ -175,7 +198,7 @@ func settleReply(tx *sqlite.Tx, turn turnRow, p EndTurnParams) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	var said []string
+	var texts []string
 	for _, s := range spans {
 		messages, err := sqlite.Select[string](tx, `
 			SELECT content FROM entries INDEXED BY entries_spoken
@@ -183,12 +206,12 @@ func settleReply(tx *sqlite.Tx, turn turnRow, p EndTurnParams) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		said = append(said, messages...)
+		texts = append(texts, messages...)
 	}
 	if p.Reply == "" {
-		return strings.Join(said, "\n\n"), nil
+		return strings.Join(texts, "\n\n"), nil
 	}
-	if len(said) == 0 {
+	if len(texts) == 0 {
 		err = appendEntries(tx, AppendParams{SessionID: turn.SessionID, Token: p.Token, Entries: []Entry{AgentMessage(p.Reply)}})
 	}
 	return p.Reply, err
@@ -262,8 +285,8 @@ func (s *Store) ListTurns(ctx context.Context, p ListTurnsParams) (TurnPage, err
 		if err != nil {
 			return TurnPage{}, err
 		}
-		rows, err := sqlite.Select[turnRow](tx, selectTurns+` WHERE t.session = ? AND t.pk < ? ORDER BY t.pk DESC LIMIT ?`, session.PK, before, size+1)
-		rows, next := cutPage(rows, size, func(t turnRow) int64 { return t.PK })
+		rows, next, err := selectPage(tx, size, func(t turnRow) int64 { return t.PK },
+			selectTurns+` WHERE t.session = ? AND t.pk < ? ORDER BY t.pk DESC LIMIT ?`, session.PK, before, size+1)
 		page := TurnPage{Turns: make([]Turn, len(rows)), Next: next}
 		for i, row := range rows {
 			page.Turns[i] = row.Turn
@@ -285,7 +308,7 @@ const selectTurns = `
 	SELECT t.pk, t.id, t.session, s.id AS session_id, t.scope, t.channel, t.message_id, t.fire_key, t.agent,
 	       t.state AS outcome, t.attempts, t.token, t.lease, t.lease_expires_at, t.prompt, t.base, t.start_seq,
 	       (SELECT id FROM entries WHERE pk = t.prompt) AS prompt_id, t.reply, t.error,
-	       t.resume_mode, t.resume_reason, t.omitted, t.started_at, t.ended_at,
+	       t.resume_mode, t.resume_reason, t.omitted, t.started_at, t.ended_at, t.stop_reason,` + failureColumns + `,` + leftOutColumns + `,
 	       t.input_tokens AS "usage.input_tokens", t.output_tokens AS "usage.output_tokens", t.cost / 1e9 AS "usage.cost_usd",
 	       t.cache_read_tokens AS "usage.cache_read_tokens", t.cache_write_tokens AS "usage.cache_write_tokens"
 	FROM turns t JOIN sessions s ON s.pk = t.session`

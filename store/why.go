@@ -18,9 +18,12 @@ type WhyParams struct {
 	// Channel is an id or a label, which may lack its leading #. It may have been
 	// closed. Without a Scope it is looked for in all of them.
 	Scope, Channel string
-	// LookupAgent finds an agent by name. With it, Next can tell whether a
-	// conversation will be rebuilt or injected.
-	LookupAgent func(name string) (agent.Spec, error)
+	// Agent is who will take the next turn, if not the session's own.
+	Agent string
+	// LookupAgent and DefaultAgent are as in the runner's options, and have the
+	// same defaults. Next is right only if they are the same as the runner's.
+	LookupAgent  func(name string) (agent.Spec, error)
+	DefaultAgent string
 }
 
 // Story explains how a session or channel came to be as it is. Its sentences
@@ -38,6 +41,8 @@ type Story struct {
 	Abridged bool        `json:"abridged,omitempty"`
 	// Next is what the next turn will do.
 	Next string `json:"next"`
+	// NextMode is the rung that it will try first.
+	NextMode ResumeMode `json:"next_mode" enum:"new,native,rebuilt,injected"`
 }
 
 // StoryStep is one thing that happened, or a run of turns that went alike.
@@ -50,6 +55,8 @@ type StoryStep struct {
 	Forgot bool `json:"forgot,omitempty"`
 	// Failed marks a turn or fire that did not finish.
 	Failed bool `json:"failed,omitempty"`
+	// Failure is the class of a turn that failed.
+	Failure Failure `json:"failure,omitempty" enum:"auth_expired,rate_limited,agent_unavailable,context_full,agent_failed"`
 }
 
 // A story reads only the newest rows of each kind, so its cost does not grow with its length.
@@ -69,7 +76,7 @@ func (s *Store) Why(ctx context.Context, p WhyParams) ([]Story, error) {
 	}
 	return read(ctx, s, func(tx *sqlite.Tx) ([]Story, error) {
 		if p.SessionID != "" {
-			story, err := sessionStory(tx, p)
+			story, err := s.sessionStory(tx, p)
 			return []Story{story}, err
 		}
 		keys, err := channelsCalled(tx, p.Scope, p.Channel)
@@ -78,7 +85,8 @@ func (s *Store) Why(ctx context.Context, p WhyParams) ([]Story, error) {
 		}
 		stories := make([]Story, len(keys))
 		for i, key := range keys {
-			if stories[i], err = channelStory(tx, p, key); err != nil {
+			stories[i], err = s.channelStory(tx, p, key)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -112,58 +120,60 @@ func channelsCalled(tx *sqlite.Tx, scope, name string) ([]channelKey, error) {
 	return nil, fault.NotFoundf("no channel has the id or label %q", name)
 }
 
-// teller gathers the steps of one story.
-type teller struct {
+// storyBuilder gathers the steps of one story.
+type storyBuilder struct {
 	tx       *sqlite.Tx
-	moments  []moment
-	told     map[int64]bool // events, by position
+	steps    []rawStep
+	added    map[int64]bool // events, by position
 	abridged bool
 }
 
-// moment is a step before it is put in order and folded.
-type moment struct {
+// rawStep is a step before it is put in order and folded.
+type rawStep struct {
 	StoryStep
 	order int64      // among those of one instant
 	turn  *storyTurn // if it is a turn, which gets its text once it is known what it folds with
 }
 
-func newTeller(tx *sqlite.Tx) *teller { return &teller{tx: tx, told: map[int64]bool{}} }
+func newStoryBuilder(tx *sqlite.Tx) *storyBuilder {
+	return &storyBuilder{tx: tx, added: map[int64]bool{}}
+}
 
-func (t *teller) add(order int64, step StoryStep) {
-	t.moments = append(t.moments, moment{StoryStep: step, order: order})
+func (b *storyBuilder) add(order int64, step StoryStep) {
+	b.steps = append(b.steps, rawStep{StoryStep: step, order: order})
 }
 
 // newest runs a query that takes a limit last, and notes whether that cut it short.
-func newest[T any](t *teller, limit int, query string, args ...any) ([]T, error) {
-	rows, err := sqlite.Select[T](t.tx, query+` LIMIT ?`, append(args, limit+1)...)
+func newest[T any](b *storyBuilder, limit int, query string, args ...any) ([]T, error) {
+	rows, err := sqlite.Select[T](b.tx, query+` LIMIT ?`, append(args, limit+1)...)
 	if len(rows) > limit {
-		rows, t.abridged = rows[:limit], true
+		rows, b.abridged = rows[:limit], true
 	}
 	return rows, err
 }
 
-func (t *teller) finish(story Story) Story {
-	slices.SortStableFunc(t.moments, func(a, b moment) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.order, b.order)) })
-	story.Steps, story.Abridged = foldTurns(t.moments), t.abridged
+func (b *storyBuilder) finish(story Story) Story {
+	slices.SortStableFunc(b.steps, func(a, b rawStep) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.order, b.order)) })
+	story.Steps, story.Abridged = foldTurns(b.steps), b.abridged
 	return story
 }
 
-func sessionStory(tx *sqlite.Tx, p WhyParams) (Story, error) {
+func (s *Store) sessionStory(tx *sqlite.Tx, p WhyParams) (Story, error) {
 	session, err := loadSession(tx, p.SessionID)
 	if err != nil {
 		return Story{}, err
 	}
-	t, story := newTeller(tx), Story{SessionID: session.ID, Summary: fmt.Sprintf("Session %s has %s.", nameSession(session), sizeOf(session))}
-	if err := t.tellSession(session); err != nil {
+	b, story := newStoryBuilder(tx), Story{SessionID: session.ID, Summary: fmt.Sprintf("Session %s has %s.", nameSession(session), sizeOf(session))}
+	if err := b.addSession(session); err != nil {
 		return Story{}, err
 	}
-	story.Next, err = nextTurn(tx, p, session)
-	return t.finish(story), err
+	story.NextMode, story.Next, err = s.nextTurn(tx, p, session)
+	return b.finish(story), err
 }
 
-func channelStory(tx *sqlite.Tx, p WhyParams, key channelKey) (Story, error) {
-	t := newTeller(tx)
-	events, err := newest[storyEvent](t, storyRows, selectStoryEvents+` AND channel = ? AND scope = ? ORDER BY pk DESC`, key.Channel, key.Scope)
+func (s *Store) channelStory(tx *sqlite.Tx, p WhyParams, key channelKey) (Story, error) {
+	b := newStoryBuilder(tx)
+	events, err := newest[storyEvent](b, storyRows, selectStoryEvents+` AND channel = ? AND scope = ? ORDER BY pk DESC`, key.Channel, key.Scope)
 	if err != nil {
 		return Story{}, err
 	}
@@ -171,10 +181,10 @@ func channelStory(tx *sqlite.Tx, p WhyParams, key channelKey) (Story, error) {
 	if err != nil {
 		return Story{}, err
 	}
-	if err := t.tellEarlierSessions(channel.SessionID, events); err != nil {
+	if err := b.addEarlierSessions(channel.SessionID, events); err != nil {
 		return Story{}, err
 	}
-	if err := t.tellEvents(events); err != nil {
+	if err := b.addEvents(events); err != nil {
 		return Story{}, err
 	}
 	story := Story{SessionID: channel.SessionID, Scope: key.Scope, Channel: key.Channel, Label: channel.Label}
@@ -183,102 +193,50 @@ func channelStory(tx *sqlite.Tx, p WhyParams, key channelKey) (Story, error) {
 			story.Label = events[0].New
 		}
 		story.Summary = fmt.Sprintf("Channel %s has no session.", nameChannel(key, story.Label))
-		story.Next = "The next turn will open the channel on a new, empty session, so the agent will remember nothing."
-		return t.finish(story), nil
+		story.NextMode, story.Next = ResumeNew, "The next turn will open the channel on a new, empty session, so the agent will remember nothing."
+		return b.finish(story), nil
 	}
 	session, err := loadSession(tx, channel.SessionID)
 	if err != nil {
 		return Story{}, err
 	}
-	if err := t.tellSession(session); err != nil {
+	if err := b.addSession(session); err != nil {
 		return Story{}, err
 	}
 	story.Summary = fmt.Sprintf("Channel %s talks to session %s, which has %s.", nameChannel(key, story.Label), nameSession(session), sizeOf(session))
-	story.Next, err = nextTurn(tx, p, session)
-	return t.finish(story), err
+	story.NextMode, story.Next, err = s.nextTurn(tx, p, session)
+	return b.finish(story), err
 }
 
-// tellEarlierSessions tells of the sessions that a channel has left, each up to
+// addEarlierSessions adds the sessions that a channel has left, each up to
 // the time that it did. It must come before any other step.
-func (t *teller) tellEarlierSessions(current string, events []storyEvent) error {
+func (b *storyBuilder) addEarlierSessions(current string, events []storyEvent) error {
 	seen := map[string]bool{current: true}
 	for i := 1; i < len(events); i++ {
 		arrival, left := events[i], events[i-1].Time
 		if arrival.Kind != EventChannelMoved || seen[arrival.SessionID] {
 			continue
 		}
-		if seen[arrival.SessionID] = true; len(seen) > storySessions {
-			t.abridged = true
+		seen[arrival.SessionID] = true
+		if len(seen) > storySessions {
+			b.abridged = true
 			break
 		}
-		session, err := loadSession(t.tx, arrival.SessionID)
+		session, err := loadSession(b.tx, arrival.SessionID)
 		if err != nil {
 			return err
 		}
-		earlier := newTeller(t.tx)
-		if err := earlier.tellSession(session); err != nil {
+		earlier := newStoryBuilder(b.tx)
+		if err := earlier.addSession(session); err != nil {
 			return err
 		}
-		t.abridged = t.abridged || earlier.abridged
-		for _, m := range earlier.moments {
-			// The channel tells its own moves, and a fork that it went on to tells its own start.
+		b.abridged = b.abridged || earlier.abridged
+		for _, m := range earlier.steps {
+			// The channel's moves, and the start of a fork that it went on to, are added elsewhere.
 			if m.Topic != topicChannel && m.SessionID == session.ID && !m.Time.After(left) {
-				t.moments = append(t.moments, m)
+				b.steps = append(b.steps, m)
 			}
 		}
 	}
 	return nil
-}
-
-// nextTurn says what the resume ladder will find.
-func nextTurn(tx *sqlite.Tx, p WhyParams, session Session) (string, error) {
-	state, err := findSession(tx, session.ID)
-	if err != nil {
-		return "", err
-	}
-	running, err := turnByPK(tx, state.Running)
-	if err != nil {
-		return "", err
-	}
-	bindings, err := loadBindings(tx, state)
-	if err != nil {
-		return "", err
-	}
-	will := "The next turn will "
-	switch until := running.LeaseExpiresAt.Format(time.RFC3339); {
-	case running.PK != 0 && running.expired(tx.Now):
-		will = fmt.Sprintf("A turn was left unfinished: its lease expired at %s. The next turn will take over, and ", until)
-	case running.PK != 0:
-		will = fmt.Sprintf("A turn is running, with a lease until %s. The next turn will wait for it, and as things stand ", until)
-	}
-	var binding Binding
-	for _, b := range bindings {
-		if b.Agent == session.Agent || session.Agent == "" && b.UpdatedAt.After(binding.UpdatedAt) {
-			binding = b
-		}
-	}
-	who := cmp.Or(binding.Agent, session.Agent, "the agent")
-	why := who + " has no native session for this conversation"
-	switch {
-	case binding.NativeID != "" && binding.Outdated == "":
-		return will + fmt.Sprintf("resume %s's native session %q, which has missed nothing.", who, binding.NativeID), nil
-	case session.Messages == 0:
-		return will + "start a new conversation: there is no history to give the agent.", nil
-	case binding.NativeID != "":
-		why = fmt.Sprintf("%s cannot resume native session %q (%s)", who, binding.NativeID, binding.Outdated)
-	}
-	return will + fmt.Sprintf("put the conversation back, because %s. %s", why, p.putBack(cmp.Or(binding.Agent, session.Agent))), nil
-}
-
-// putBack says how an agent gets a conversation that it lacks.
-func (p WhyParams) putBack(name string) string {
-	if p.LookupAgent != nil && name != "" {
-		switch spec, err := p.LookupAgent(name); {
-		case err == nil && spec.Rebuilds():
-			return "It will be rebuilt as the agent's own transcript; only if that is refused will the latest messages be injected."
-		case err == nil:
-			return "The latest messages will be injected before the prompt."
-		}
-	}
-	return "Claude Code or Codex in an instance gets it rebuilt as its own transcript; for any other agent, the latest messages are injected."
 }

@@ -27,32 +27,32 @@ const (
 	orderLast  = math.MaxInt64
 )
 
-func (t *teller) tellSession(session Session) error {
-	state, err := findSession(t.tx, session.ID)
+func (b *storyBuilder) addSession(session Session) error {
+	state, err := findSession(b.tx, session.ID)
 	if err != nil {
 		return err
 	}
 	if session.SourceID == "" {
-		t.add(orderFirst, StoryStep{Time: session.CreatedAt, Topic: topicSession, SessionID: session.ID, Text: fmt.Sprintf("Session %q was created.", session.ID)})
+		b.add(orderFirst, StoryStep{Time: session.CreatedAt, Topic: topicSession, SessionID: session.ID, Text: fmt.Sprintf("Session %q was created.", session.ID)})
 	}
-	for _, tell := range []func(sessionState) error{t.tellForks, t.tellSessionEvents, t.tellCompaction, t.tellTurns, t.tellFires} {
-		if err := tell(state); err != nil {
+	for _, add := range []func(sessionState) error{b.addForks, b.addSessionEvents, b.addCompaction, b.addTurns, b.addFires} {
+		if err := add(state); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *teller) tellForks(session sessionState) error {
+func (b *storyBuilder) addForks(session sessionState) error {
 	const selectForks = `SELECT session_id AS id, source_id, seq, forked_at, reason FROM forks`
-	origin, err := sqlite.Select[Relative](t.tx, selectForks+` WHERE session = ?`, session.PK)
+	origin, err := sqlite.Select[Relative](b.tx, selectForks+` WHERE session = ?`, session.PK)
 	if err != nil {
 		return err
 	}
-	forks, err := newest[Relative](t, storyRows, selectForks+` WHERE source = ? ORDER BY session DESC`, session.PK)
+	forks, err := newest[Relative](b, storyRows, selectForks+` WHERE source = ? ORDER BY session DESC`, session.PK)
 	for _, f := range append(origin, forks...) {
 		text := fmt.Sprintf("Session %q was forked from %q, and inherited %s", f.ID, f.SourceID, textio.Count(f.Seq, "entry", "entries"))
-		t.add(orderFirst, StoryStep{Time: f.ForkedAt, Topic: topicFork, SessionID: f.ID, Text: sentence(text, f.Reason)})
+		b.add(orderFirst, StoryStep{Time: f.ForkedAt, Topic: topicFork, SessionID: f.ID, Text: sentence(text, f.Reason)})
 	}
 	return err
 }
@@ -66,8 +66,8 @@ type storyEvent struct {
 const selectStoryEvents = `
 	SELECT pk AS position, time, kind, session, session_id, scope, channel, agent, old, new, reason FROM events WHERE kept`
 
-func (t *teller) tellSessionEvents(session sessionState) error {
-	events, err := newest[storyEvent](t, storyRows, selectStoryEvents+` AND session = ? ORDER BY pk DESC`, session.PK)
+func (b *storyBuilder) addSessionEvents(session sessionState) error {
+	events, err := newest[storyEvent](b, storyRows, selectStoryEvents+` AND session = ? ORDER BY pk DESC`, session.PK)
 	if err != nil {
 		return err
 	}
@@ -76,30 +76,30 @@ func (t *teller) tellSessionEvents(session sessionState) error {
 		if e.Kind != EventChannelMoved {
 			continue
 		}
-		leaving, err := sqlite.Select[storyEvent](t.tx,
+		leaving, err := sqlite.Select[storyEvent](b.tx,
 			selectStoryEvents+` AND channel = ? AND scope = ? AND pk > ? ORDER BY pk LIMIT 1`, e.Channel, e.Scope, e.Position)
 		if err != nil {
 			return err
 		}
 		events = append(events, leaving...)
 	}
-	return t.tellEvents(events)
+	return b.addEvents(events)
 }
 
-func (t *teller) tellEvents(events []storyEvent) (err error) {
+func (b *storyBuilder) addEvents(events []storyEvent) (err error) {
 	for _, e := range events {
-		if t.told[e.Position] {
+		if b.added[e.Position] {
 			continue
 		}
-		t.told[e.Position] = true
+		b.added[e.Position] = true
 		step := StoryStep{Time: e.Time, Topic: topicSession, SessionID: e.SessionID}
 		switch e.Kind {
 		case EventChannelMoved, EventChannelClosed:
-			err = t.describeMove(&step, e)
+			err = b.describeMove(&step, e)
 		case EventBindingChanged:
 			step.Topic, step.Text = topicBinding, sentence(describeBinding(e), e.Reason)
 		case EventSessionRewound:
-			err = t.describeRewind(&step, e)
+			err = b.describeRewind(&step, e)
 		case EventSessionCleared:
 			step.Forgot, step.Text = true, sentence("The history was cleared", e.Reason)
 		default:
@@ -108,14 +108,14 @@ func (t *teller) tellEvents(events []storyEvent) (err error) {
 		if err != nil {
 			return err
 		}
-		t.add(e.Position, step)
+		b.add(e.Position, step)
 	}
 	return nil
 }
 
-func (t *teller) describeMove(step *StoryStep, e storyEvent) error {
+func (b *storyBuilder) describeMove(step *StoryStep, e storyEvent) error {
 	key := channelKey{e.Scope, e.Channel}
-	channel, _, err := lookUpChannel(t.tx, key)
+	channel, _, err := lookUpChannel(b.tx, key)
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (t *teller) describeMove(step *StoryStep, e storyEvent) error {
 		step.Text = sentence(fmt.Sprintf("Channel %q began talking to session %q", name, e.New), e.Reason)
 	default:
 		var lost string
-		lost, err = t.leftBehind(e)
+		lost, err = b.leftBehind(e)
 		step.Forgot, step.Text = lost != "", sentence(fmt.Sprintf("Channel %q moved from session %q to %q", name, e.Old, e.New), e.Reason)
 		if step.Forgot {
 			step.Text += " " + lost + " stayed in the old session."
@@ -139,11 +139,11 @@ func (t *teller) describeMove(step *StoryStep, e storyEvent) error {
 
 // leftBehind names what a channel's move did not carry over, if anything. Only
 // a fork of the session that it left carries any of the conversation.
-func (t *teller) leftBehind(move storyEvent) (string, error) {
+func (b *storyBuilder) leftBehind(move storyEvent) (string, error) {
 	fork, err := sqlite.Value[struct {
 		Seq  int64
 		Head place // the source's, if that still exists
-	}](t.tx, `
+	}](b.tx, `
 		SELECT f.seq, s.head_branch AS "head.branch", s.head_seq AS "head.seq"
 		FROM forks f LEFT JOIN sessions s ON s.pk = f.source WHERE f.session = ? AND f.source_id = ?`, move.Session, move.Old)
 	if err != nil || fork.Seq == 0 {
@@ -152,11 +152,11 @@ func (t *teller) leftBehind(move storyEvent) (string, error) {
 	if fork.Head.Seq <= fork.Seq {
 		return "", nil
 	}
-	next, err := ancestorAt(t.tx, fork.Head, fork.Seq+1)
+	next, err := ancestorAt(b.tx, fork.Head, fork.Seq+1)
 	if err != nil {
 		return "", err
 	}
-	if earlier, err := sqlite.Value[bool](t.tx, `SELECT time < ? FROM entries WHERE pk = ?`, move.Time, next.PK); err != nil || !earlier {
+	if earlier, err := sqlite.Value[bool](b.tx, `SELECT time < ? FROM entries WHERE pk = ?`, move.Time, next.PK); err != nil || !earlier {
 		return "", err
 	}
 	return fmt.Sprintf("What followed entry %d", fork.Seq), nil
@@ -172,14 +172,15 @@ func describeBinding(e storyEvent) string {
 	return fmt.Sprintf("Agent %s went from native session %q to %q", e.Agent, e.Old, e.New)
 }
 
-func (t *teller) describeRewind(step *StoryStep, e storyEvent) error {
-	from, fromKnown, err := lookUpEntry(t.tx, e.Session, e.Old)
+func (b *storyBuilder) describeRewind(step *StoryStep, e storyEvent) error {
+	from, fromKnown, err := lookUpEntry(b.tx, e.Session, e.Old)
 	if err != nil {
 		return err
 	}
-	to, toKnown, err := lookUpEntry(t.tx, e.Session, e.New)
+	to, toKnown, err := lookUpEntry(b.tx, e.Session, e.New)
 	text := "The history was rewound"
-	switch step.Forgot = e.Old != ""; {
+	step.Forgot = e.Old != ""
+	switch {
 	case e.New == "":
 		text += " to the start"
 	case fromKnown && toKnown && to.Seq > from.Seq:
@@ -191,18 +192,18 @@ func (t *teller) describeRewind(step *StoryStep, e storyEvent) error {
 	return err
 }
 
-// tellCompaction tells of the latest, which is the one that decides what a model sees.
-func (t *teller) tellCompaction(session sessionState) error {
-	head, err := nodeAt(t.tx, session.Head)
+// addCompaction adds the latest, which is the one that decides what a model sees.
+func (b *storyBuilder) addCompaction(session sessionState) error {
+	head, err := nodeAt(b.tx, session.Head)
 	if err != nil || head.CompactionSeq == 0 {
 		return err
 	}
-	compaction, err := ancestorAt(t.tx, head.place, head.CompactionSeq)
+	compaction, err := ancestorAt(b.tx, head.place, head.CompactionSeq)
 	if err != nil {
 		return err
 	}
-	at, err := sqlite.Value[time.Time](t.tx, `SELECT time FROM entries WHERE pk = ?`, compaction.PK)
-	t.add(orderLast, StoryStep{Time: at, Topic: topicSession, SessionID: session.ID, Forgot: true,
+	at, err := sqlite.Value[time.Time](b.tx, `SELECT time FROM entries WHERE pk = ?`, compaction.PK)
+	b.add(orderLast, StoryStep{Time: at, Topic: topicSession, SessionID: session.ID, Forgot: true,
 		Text: fmt.Sprintf("The history was compacted: a summary stands in for the first %s.", textio.Count(cmp.Or(head.KeptSeq, head.CompactionSeq)-1, "entry", "entries"))})
 	return err
 }
@@ -213,51 +214,54 @@ type storyTurn struct {
 	Turn
 }
 
-func (t *teller) tellTurns(session sessionState) error {
+func (b *storyBuilder) addTurns(session sessionState) error {
 	const columns = `
-		SELECT pk, agent, state AS outcome, attempts, fire_key, resume_mode, resume_reason, omitted, error, ended_at FROM turns`
-	turns, err := newest[storyTurn](t, storyTurns, columns+` WHERE session = ? AND state <> 'running' ORDER BY pk DESC`, session.PK)
+		SELECT pk, agent, state AS outcome, attempts, fire_key, resume_mode, resume_reason, omitted, error, ended_at,
+		       stop_reason,` + failureColumns + `,` + leftOutColumns + ` FROM turns t`
+	turns, err := newest[storyTurn](b, storyTurns, columns+` WHERE session = ? AND state <> 'running' ORDER BY pk DESC`, session.PK)
 	if err == nil && len(turns) == storyTurns {
 		var older []storyTurn
-		older, err = newest[storyTurn](t, storyRows, columns+` INDEXED BY turns_eventful
+		older, err = newest[storyTurn](b, storyRows, columns+` INDEXED BY turns_eventful
 			WHERE session = ? AND pk < ? AND state <> 'running' AND (state <> 'done' OR resume_mode <> 'native' OR attempts > 1)
 			ORDER BY pk DESC`, session.PK, turns[len(turns)-1].PK)
 		turns = append(turns, older...)
 	}
 	for i := len(turns) - 1; i >= 0; i-- {
 		step := StoryStep{Time: turns[i].EndedAt, Topic: topicTurn, SessionID: session.ID}
-		t.moments = append(t.moments, moment{step, orderLast, &turns[i]})
+		b.steps = append(b.steps, rawStep{step, orderLast, &turns[i]})
 	}
 	return err
 }
 
 // foldTurns makes one step of each run of turns that went alike.
-func foldTurns(moments []moment) []StoryStep {
-	steps := []StoryStep{}
-	for len(moments) > 0 {
-		first, n := moments[0], 1
-		for n < len(moments) && first.goesWith(moments[n]) {
+func foldTurns(steps []rawStep) []StoryStep {
+	folded := []StoryStep{}
+	for len(steps) > 0 {
+		first, n := steps[0], 1
+		for n < len(steps) && first.goesWith(steps[n]) {
 			n++
 		}
-		step := moments[n-1].StoryStep
+		step := steps[n-1].StoryStep
 		if first.turn != nil {
-			describeTurns(&step, moments[:n])
+			describeTurns(&step, steps[:n])
 		}
-		steps, moments = append(steps, step), moments[n:]
+		folded, steps = append(folded, step), steps[n:]
 	}
-	return steps
+	return folded
 }
 
-func (m moment) goesWith(other moment) bool {
+func (m rawStep) goesWith(other rawStep) bool {
 	a, b := m.turn, other.turn
 	return a != nil && b != nil && m.SessionID == other.SessionID && a.Agent == b.Agent && a.Outcome == b.Outcome &&
-		a.Attempts == b.Attempts && a.ResumeMode == b.ResumeMode && a.ResumeReason == b.ResumeReason && a.Error == b.Error
+		a.Attempts == b.Attempts && a.ResumeMode == b.ResumeMode && a.ResumeReason == b.ResumeReason && a.Error == b.Error &&
+		a.Failure == b.Failure && a.StopReason == b.StopReason
 }
 
-func describeTurns(step *StoryStep, run []moment) {
+func describeTurns(step *StoryStep, run []rawStep) {
 	last, fired, omitted := run[len(run)-1].turn, 0, int64(0)
 	for _, m := range run {
-		if omitted = max(omitted, m.turn.Omitted); m.turn.FireKey != "" {
+		omitted = max(omitted, m.turn.Omitted)
+		if m.turn.FireKey != "" {
 			fired++
 		}
 	}
@@ -271,43 +275,68 @@ func describeTurns(step *StoryStep, run []moment) {
 		subject = "A cron task's turn"
 	}
 	who := cmp.Or(last.Agent, "the agent")
-	var said []string
+	var sentences []string
 	switch last.ResumeMode {
 	case ResumeNew:
-		said = append(said, sentence(subject+" started a new conversation with "+who, last.ResumeReason))
+		sentences = append(sentences, sentence(subject+" started a new conversation with "+who, last.ResumeReason))
 	case ResumeNative:
-		said = append(said, subject+" resumed "+who+"'s native session.")
+		sentences = append(sentences, subject+" resumed "+who+"'s native session.")
 	case ResumeRebuilt:
-		said = append(said, sentence(subject+" resumed from a transcript rebuilt for "+who, last.ResumeReason))
+		sentences = append(sentences, sentence(subject+" resumed from a transcript rebuilt for "+who, last.ResumeReason))
 	case ResumeInjected:
 		left := "no message"
 		if omitted > 0 {
 			left = upTo + textio.Count(omitted, "earlier message", "earlier messages")
 		}
-		said = append(said, sentence(fmt.Sprintf("%s had the history injected into %s's prompt, leaving out %s", subject, who, left), last.ResumeReason))
+		sentences = append(sentences, sentence(fmt.Sprintf("%s had the history injected into %s's prompt, leaving out %s", subject, who, left), last.ResumeReason))
 	default:
 		pronoun = subject
 	}
+	// A native turn lacks only what an earlier step has reported.
+	lacked := last.LeftOut
+	if last.ResumeMode == ResumeNative {
+		lacked = LeftOut{}
+	} else if omitted > 0 {
+		lacked.Messages = 0
+	}
+	if lacked != (LeftOut{}) {
+		sentences = append(sentences, fmt.Sprintf("The agent was not given %v.", lacked))
+	}
+	if last.StopReason != "" {
+		sentences = append(sentences, sentence("The reply ended early", last.StopReason))
+	}
 	switch {
 	case last.Outcome == TurnFailed:
-		said = append(said, sentence(pronoun+" failed", last.Error))
+		sentences = append(sentences, sentence(pronoun+" failed"+describeFailure(last.Turn), last.Error))
 	case last.Outcome == TurnInterrupted:
-		said = append(said, sentence(pronoun+" got interrupted", last.Error))
+		sentences = append(sentences, sentence(pronoun+" got interrupted", last.Error))
 	case last.Attempts > 1:
-		said = append(said, fmt.Sprintf("%s took %d attempts.", pronoun, last.Attempts))
-	case len(said) == 0:
-		said = append(said, subject+" finished.")
+		sentences = append(sentences, fmt.Sprintf("%s took %d attempts.", pronoun, last.Attempts))
+	case len(sentences) == 0:
+		sentences = append(sentences, subject+" finished.")
 	}
-	step.Text, step.Forgot, step.Failed = strings.Join(said, " "), omitted > 0, last.Outcome != TurnDone
+	step.Text, step.Forgot = strings.Join(sentences, " "), omitted > 0 || lacked.Forgets()
+	step.Failed, step.Failure = last.Outcome != TurnDone, last.Failure
 }
 
-// tellFires tells of each task's latest fire, and of the recent ones that went wrong.
-func (t *teller) tellFires(session sessionState) error {
+// describeFailure names a class that says more than that the turn failed.
+func describeFailure(turn Turn) string {
+	switch {
+	case !turn.RetryAt.IsZero():
+		return fmt.Sprintf(" (%s, until %s)", turn.Failure, turn.RetryAt.Format(time.RFC3339))
+	case turn.Failure != FailureAgentFailed:
+		return fmt.Sprintf(" (%s)", turn.Failure)
+	}
+	return ""
+}
+
+// addFires adds each task's latest fire, and of the recent ones that went wrong.
+func (b *storyBuilder) addFires(session sessionState) error {
 	type fire struct {
 		Fire
 		Number int64
 	}
-	fires, err := newest[fire](t, storyRows, `
+	fires, err := newest[fire](b, storyRows, `
 		SELECT coalesce(nullif(t.name, ''), t.id) AS name, f.number, f.state, f.missed, f.attempts, f.error,
 		       coalesce(f.claimed_at, f.ended_at, f.scheduled_at) AS claimed_at
 		FROM (SELECT task_id FROM cron_tags WHERE session_id = ?1 LIMIT ?2) tag
@@ -327,7 +356,7 @@ func (t *teller) tellFires(session sessionState) error {
 		if f.State == FireDone {
 			f.Error = ""
 		}
-		t.add(orderLast, StoryStep{Time: f.ClaimedAt, Topic: topicFire, SessionID: session.ID, Text: sentence(text, f.Error), Failed: f.Error != ""})
+		b.add(orderLast, StoryStep{Time: f.ClaimedAt, Topic: topicFire, SessionID: session.ID, Text: sentence(text, f.Error), Failed: f.Error != ""})
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store"
 )
 
@@ -70,17 +71,25 @@ func (a *app) turnRenewCommand() *cobra.Command {
 }
 
 func (a *app) turnEndCommand() *cobra.Command {
-	var p store.EndTurnParams
+	var (
+		p          store.EndTurnParams
+		retryAfter time.Duration
+	)
 	cmd := &cobra.Command{
 		Use:   "end TOKEN",
 		Short: "Store a turn's outcome and free its session",
 		Example: `  stemma turn end "$token" --reply "On Friday."
-  stemma turn end "$token" --error "the model timed out"`,
+  stemma turn end "$token" --error "429 from the model" --failure rate_limited --retry-after 30s`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
 			if p.Reply, err = a.textArg([]string{p.Reply}, 0, "--reply"); err != nil {
 				return err
 			}
 			p.Token = args[0]
+			if retryAfter < 0 {
+				return fault.Invalidf("--retry-after %v is negative", retryAfter)
+			} else if retryAfter > 0 {
+				p.RetryAt = time.Now().Add(retryAfter)
+			}
 			t, err := s.EndTurn(ctx, p)
 			return a.print(t, err, "")
 		}),
@@ -88,6 +97,9 @@ func (a *app) turnEndCommand() *cobra.Command {
 	cmd.Flags().StringVar(&p.Reply, "reply", "", "the reply, or - for stdin; appended if the turn has no agent message (default those messages)")
 	cmd.Flags().StringVar((*string)(&p.Outcome), "outcome", "", "done, failed or interrupted (default done, or failed with --error)")
 	cmd.Flags().StringVar(&p.Error, "error", "", "what went wrong")
+	cmd.Flags().StringVar((*string)(&p.Failure), "failure", "", "its class: auth_expired, rate_limited, agent_unavailable, context_full or agent_failed (the default)")
+	cmd.Flags().DurationVar(&retryAfter, "retry-after", 0, "how long the provider said to wait")
+	cmd.Flags().StringVar(&p.StopReason, "stop-reason", "", "why the reply ended early, such as max_tokens")
 	cmd.Flags().StringVar((*string)(&p.ResumeMode), "resume-mode", "", "how the agent resumed: new, native, rebuilt or injected")
 	cmd.Flags().StringVar(&p.ResumeReason, "resume-reason", "", "why it resumed that way")
 	cmd.Flags().Int64Var(&p.Omitted, "omitted", 0, "how many messages an injection left out")

@@ -25,10 +25,11 @@ and one marked x failed. An ID that names no session is tried as a channel.`,
 		Example: `  stemma why --channel '#support'
   stemma why harvest`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
-			p.SessionID, p.LookupAgent = optionalArg(args, 0), a.config.Agent
+			p.SessionID, p.LookupAgent, p.DefaultAgent = optionalArg(args, 0), a.config.Agent, a.config.DefaultAgent
 			stories, err := s.Why(ctx, p)
 			if p.SessionID != "" && errors.Is(err, store.ErrNotFound) {
-				if found, channelErr := s.Why(ctx, store.WhyParams{Scope: p.Scope, Channel: p.SessionID, LookupAgent: p.LookupAgent}); channelErr == nil {
+				p.SessionID, p.Channel = "", p.SessionID
+				if found, channelErr := s.Why(ctx, p); channelErr == nil {
 					stories, err = found, nil
 				}
 			}
@@ -46,6 +47,7 @@ and one marked x failed. An ID that names no session is tried as a channel.`,
 	}
 	cmd.Flags().StringVar(&p.Channel, "channel", "", "a channel's id or label, in place of ID")
 	cmd.Flags().StringVar(&p.Scope, "scope", "", "look for the channel in this scope alone (default all)")
+	cmd.Flags().StringVar(&p.Agent, "agent", "", "foretell a turn of this agent (default the one that run would choose)")
 	return []*cobra.Command{cmd}
 }
 

@@ -2,6 +2,7 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -25,9 +26,9 @@ const noMode = "none"
 type Metrics struct {
 	registry *prometheus.Registry
 
-	requests, turns, fires *prometheus.CounterVec
-	latency                *prometheus.HistogramVec
-	batch, lag             prometheus.Histogram
+	requests, turns, failures, fires *prometheus.CounterVec
+	latency                          *prometheus.HistogramVec
+	batch, lag                       prometheus.Histogram
 
 	databaseBytes, walBytes, runningTurns, overdue prometheus.Gauge
 
@@ -50,6 +51,7 @@ func New() *Metrics {
 		registry: registry,
 		requests: counter("requests_total", "HTTP requests answered.", "operation", "status"),
 		turns:    counter("turns_total", "Turns ended, in any process.", "resume_mode", "outcome"),
+		failures: counter("turn_failures_total", "Turns failed, in any process.", "failure"),
 		fires:    counter("fires_total", "Cron fires ended, in any process.", "state"),
 		latency: add.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "request_duration_seconds", Help: "Time taken to answer an HTTP request.",
@@ -67,11 +69,16 @@ func New() *Metrics {
 		runningTurns:  gauge("running_turns", "Turns that hold a lease."),
 		overdue:       gauge("fire_overdue_seconds", "How long the longest-due fire has waited to be claimed."),
 	}
-	// Prometheus sees no increase in a series that is born at 1, and the first injection is the one to hear of.
+	// Prometheus sees no increase in a series that starts at 1, so each starts at 0.
 	for _, mode := range []store.ResumeMode{store.ResumeNew, store.ResumeNative, store.ResumeRebuilt, store.ResumeInjected, noMode} {
 		for _, outcome := range []store.TurnOutcome{store.TurnDone, store.TurnFailed, store.TurnInterrupted} {
 			m.turns.WithLabelValues(string(mode), string(outcome))
 		}
+	}
+	for _, failure := range []store.Failure{
+		store.FailureAuthExpired, store.FailureRateLimited, store.FailureAgentUnavailable, store.FailureContextFull, store.FailureAgentFailed,
+	} {
+		m.failures.WithLabelValues(string(failure))
 	}
 	for _, state := range []store.FireState{store.FireDone, store.FireFailed, store.FireSkipped} {
 		m.fires.WithLabelValues(string(state))
@@ -126,7 +133,8 @@ func (m *Metrics) CatchUp(ctx context.Context, s *store.Store) error {
 			}
 			m.position = item.Position
 		}
-		if m.position = page.Next; len(page.Items) == 0 {
+		m.position = page.Next
+		if len(page.Items) == 0 {
 			return nil
 		}
 	}
@@ -142,6 +150,9 @@ func (m *Metrics) countTurn(ctx context.Context, s *store.Store, ended store.Eve
 		turn.ResumeMode = noMode
 	}
 	m.turns.WithLabelValues(string(turn.ResumeMode), ended.New).Inc()
+	if ended.New == string(store.TurnFailed) {
+		m.failures.WithLabelValues(cmp.Or(ended.Reason, string(store.FailureAgentFailed))).Inc()
+	}
 	return nil
 }
 

@@ -51,6 +51,8 @@ type Prompt struct {
 	// Messages counts those shown, and Omitted those that are neither shown nor summarised.
 	Messages int   `json:"messages"`
 	Omitted  int64 `json:"omitted"`
+	// Shortened counts those that are shown only in part, the summary included.
+	Shortened int64 `json:"shortened,omitempty"`
 }
 
 const maxPromptMessages = 10_000
@@ -73,7 +75,7 @@ func ResumePrompt(ctx context.Context, s *store.Store, p ResumePromptParams) (Pr
 	if err != nil && (p.Before != "" || !errors.Is(err, store.ErrNotFound)) {
 		return Prompt{}, err
 	}
-	lines := labelledLines(recent, cmp.Or(p.MaxBytes, 2000))
+	lines, shortened := labelledLines(recent, cmp.Or(p.MaxBytes, 2000))
 	if len(lines) == 0 {
 		return Prompt{Text: p.Prompt}, nil
 	}
@@ -82,21 +84,43 @@ func ResumePrompt(ctx context.Context, s *store.Store, p ResumePromptParams) (Pr
 		"{request}", p.Prompt,
 		"{omitted}", strconv.FormatInt(recent.Omitted, 10),
 	).Replace(template)
-	return Prompt{Text: text, Messages: len(recent.Messages), Omitted: recent.Omitted}, nil
+	return Prompt{Text: text, Messages: len(recent.Messages), Omitted: recent.Omitted, Shortened: shortened}, nil
 }
 
-func labelledLines(recent store.RecentMessages, maxBytes int) (lines []string) {
+const catchUpTemplate = `These earlier messages got no answer, and you may not have seen them.
+
+<earlier-conversation>
+{conversation}
+</earlier-conversation>
+
+<current-request>
+{request}
+</current-request>`
+
+// CatchUpPrompt puts messages before a prompt, whole, for a native session that has missed only those.
+func CatchUpPrompt(missed []store.Entry, prompt string) string {
+	lines, _ := labelledLines(store.RecentMessages{Messages: missed}, store.MaxEntryBytes)
+	return strings.NewReplacer("{conversation}", strings.Join(lines, "\n"), "{request}", prompt).Replace(catchUpTemplate)
+}
+
+func labelledLines(recent store.RecentMessages, maxBytes int) (lines []string, shortened int64) {
+	add := func(label, text string, limit int) {
+		lines = append(lines, label+quoteStored(text, limit))
+		if len(text) > limit {
+			shortened++
+		}
+	}
 	if strings.TrimSpace(recent.Summary) != "" {
-		lines = append(lines, "[SUMMARY]: "+quoteStored(recent.Summary, 16*maxBytes))
+		add("[SUMMARY]: ", recent.Summary, 16*maxBytes)
 	}
 	for _, m := range recent.Messages {
-		label := "[ASSISTANT]: "
 		if m.Type == store.EntryUserMessage {
-			label = "[USER]: "
+			add("[USER]: ", m.Content, maxBytes)
+		} else {
+			add("[ASSISTANT]: ", m.Content, maxBytes)
 		}
-		lines = append(lines, label+quoteStored(m.Content, maxBytes))
 	}
-	return lines
+	return lines, shortened
 }
 
 var (

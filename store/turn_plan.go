@@ -1,0 +1,198 @@
+package store
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/stemma-store/stemma/internal/resume"
+	"github.com/stemma-store/stemma/internal/sqlite"
+	"github.com/stemma-store/stemma/store/agent"
+)
+
+// PlanResumeParams names a turn that has begun, or else the next one.
+type PlanResumeParams struct {
+	// SessionID is required.
+	SessionID string
+	// Agent is who takes the turn.
+	Agent agent.Spec
+	// PromptID is the prompt's entry, if the turn has begun.
+	PromptID string
+}
+
+// ResumePlan is how a turn gives its agent the earlier conversation.
+type ResumePlan struct {
+	// Modes are the rungs of the ladder to try, in order. There is at least one.
+	Modes []ResumeMode
+	// Reason says why the first is not [ResumeNative].
+	Reason string
+	// Binding is the agent's. It has no NativeID if there is none.
+	Binding Binding
+	// Evidence and Instructions are those of the binding's last [NativeReport].
+	Evidence     Evidence
+	Instructions string
+	// Missed are the unanswered prompts that the native session never got. A
+	// native turn gives them before its own.
+	Missed []Entry
+	// Unanswered counts the turns, before this one, since the last that was done.
+	Unanswered int
+	// FailedBefore says that the agent failed one of those, or an earlier
+	// attempt at this turn, and not by a login, a limit or an outage.
+	FailedBefore bool
+}
+
+// maxUnanswered is how many turns in a row a plan looks back over.
+const maxUnanswered = 1000
+
+// PlanResume says how a turn is to resume. It checks the agent's own
+// transcript against the binding's [Evidence], and changes nothing. The runner
+// follows this plan, and [Store.Why] tells it.
+func (s *Store) PlanResume(ctx context.Context, p PlanResumeParams) (ResumePlan, error) {
+	return read(ctx, s, func(tx *sqlite.Tx) (ResumePlan, error) { return s.planResume(tx, p) })
+}
+
+func (s *Store) planResume(tx *sqlite.Tx, p PlanResumeParams) (plan ResumePlan, err error) {
+	session, err := findSession(tx, p.SessionID)
+	if err != nil {
+		return plan, err
+	}
+	facts, err := historyFacts(tx, session, p.PromptID)
+	if err != nil {
+		return plan, err
+	}
+	if plan.Unanswered, plan.FailedBefore, err = latestFailures(tx, session, p.Agent.Name); err != nil {
+		return plan, err
+	}
+	b, _, err := lookUpBinding(tx, session, p.Agent.Name)
+	if err != nil {
+		return plan, err
+	}
+	if plan.Missed, facts.CanCatchUp, err = missedPrompts(tx, session, b, p.PromptID); err != nil {
+		return plan, err
+	}
+	if facts.InstanceGone, err = s.instanceGone(tx, session, b, p.Agent); err != nil {
+		return plan, err
+	}
+	if plan.Evidence, plan.Instructions, err = s.loadEvidence(tx, session, p.Agent.Name); err != nil {
+		return plan, err
+	}
+	facts.Agent, facts.Rebuilds = p.Agent.Name, p.Agent.Rebuilds()
+	facts.NativeID, facts.Outdated = b.NativeID, b.Outdated
+	facts.Damage = resume.Mark(plan.Evidence).Check()
+	// To one who only asks, a turn that is still running has not been cut short.
+	facts.CutShort = b.MidTurn && plan.Evidence.Path != "" && (p.PromptID != "" || !b.TurnIsLive)
+
+	decision := resume.Decide(facts)
+	for _, rung := range decision.Rungs {
+		plan.Modes = append(plan.Modes, ResumeMode(rung))
+	}
+	plan.Reason, plan.Binding = decision.Reason, b.Binding
+	return plan, nil
+}
+
+// historyFacts describes the history, less the turn's prompt if that ends it.
+func historyFacts(tx *sqlite.Tx, session sessionState, promptID string) (resume.Facts, error) {
+	end, err := nodeAt(tx, session.Head)
+	if err == nil && promptID != "" && end.ID == promptID {
+		end, err = ancestorAt(tx, end.place, end.Seq-1)
+	}
+	if err != nil {
+		return resume.Facts{}, err
+	}
+	newFork, err := sqlite.Value[bool](tx, `SELECT seq = ? FROM forks WHERE session = ?`, end.Seq, session.PK)
+	return resume.Facts{HasHistory: end.Messages > 0 || end.CompactionSeq > 0, NewFork: newFork}, err
+}
+
+// latestFailures looks at the turns since the last that was done.
+func latestFailures(tx *sqlite.Tx, session sessionState, agent string) (count int, agentFailed bool, _ error) {
+	type outcome struct {
+		Agent   string
+		State   TurnOutcome
+		Failure Failure
+	}
+	for turn, err := range sqlite.Rows[outcome](tx,
+		`SELECT agent, state, failure FROM turns WHERE session = ? ORDER BY pk DESC LIMIT ?`, session.PK, maxUnanswered) {
+		if err != nil || turn.State == TurnDone {
+			return count, agentFailed, err
+		}
+		if turn.State != TurnRunning {
+			count++
+		}
+		if turn.Agent == agent && (turn.Failure == FailureAgentFailed || turn.Failure == FailureContextFull) {
+			agentFailed = true
+		}
+	}
+	return count, agentFailed, nil
+}
+
+// missedPrompts reports whether all that a native session lacks is the prompts
+// of its agent's latest turns, which got no reply. It returns them, but for promptID.
+func missedPrompts(tx *sqlite.Tx, session sessionState, b bindingRow, promptID string) (_ []Entry, all bool, _ error) {
+	if b.Outdated != outdatedBehind {
+		return nil, false, nil
+	}
+	head, err := nodeAt(tx, session.Head)
+	if err != nil {
+		return nil, false, err
+	}
+	seen, err := nodeAt(tx, b.Seen)
+	count := head.Messages - seen.Messages
+	if err != nil || count < 1 || count > maxUnanswered || count != head.Turn-seen.Turn {
+		return nil, false, err
+	}
+	prompts, err := sqlite.Select[string](tx, `
+		SELECT e.id FROM (SELECT agent, state, prompt FROM turns WHERE session = ? ORDER BY pk DESC LIMIT ?) t
+		JOIN entries e ON e.pk = t.prompt
+		WHERE t.agent = ? AND t.state <> 'done'`, session.PK, maxUnanswered, b.Agent)
+	if err != nil || int64(len(prompts)) < count {
+		return nil, false, err
+	}
+	missed, err := lastMessages(tx, session.PK, head.place, count)
+	if err != nil {
+		return nil, false, err
+	}
+	onlyMessages := missed[0].Seq == head.Seq-count+1
+	if !onlyMessages || slices.ContainsFunc(missed, func(e Entry) bool { return !slices.Contains(prompts, e.ID) }) {
+		return nil, false, nil
+	}
+	return slices.DeleteFunc(missed, func(e Entry) bool { return e.ID == promptID }), true, nil
+}
+
+// instanceGone reports whether the instance in which a turn used the native
+// session has been destroyed. Another may have been made under its id since.
+func (s *Store) instanceGone(tx *sqlite.Tx, session sessionState, b bindingRow, spec agent.Spec) (bool, error) {
+	if b.InstanceID == "" || spec.WithDefaults().Home == agent.HomeHost {
+		return false, nil
+	}
+	// A host may bind with an instance id of its own, which says nothing here.
+	used, err := sqlite.Value[bool](tx, `SELECT 1 FROM native_sessions WHERE native_id = ? AND session = ?`, b.NativeID, session.PK)
+	if err != nil || !used {
+		return false, err
+	}
+	row, found, err := lookUpInstance(tx, b.InstanceID)
+	if err != nil {
+		return false, err
+	}
+	if !found || row.State == InstanceCondemned || row.CreatedAt.After(b.UpdatedAt) {
+		return true, nil
+	}
+	_, err = os.Lstat(s.describeInstance(row).Dir)
+	return os.IsNotExist(err), nil
+}
+
+// OversizedPrompts returns the entry ids of the prompts, in a session and in
+// those that it was forked from, whose turns failed with [FailureContextFull].
+func (s *Store) OversizedPrompts(ctx context.Context, sessionID string) ([]string, error) {
+	return read(ctx, s, func(tx *sqlite.Tx) ([]string, error) {
+		session, err := findSession(tx, sessionID)
+		if err != nil {
+			return nil, err
+		}
+		return sqlite.Select[string](tx, `
+			WITH RECURSIVE lineage (session) AS (
+				SELECT ? UNION SELECT f.source FROM lineage JOIN forks f USING (session))
+			SELECT e.id FROM lineage
+			CROSS JOIN turns t INDEXED BY turns_too_long ON t.session = lineage.session AND t.failure = 'context_full'
+			JOIN entries e ON e.pk = t.prompt`, session.PK)
+	})
+}
