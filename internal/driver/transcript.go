@@ -24,6 +24,8 @@ const maxTranscriptBytes = 32 << 20
 // Transcript is a native session that Stemma wrote.
 type Transcript struct {
 	NativeID string
+	// LeftOut is what the agent's format could not carry.
+	LeftOut store.LeftOut
 
 	home, name string
 }
@@ -36,9 +38,11 @@ func WriteTranscript(home string, req Request, history iter.Seq2[store.Entry, er
 	t := Transcript{NativeID: h.ID, home: home, name: path.Join(instancedir.Rel(req.Spec.SessionDir), d.transcriptName(h))}
 
 	var file boundedBuffer
-	if err := format.Write(&file, d.format, h, withoutUsage(history)); err != nil {
+	leftOut, err := format.Rebuild(&file, d.format, h, history)
+	if err != nil {
 		return t, err
 	}
+	t.LeftOut = leftOut
 	return t, t.inHome(func(root *os.Root) error { return safefs.Write(root, t.name, file.data.Bytes()) })
 }
 
@@ -95,18 +99,6 @@ func (t Transcript) inHome(do func(*os.Root) error) error {
 	}
 	defer root.Close()
 	return do(root)
-}
-
-// withoutUsage drops token counts. They are those of whole turns, and Claude
-// Code would take the last for the size of its context, and compact it.
-func withoutUsage(history iter.Seq2[store.Entry, error]) iter.Seq2[store.Entry, error] {
-	return func(yield func(store.Entry, error) bool) {
-		for e, err := range history {
-			if e.Usage = (store.Usage{}); !yield(e, err) {
-				return
-			}
-		}
-	}
 }
 
 type boundedBuffer struct{ data bytes.Buffer }

@@ -59,6 +59,8 @@ type claudeRecord struct {
 		Content blocks      `json:"content"`
 		Usage   claudeUsage `json:"usage"`
 	} `json:"message"`
+	// TurnUsage is where an export puts a usage that Claude Code must not take for its context's size.
+	TurnUsage  claudeUsage `json:"turnUsage"`
 	Attachment struct {
 		Type   string `json:"type"`
 		Mode   string `json:"commandMode"`
@@ -320,7 +322,7 @@ func (c *claudeReader) count(l *claudeRecord) store.Usage {
 		*counted += n
 		return n
 	}
-	u, counted := l.Message.Usage, &c.Replies[i].Usage
+	u, counted := cmp.Or(l.TurnUsage, l.Message.Usage), &c.Replies[i].Usage
 	return store.Usage{
 		InputTokens: more(u.Input, &counted.Input), OutputTokens: more(u.Output, &counted.Output),
 		CacheReadTokens: more(u.CacheRead, &counted.CacheRead), CacheWriteTokens: more(u.CacheWrite, &counted.CacheWrite),

@@ -20,6 +20,7 @@ type claudeLine struct {
 	Content       string       `json:"content,omitempty"`
 	Compact       *claudeCause `json:"compactMetadata,omitempty"`
 	Message       *claudeBody  `json:"message,omitempty"`
+	TurnUsage     *claudeUsage `json:"turnUsage,omitempty"`
 	IsSummary     bool         `json:"isCompactSummary,omitempty"`
 	PromptSource  string       `json:"promptSource,omitempty"`
 	UUID          string       `json:"uuid"`
@@ -57,9 +58,23 @@ type claudeBlock struct {
 	Name      string          `json:"name,omitempty"`
 	Input     json.RawMessage `json:"input,omitempty"`
 	ToolUseID string          `json:"tool_use_id,omitempty"`
-	Content   string          `json:"content,omitempty"`
+	Content   any             `json:"content,omitempty"` // a string, or blocks
 	IsError   bool            `json:"is_error,omitempty"`
+	Source    *claudeSource   `json:"source,omitempty"`
 }
+
+type claudeSource struct {
+	Type      string `json:"type"`
+	MediaType string `json:"media_type"`
+	Data      string `json:"data"`
+}
+
+const (
+	// maxClaudeImage is the most base64 that Anthropic takes for one image.
+	maxClaudeImage = 5 << 20
+	// maxClaudeContext is well under the size at which Claude Code compacts.
+	maxClaudeContext = 100_000
+)
 
 func (c claudeEncoder) begin() {
 	if c.Title != "" {
@@ -70,7 +85,7 @@ func (c claudeEncoder) begin() {
 func (c claudeEncoder) message(m *message) {
 	switch m.kind {
 	case store.EntryUserMessage:
-		c.line(m.time, claudeLine{Type: "user", PromptSource: "sdk", Message: &claudeBody{Role: "user", Content: m.text}})
+		c.line(m.time, claudeLine{Type: "user", PromptSource: "sdk", Message: &claudeBody{Role: "user", Content: c.content(m.text, m.media)}})
 	case store.EntryCompaction:
 		if before := c.last; before != "" {
 			c.last = ""
@@ -96,17 +111,49 @@ func (c claudeEncoder) reply(m *message) {
 			continue
 		}
 		blocks = append(blocks, claudeBlock{Type: "tool_use", ID: p.call.id, Name: p.call.name, Input: p.call.arguments})
-		results = append(results, claudeBlock{Type: "tool_result", ToolUseID: p.call.id, Content: p.call.output, IsError: p.call.failed})
+		result := claudeBlock{Type: "tool_result", ToolUseID: p.call.id, Content: p.call.output, IsError: p.call.failed}
+		if !result.IsError { // an error may hold only text
+			result.Content = c.content(p.call.output, p.call.media)
+		}
+		results = append(results, result)
 		stop, answered = "tool_use", p.call.time
 	}
-	c.line(m.time, claudeLine{Type: "assistant", Message: &claudeBody{
+	line := claudeLine{Type: "assistant", Message: &claudeBody{
 		ID: "msg_" + strings.ReplaceAll(c.nextUUID(), "-", ""), Type: "message", Role: "assistant",
 		Model: cmp.Or(c.Model, "unknown"), Content: blocks, StopReason: stop,
 		Usage: &claudeUsage{m.usage.InputTokens, m.usage.OutputTokens, m.usage.CacheReadTokens, m.usage.CacheWriteTokens},
-	}})
+	}}
+	// Claude Code takes a message's usage for the size of its context, and the
+	// store's may be the sum of a whole turn. A large one goes where it does not look.
+	if u := line.Message.Usage; u.Input+u.Output+u.CacheRead+u.CacheWrite > maxClaudeContext {
+		line.TurnUsage, line.Message.Usage = u, &claudeUsage{}
+	}
+	c.line(m.time, line)
 	if results != nil {
 		c.line(answered, claudeLine{Type: "user", Message: &claudeBody{Role: "user", Content: results}})
 	}
+}
+
+// content returns text as it is, or as blocks if there are media to go with it.
+func (c claudeEncoder) content(text string, media []medium) any {
+	text, media = c.carry(text, media, func(m medium) bool {
+		return m.isImage() && len(m.data) <= maxClaudeImage || m.mediaType == "application/pdf" && m.data != ""
+	})
+	if len(media) == 0 {
+		return text
+	}
+	var blocks []claudeBlock
+	if text != "" {
+		blocks = append(blocks, claudeBlock{Type: "text", Text: text})
+	}
+	for _, m := range media {
+		block := claudeBlock{Type: "image", Source: &claudeSource{Type: "base64", MediaType: m.mediaType, Data: m.data}}
+		if !m.isImage() {
+			block.Type = "document"
+		}
+		blocks = append(blocks, block)
+	}
+	return blocks
 }
 
 func (c claudeEncoder) line(t time.Time, l claudeLine) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"hash/maphash"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,7 +20,8 @@ type message struct {
 	kind  store.EntryType // EntryUserMessage, EntryCompaction or EntryAgentMessage
 	time  time.Time
 	text  string
-	parts []*part // of a reply
+	media []medium // of a prompt
+	parts []*part  // of a reply
 	usage store.Usage
 
 	waiting  int  // calls without a result
@@ -27,17 +29,21 @@ type message struct {
 	size     int
 }
 
-// part is a reply's text, or else one of its tool calls.
+// part is a reply's text, or one of its tool calls, or with neither a record that the encoder keeps.
 type part struct {
-	time time.Time
-	text string
-	call *call
+	time   time.Time
+	text   string
+	call   *call
+	record json.RawMessage // the entry's payload
 }
 
 type call struct {
 	id, name  string
+	storedID  string          // its id in the history
 	arguments json.RawMessage // always an object
 	output    string
+	media     []medium
+	record    json.RawMessage // the result's payload
 	failed    bool
 	time      time.Time // of the result
 	reply     *message
@@ -73,6 +79,11 @@ type pairer struct {
 	open    map[string][]*call // by the id in the history, oldest first
 	usedIDs map[uint64]struct{}
 	renamed int
+
+	// keeps, if set, chooses the entries of type other that are written.
+	keeps func(store.Entry) bool
+	// leftOut counts every medium, as only the encoder knows which it writes.
+	leftOut store.LeftOut
 }
 
 func newPairer(emit func(*message) error) *pairer {
@@ -81,31 +92,49 @@ func newPairer(emit func(*message) error) *pairer {
 
 func (p *pairer) add(e store.Entry) error {
 	text := cleanText(e.Content)
+	if text == "" && e.Type == store.EntryUserMessage && len(mediaIn(e)) > 0 {
+		text = "[image]"
+	}
 	var m *message
 	switch {
+	case e.Type == store.EntryThinking:
+		p.leftOut.Thinking++
+	case e.Type == store.EntryOther:
+		p.leftOut.Images += int64(len(mediaIn(e)))
+		if p.keeps != nil && p.started && p.keeps(e) {
+			m = p.reply(e.Time)
+			m.parts = append(m.parts, &part{time: e.Time, record: e.Payload})
+		}
 	case e.Type == store.EntryToolCall:
 		m = p.reply(e.Time)
 		c := &call{
-			id: p.callID(e.ToolCallID), name: identifier(e.ToolName, "tool"), arguments: cleanArguments(text),
+			id: p.callID(e.ToolCallID), storedID: e.ToolCallID, name: identifier(e.ToolName, "tool"), arguments: cleanArguments(text),
 			output: noResult, failed: true, time: e.Time, reply: m,
 		}
-		m.parts = append(m.parts, &part{time: e.Time, call: c})
+		m.parts = append(m.parts, &part{time: e.Time, call: c, record: e.Payload})
 		m.waiting++
 		p.await(e.ToolCallID, c)
 	case e.Type == store.EntryToolResult:
 		m = p.answer(e, text)
+		if m == nil {
+			p.leftOut.ToolCalls++
+		}
+		p.placeMedia(mediaIn(e))
 	case text == "":
 	case e.Type == store.EntryAgentMessage:
 		m = p.reply(e.Time)
-		m.parts = append(m.parts, &part{time: e.Time, text: text})
+		m.parts = append(m.parts, &part{time: e.Time, text: text, record: e.Payload})
 	case e.Type == store.EntryUserMessage, e.Type == store.EntryCompaction:
 		m = &message{kind: e.Type, time: e.Time, text: text}
+		if e.Type == store.EntryUserMessage {
+			m.media = p.placeMedia(mediaIn(e))
+		}
 		p.queue, p.started = append(p.queue, m), true
 	}
 	if m != nil {
 		const overhead = 256
-		m.size += len(text) + overhead
-		p.size += len(text) + overhead
+		size := len(text) + len(e.Payload) + overhead
+		m.size, p.size = m.size+size, p.size+size
 	}
 	if n := len(p.queue); n > 0 {
 		p.queue[n-1].usage = addUsage(p.queue[n-1].usage, e.Usage)
@@ -148,7 +177,8 @@ func (p *pairer) answer(e store.Entry, text string) *message {
 	if len(calls) == 0 {
 		return nil
 	}
-	if p.open[e.ToolCallID] = calls[1:]; len(calls) == 1 {
+	p.open[e.ToolCallID] = calls[1:]
+	if len(calls) == 1 {
 		delete(p.open, e.ToolCallID)
 	}
 	c := calls[0]
@@ -156,16 +186,43 @@ func (p *pairer) answer(e store.Entry, text string) *message {
 		return nil // it has been written, closed
 	}
 	c.output, c.failed, c.time = cmp.Or(text, noOutput), e.ToolStatus == store.ToolError, e.Time
+	c.record, c.media = e.Payload, slices.DeleteFunc(mediaIn(e), func(m medium) bool { return m.callID != "" })
 	c.reply.waiting--
 	c.reply.answered = true
 	return c.reply
+}
+
+// placeMedia gives each medium that names a call to that call, and returns the rest.
+// Only the last entry of a record has its payload, and so the media of all its results.
+func (p *pairer) placeMedia(media []medium) (rest []medium) {
+	for _, m := range media {
+		if m.callID == "" {
+			rest = append(rest, m)
+		} else if c := p.queuedCall(m.callID); c != nil {
+			c.media = append(c.media, m)
+		}
+	}
+	return rest
+}
+
+func (p *pairer) queuedCall(storedID string) *call {
+	for _, m := range slices.Backward(p.queue) {
+		for _, c := range m.calls() {
+			if c.storedID == storedID {
+				return c
+			}
+		}
+	}
+	return nil
 }
 
 func (p *pairer) pop() error {
 	m := p.queue[0]
 	p.queue[0], p.queue, p.size = nil, p.queue[1:], p.size-m.size
 	err := p.emit(m)
+	p.leftOut.Images += int64(max(len(m.media), countPlaceholders(m.text)))
 	for _, c := range m.calls() {
+		p.leftOut.Images += int64(max(len(c.media), countPlaceholders(c.output)))
 		c.arguments = nil // an unanswered call stays in p.open
 	}
 	m.parts = nil

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/jsonio"
 	"github.com/stemma-store/stemma/store"
@@ -35,17 +37,38 @@ type Header struct {
 // Each tool call is followed by its result: an unanswered call is closed with
 // an error, and a result without a call is dropped. Thinking, entries of type
 // other and blank messages are left out, and text, names and ids that a model
-// API would refuse are cleaned. A compaction replaces all that precedes it, so
+// API would refuse are cleaned. Images come from the entries' payloads.
+// A compaction replaces all that precedes it, so
 // pass the effective history, where the kept entries follow their summary.
 func Write(w io.Writer, name Name, h Header, history iter.Seq2[store.Entry, error]) error {
+	return newOutput(w, h).write(name, history)
+}
+
+// Rebuild is [Write] for a transcript that an agent is about to resume. It
+// returns what the format could not carry, and leaves out token counts, which
+// an agent would take for the size of its context.
+func Rebuild(w io.Writer, name Name, h Header, history iter.Seq2[store.Entry, error]) (store.LeftOut, error) {
+	out := newOutput(w, h)
+	err := out.write(name, func(yield func(store.Entry, error) bool) {
+		for e, err := range history {
+			e.Usage = store.Usage{}
+			if !yield(e, err) {
+				return
+			}
+		}
+	})
+	out.leftOut.Images -= out.carried
+	return out.leftOut, err
+}
+
+func (o *output) write(name Name, history iter.Seq2[store.Entry, error]) error {
 	f := Lookup(name)
 	if !f.Converts() {
 		return fault.Invalidf("a history cannot be converted to %.64q (use one of %s)", name, Names(Format.Converts))
 	}
-	out := newOutput(w, h)
-	enc := f.encoder(out)
+	enc := f.encoder(o)
 	enc.begin()
-	return out.convert(enc, history, false)
+	return o.convert(enc, history, false)
 }
 
 // WriteBack writes a session in the format that it was imported from: the
@@ -62,7 +85,7 @@ func WriteBack(w io.Writer, h Header, bundle *store.Bundle, tail iter.Seq2[store
 	}
 	var head string // the last record so far that others can name as their parent
 	for e, err := range bundle.Entries {
-		if err = cmp.Or(err, out.err); err != nil {
+		if err := cmp.Or(err, out.err); err != nil {
 			return err
 		}
 		if !f.isSourceOf(e) {
@@ -96,6 +119,9 @@ type encoder interface {
 	message(*message)
 }
 
+// keeper is an encoder that writes back some of its own format's records, which are entries of type other.
+type keeper interface{ keeps(store.Entry) bool }
+
 // output is a transcript being written. Its first error sticks.
 type output struct {
 	Header
@@ -104,6 +130,8 @@ type output struct {
 	count    int64           // records so far
 	last     string          // id of the record that the next one follows
 	preamble json.RawMessage // the header record of the file that is being continued
+	leftOut  store.LeftOut   // as the pairer counted
+	carried  int64           // media that the encoder wrote
 }
 
 func newOutput(w io.Writer, h Header) *output {
@@ -121,6 +149,9 @@ func (o *output) convert(enc encoder, history iter.Seq2[store.Entry, error], con
 		return o.err
 	})
 	p.started = continues
+	if k, ok := enc.(keeper); ok {
+		p.keeps = k.keeps
+	}
 	for e, err := range history {
 		if err != nil {
 			return err
@@ -133,6 +164,7 @@ func (o *output) convert(enc encoder, history iter.Seq2[store.Entry, error], con
 	if err := p.close(); err != nil {
 		return err
 	}
+	o.leftOut = p.leftOut
 	return cmp.Or(o.err, o.w.Flush())
 }
 
@@ -157,7 +189,8 @@ func (o *output) raw(record json.RawMessage) {
 // link gives the next record an id, and returns it with its parent's: nil at a root.
 func (o *output) link(id string) (string, *string) {
 	parent := o.last
-	if o.last = id; parent == "" {
+	o.last = id
+	if parent == "" {
 		return id, nil
 	}
 	return id, &parent
@@ -174,9 +207,8 @@ func (o *output) nextShortID() string {
 
 // UUID returns a UUID that depends only on seed.
 func UUID(seed string) string {
-	b := sha256.Sum256([]byte(seed))
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:16])
+	sum := sha256.Sum256([]byte(seed))
+	return uuid.Must(uuid.NewRandomFromReader(bytes.NewReader(sum[:]))).String()
 }
 
 // millis spells a time as JavaScript and Codex do.
