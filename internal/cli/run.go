@@ -49,7 +49,7 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&p.Agent, "agent", "", "who answers (default the session's last, or default_agent in config.toml, or claude)")
-	flags.StringVar(&p.Model, "model", "", "the model to ask for (default the agent's)")
+	flags.StringVar(&p.Model, "model", "", "the model for this turn (default the one set on the session, or else the agent's)")
 	flags.StringVar(&p.SessionID, "resume", "", "continue the session with this `ID`")
 	flags.BoolVar(&p.Continue, "continue", false, "continue the newest session that is not archived, a child or a channel's")
 	flags.StringVar(&p.Channel, "channel", "", "continue the session of this channel, opening it if need be")
@@ -71,10 +71,14 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 func (a *app) run(ctx context.Context, s *store.Store, p runner.Params) (err error) {
 	if p.Session.CWD == "" {
 		p.Session.CWD, _ = os.Getwd() // empty if it is unknown
-	} else if info, err := os.Stat(p.Session.CWD); err != nil || !info.IsDir() {
-		return fault.Invalidf("--cwd %q is not a directory", p.Session.CWD)
-	} else if p.Session.CWD, err = filepath.Abs(p.Session.CWD); err != nil {
-		return err
+	} else {
+		if info, err := os.Stat(p.Session.CWD); err != nil || !info.IsDir() {
+			return fault.Invalidf("--cwd %q is not a directory", p.Session.CWD)
+		}
+		p.Session.CWD, err = filepath.Abs(p.Session.CWD)
+		if err != nil {
+			return err
+		}
 	}
 	// Neither a closed terminal nor a closed pipe may end this process before the turn is recorded.
 	if !signal.Ignored(syscall.SIGHUP) {
@@ -135,6 +139,9 @@ func (a *app) printReply(e runner.Event) {
 		_ = a.stdout.Flush()
 		if r.Delivery != store.DeliveryDone && (r.ResumeMode == store.ResumeInjected || r.ResumeMode == store.ResumeRebuilt) {
 			a.notef("stemma: the earlier conversation was %s: %s", r.ResumeMode, r.ResumeReason)
+		}
+		if !r.RetryAt.IsZero() {
+			a.notef("stemma: %s: try again at %s", r.Failure, localTime(r.RetryAt))
 		}
 		if a.stderrTTY {
 			a.notef("session %s", r.SessionID)

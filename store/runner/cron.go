@@ -21,7 +21,7 @@ const (
 type CronOptions struct {
 	// Concurrency is the most fires in hand at once. It defaults to 4.
 	Concurrency int
-	// Logger hears how each attempt ended, and of a store that fails.
+	// Logger is told how each attempt ended, and of a store that fails.
 	Logger *slog.Logger
 }
 
@@ -96,7 +96,8 @@ func (r *Runner) fire(ctx context.Context, fire store.ClaimedFire, log *slog.Log
 	if failure != nil {
 		// The error may quote the agent, so the log gets only its class.
 		log = log.With("code", fault.Of(failure).Code)
-		if ack.Release = ctx.Err() != nil || r.life.Err() != nil; !ack.Release {
+		ack.Release = ctx.Err() != nil || r.life.Err() != nil
+		if !ack.Release {
 			ack.Error = cleanText(failure.Error(), store.MaxFieldBytes)
 		}
 	}

@@ -1,7 +1,10 @@
 package runner_test
 
 import (
+	"database/sql"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -25,6 +28,8 @@ type host struct {
 	t      *testing.T
 	runner *runner.Runner
 	opts   runner.Options
+	// notices are those of the turns that say and fail have run.
+	notices []string
 }
 
 func newHost(t *testing.T, kinds ...string) *host {
@@ -78,7 +83,46 @@ func (h *host) run(p runner.Params) runner.Result {
 // say runs a turn in the channel general.
 func (h *host) say(prompt string) runner.Result {
 	h.t.Helper()
-	return h.run(runner.Params{Target: general, Prompt: prompt})
+	foretold := h.why().NextMode
+	result := h.run(runner.Params{Target: general, Prompt: prompt, OnEvent: h.keepNotice})
+	require.Equal(h.t, foretold, result.FirstMode, "why foretells the first rung")
+	return result
+}
+
+// fail is say for a turn that must fail.
+func (h *host) fail(prompt string) runner.Result {
+	h.t.Helper()
+	result, err := h.runner.Run(h.t.Context(), runner.Params{Target: general, Prompt: prompt, OnEvent: h.keepNotice})
+	require.Error(h.t, err)
+	require.Equal(h.t, store.TurnFailed, result.Outcome)
+	return result
+}
+
+func (h *host) keepNotice(e runner.Event) {
+	if e.Type == runner.EventNotice {
+		h.notices = append(h.notices, e.Text)
+	}
+}
+
+// why returns the story of the channel general.
+func (h *host) why() store.Story {
+	h.t.Helper()
+	stories, err := h.runner.Why(h.t.Context(), store.WhyParams{Channel: general.Channel})
+	if errors.Is(err, store.ErrNotFound) {
+		return store.Story{NextMode: store.ResumeNew}
+	}
+	require.NoError(h.t, err)
+	return stories[0]
+}
+
+// query returns the one value of a query.
+func (h *host) query(text string) (value string) {
+	h.t.Helper()
+	db, err := sql.Open("sqlite", filepath.Join(h.Home(), "stemma.db"))
+	require.NoError(h.t, err)
+	defer db.Close()
+	require.NoError(h.t, db.QueryRow(text).Scan(&value))
+	return value
 }
 
 func (h *host) binding(target store.Target) store.Binding {

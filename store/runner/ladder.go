@@ -6,127 +6,100 @@ import (
 	"fmt"
 
 	"github.com/stemma-store/stemma/internal/driver"
+	"github.com/stemma-store/stemma/internal/resume"
 	"github.com/stemma-store/stemma/store"
-	"github.com/stemma-store/stemma/store/agent"
-	"github.com/stemma-store/stemma/store/transcript"
 )
 
-// attempt is one way to give the agent the conversation.
-type attempt struct {
-	mode store.ResumeMode
-	// resume is the native session to continue; empty starts one.
-	resume  string
-	prompt  string
-	omitted int64
-	// transcript is the native session, if it was written for this attempt.
-	transcript *driver.Transcript
-}
-
-// A rung prepares an attempt, or returns nil if it has none to offer.
-type rung func(*turn, context.Context) (*attempt, error)
-
-// ladder is in order of preference. Its last rung always has an attempt, which resumes nothing.
-var ladder = []rung{(*turn).native, (*turn).rebuilt, (*turn).injected}
-
-// climb runs the agent from the first rung that works. Only a stale native
-// session or a refused transcript leads on to the next.
-func (t *turn) climb(ctx context.Context) (said driver.Result, err error) {
-	if t.canResume() {
-		t.result.ResumeMode = store.ResumeNative // so that a failure to start does not outdate the binding
-	}
-	if err := t.prepare(ctx); err != nil {
-		return said, err
-	}
-	t.result.ResumeReason = t.whyNotNative()
-	for _, next := range ladder {
-		var a *attempt
-		if a, err = next(t, ctx); err != nil {
-			return said, err
-		} else if a == nil {
+// runLadder runs the agent from the first rung of the plan, and after each
+// failure does what [resume.After] says.
+func (t *turn) runLadder(ctx context.Context) error {
+	modes, less, repeated := t.plan.Modes, reduction{}, false
+	for {
+		r, err := t.prepareRung(ctx, modes[0], less)
+		if err != nil && modes[0] == store.ResumeRebuilt && ctx.Err() == nil {
+			t.addReason("no transcript could be written: %v", err)
+			modes, less = modes[1:], reduction{}
 			continue
 		}
-		switch said, err = t.try(ctx, a); {
-		case err != nil && a.transcript != nil && !t.heard:
-			if !t.discard(ctx, a.transcript, err) {
-				return said, err
-			}
-		case errors.Is(err, driver.ErrStale):
-			t.result.ResumeReason = fmt.Sprintf("the agent has lost native session %q: %v", a.resume, err)
-			t.unbind(t.result.ResumeReason)
-		default:
-			return said, err
+		if err != nil {
+			return err
 		}
-		t.result.ResumeMode = ""
+		err = t.try(ctx, r)
+		if err == nil {
+			return nil
+		}
+
+		cause := causeOf(err)
+		reduced, canReduce := r.reduce(cause)
+		step := resume.After(resume.Failure{
+			Rung: resume.Rung(r.mode), Cause: cause, Worked: t.progress == replied, HidesTools: !driver.ShowsTools(t.spec),
+			FailedBefore: t.plan.FailedBefore, Repeated: repeated, CanReduce: canReduce, PromptIsLarger: len(t.prompt.Content) > r.bytes,
+		})
+		if step == resume.Stop {
+			return err
+		}
+		t.explainRetry(r, cause, step, err)
+		switch step {
+		case resume.Repeat:
+			repeated = true
+		case resume.Reduce:
+			less = reduced
+		default:
+			modes, less = modes[1:], reduction{}
+		}
 	}
-	return said, err
 }
 
-func (t *turn) try(ctx context.Context, a *attempt) (driver.Result, error) {
-	if a.mode == store.ResumeNew && t.begun.Binding == nil {
-		t.result.ResumeReason = ""
-	}
-	t.result.ResumeMode, t.result.Omitted = a.mode, a.omitted
-	t.bound, t.accepted, t.heard = false, false, false
+// try gives the agent the prompt on one rung, and works out what its native session then holds.
+func (t *turn) try(ctx context.Context, r *rung) error {
+	t.beginAttempt(r)
 	req := t.request
-	req.Resume, req.Rebuilt, req.Prompt = a.resume, a.transcript != nil, a.prompt
-	said, err := t.runner.pool.Run(ctx, req, t)
-	// Claude Code's first turn may have made the session all the same, and it says so plainly if not.
-	mayExist := a.mode == store.ResumeNew && t.spec.Driver == agent.DriverClaude
-	if t.bound && !t.accepted && a.resume == "" && !mayExist {
-		t.unbind("the agent stopped before it was given the conversation")
-	} else if t.bound && t.refused && err != nil && !t.heard {
-		t.unbind("injecting failed too, so the next turn tries the whole history again")
-	}
-	return said, err
+	req.Resume, req.Rebuilt, req.Prompt = r.nativeID, r.transcript != nil, r.prompt
+	req.NewSystemPrompt = r.mode == store.ResumeNative && t.plan.Instructions != digest(req.SystemPrompt)
+	result, err := t.runner.pool.Run(ctx, req, t)
+	t.endAttempt(result, err)
+	return err
 }
 
-func (t *turn) canResume() bool { return t.binding.NativeID != "" && t.binding.Outdated == "" }
-
-func (t *turn) whyNotNative() string {
+func causeOf(err error) resume.Cause {
+	failure, ok := errors.AsType[*driver.Error](err)
 	switch {
-	case t.binding.NativeID != "":
-		return t.binding.Outdated
-	case t.session.SourceID != "" && t.prompt.Seq == t.session.InheritedEntries+1:
-		return "the session is a new fork"
+	case !ok:
+		return resume.Interrupted
+	case failure.Lost:
+		return resume.Lost
+	case failure.Class == store.FailureContextFull:
+		return resume.TooLong
+	case failure.Class != store.FailureAgentFailed:
+		return resume.Outage
+	case failure.Refused:
+		return resume.Refused
 	}
-	return fmt.Sprintf("agent %q has no native session for this conversation", t.spec.Name)
+	return resume.Crashed
 }
 
-// native has the agent resume its own session.
-func (t *turn) native(context.Context) (*attempt, error) {
-	if !t.canResume() {
-		return nil, nil
+// explainRetry adds to the turn's reason why the agent is about to get the conversation another way.
+func (t *turn) explainRetry(r *rung, cause resume.Cause, step resume.Step, err error) {
+	switch {
+	case step == resume.Repeat:
+	case r.mode == store.ResumeNative && cause == resume.Lost:
+		t.addReason("the agent has lost native session %q: %v", r.nativeID, err)
+		t.unbind(t.reason)
+	case r.mode == store.ResumeNative && cause == resume.TooLong:
+		t.addReason("native session %q is too long for the model: %v", r.nativeID, err)
+	case r.mode == store.ResumeNative:
+		t.addReason("native session %q failed in two turns in a row: %v", r.nativeID, err)
+	case r.less != reduction{}: // the first refusal on this rung has been given
+	case r.mode == store.ResumeRebuilt:
+		t.addReason("a rebuilt transcript was refused: %v", err)
+	default:
+		t.addReason("the injected messages were refused: %v", err)
 	}
-	return &attempt{mode: store.ResumeNative, resume: t.binding.NativeID, prompt: t.prompt.Content}, nil
 }
 
-// injected starts a native session, with recent history before the prompt.
-func (t *turn) injected(ctx context.Context) (*attempt, error) {
-	p, err := transcript.ResumePrompt(ctx, t.runner.store,
-		transcript.ResumePromptParams{SessionID: t.begun.SessionID, Prompt: t.prompt.Content, Before: t.historyEnd()})
-	if p.Text == t.prompt.Content {
-		return &attempt{mode: store.ResumeNew, prompt: p.Text}, err
+func (t *turn) addReason(format string, args ...any) {
+	if t.reason != "" {
+		t.reason += "; "
 	}
-	return &attempt{mode: store.ResumeInjected, prompt: p.Text, omitted: p.Omitted}, err
-}
-
-// historyEnd returns the entry before which the earlier conversation ends, or
-// "" for all of it: other turns may have followed a prompt that is taken again.
-func (t *turn) historyEnd() string {
-	if t.prompt.Turn != t.session.Turns {
-		return ""
-	}
-	return t.prompt.ID
-}
-
-func (t *turn) unbind(reason string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	// If this fails, the next binding still replaces the old one.
-	if t.wrote(t.runner.store.DeleteBinding(t.saving, store.DeleteBindingParams{
-		Target: store.Target{SessionID: t.begun.SessionID}, Agent: t.spec.Name,
-		ExpectNative: &t.binding.NativeID, Token: t.begun.Token, Reason: reason,
-	})) {
-		t.binding = store.Binding{}
-	}
+	t.reason = cleanText(t.reason+fmt.Sprintf(format, args...), store.MaxFieldBytes)
 }

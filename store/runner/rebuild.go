@@ -2,48 +2,93 @@ package runner
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/stemma-store/stemma/internal/driver"
+	"github.com/stemma-store/stemma/internal/format"
 	"github.com/stemma-store/stemma/store"
 )
 
-// rebuilt writes the effective history as a session of the agent's own, to be resumed.
-func (t *turn) rebuilt(ctx context.Context) (*attempt, error) {
-	if !t.spec.Rebuilds() {
-		return nil, nil
-	}
-	s := t.runner.store
-	history := store.HistoryParams{SessionID: t.begun.SessionID, Effective: true, Before: t.historyEnd()}
-	recent, err := s.RecentMessages(ctx, store.RecentMessagesParams{SessionID: history.SessionID, Before: history.Before, Limit: 1})
-	if err != nil || recent.Summary == "" && len(recent.Messages) == 0 {
-		return nil, err
-	}
-	transcript, err := driver.WriteTranscript(t.instance.Dir, t.request, s.History(ctx, history))
+const (
+	// shortBytes is what is kept of an entry that must be shortened.
+	shortBytes = 2000
+	// oversizedBytes is the least that can be the reason why a turn overflowed the model's context.
+	oversizedBytes = 16 << 10
+)
+
+// prepareRebuilt writes the effective history as a session of the agent's own, to be resumed.
+func (t *turn) prepareRebuilt(ctx context.Context, r *rung) error {
+	fit, err := t.newFitter(ctx, r)
 	if err != nil {
-		t.addReason("no transcript could be written: %v", err)
-		return nil, ctx.Err()
+		return err
 	}
-	t.Bound(transcript.NativeID)
-	return &attempt{mode: store.ResumeRebuilt, resume: transcript.NativeID, prompt: t.prompt.Content, transcript: &transcript}, nil
+	history := t.runner.store.History(ctx, store.HistoryParams{SessionID: t.begun.SessionID, Effective: true, Before: t.historyEnd()})
+	written, err := driver.WriteTranscript(t.instance.Dir, t.request, func(yield func(store.Entry, error) bool) {
+		for e, err := range history {
+			if !yield(fit.entry(e), err) {
+				return
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	r.nativeID, r.transcript = written.NativeID, &written
+	r.leftOut.ToolCalls, r.leftOut.Thinking = written.LeftOut.ToolCalls, written.LeftOut.Thinking
+	r.leftOut.Images += written.LeftOut.Images
+	return nil
 }
 
-// discard undoes a rebuild that failed before the agent said anything, since
-// the transcript may be one that no turn can resume. It reports whether to go
-// on and inject. After an outage it is better that the next turn rebuilds.
-func (t *turn) discard(ctx context.Context, transcript *driver.Transcript, failure error) (inject bool) {
-	t.unbind("the rebuilt transcript got no reply")
-	if err := transcript.Remove(); err != nil {
-		t.noticef("a rebuilt transcript was left behind: %v", err)
-	}
-	t.refused = ctx.Err() == nil && (!t.accepted || errors.Is(failure, driver.ErrStale) || driver.IsRefusal(failure))
-	if t.refused {
-		t.addReason("a rebuilt transcript was refused: %v", failure)
-	}
-	return t.refused
+// fitter applies a rung's reduction to entries, in order, and notes in the rung
+// what it has let through and left out. It always shortens the long entries of
+// a turn that overflowed the context: an agent that got them whole would make
+// room by dropping the conversation before them.
+type fitter struct {
+	rung        *rung
+	oversized   []string // the prompts of those turns
+	inOversized bool
 }
 
-func (t *turn) addReason(format string, args ...any) {
-	t.result.ResumeReason += "; " + fmt.Sprintf(format, args...)
+func (t *turn) newFitter(ctx context.Context, r *rung) (*fitter, error) {
+	oversized, err := t.runner.store.OversizedPrompts(ctx, t.begun.SessionID)
+	return &fitter{rung: r, oversized: oversized}, err
+}
+
+func (f *fitter) entry(e store.Entry) store.Entry {
+	if e.Type == store.EntryUserMessage {
+		f.inOversized = slices.Contains(f.oversized, e.ID)
+	}
+	if e.Type == store.EntryThinking {
+		return e // it is never sent
+	}
+	r := f.rung
+	limit := r.less.maxEntryBytes
+	if f.inOversized && len(e.Content) > oversizedBytes {
+		limit = shortBytes
+	}
+	tooLong := limit > 0 && len(e.Content) > limit
+	if tooLong || r.less.textOnly {
+		// The record holds the whole text too.
+		had := format.CountMedia(e)
+		e.Payload = nil
+		r.leftOut.Images += had - format.CountMedia(e) // the writer counts those that the text names
+	}
+	if e.Type == store.EntryOther {
+		return e // its text is never sent
+	}
+	if tooLong {
+		e.Content = shorten(e.Content, limit)
+		r.leftOut.Shortened++
+	}
+	r.bytes, r.longest = r.bytes+len(e.Content), max(r.longest, len(e.Content))
+	r.hasRecords = r.hasRecords || len(e.Payload) > 0
+	return e
+}
+
+// shorten keeps the start and the end of a text that is longer than limit.
+func shorten(text string, limit int) string {
+	const gap = "\n[… the middle is left out, because the whole is too long for the model …]\n"
+	half := (limit - len(gap)) / 2
+	return strings.ToValidUTF8(text[:half], "") + gap + strings.ToValidUTF8(text[len(text)-half:], "")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stemma-store/stemma/internal/proof/fakeagent"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/agent"
 	"github.com/stemma-store/stemma/store/runner"
@@ -18,7 +19,7 @@ import (
 // eachRebuilder runs a test with the agents that take transcripts, in instances.
 func eachRebuilder(t *testing.T, test func(*testing.T, *host)) {
 	eachKind(t, func(t *testing.T, h *host) {
-		h.Layout = agent.Layout{SessionDir: "{home}/.fake", HomeEnv: map[string]string{"FAKE_HOME": "{home}/.fake"}}
+		h.KeepTranscripts()
 		test(t, h)
 	}, "claude", "codex")
 }
@@ -97,7 +98,7 @@ func TestARefusedTranscriptIsInjected(t *testing.T) {
 				assert.Equal(t, "injected saw=[a b]", summary(result))
 				assert.Contains(t, h.turn(result.TurnID).ResumeReason, "a rebuilt transcript was refused")
 				assert.Equal(t, []string{"user_message #a", "user_message #b", "agent_message saw=[a b]"}, h.history(id))
-				assert.Empty(t, h.transcripts())
+				assert.Subset(t, []string{h.File(h.binding(general).NativeID)}, h.transcripts(), "none but the one in use is left")
 				assert.Equal(t, "native saw=[a b c]", summary(h.say("#c")))
 			})
 		})
@@ -138,12 +139,13 @@ func TestARebuildWritesOnlyInTheInstance(t *testing.T) {
 		h.say("#a")
 		outside, bound := t.TempDir(), h.binding(general)
 		for _, name := range []string{"projects", "sessions"} {
-			require.NoError(t, os.Symlink(outside, filepath.Join(h.Home(), "instances", bound.InstanceID, ".fake", name)))
+			folder := filepath.Join(h.Home(), "instances", bound.InstanceID, ".fake", name)
+			require.NoError(t, os.RemoveAll(folder))
+			require.NoError(t, os.Symlink(outside, folder))
 		}
-		require.NoError(t, h.Forget(bound.NativeID))
 		assert.Equal(t, "rebuilt saw=[a b]", summary(h.say("#b")))
 
-		h.Spec.Home, h.Env["FAKE_HOME"] = agent.HomeHost, outside
+		h.Spec.Home, h.Env["HOME"] = agent.HomeHost, outside
 		h.seed(store.UserMessage("#c"))
 		assert.Equal(t, "injected saw=[a b c d]", summary(h.say("#d")))
 		left, err := os.ReadDir(outside)
@@ -154,19 +156,23 @@ func TestARebuildWritesOnlyInTheInstance(t *testing.T) {
 
 func TestWhyForetellsTheRung(t *testing.T) {
 	eachKind(t, func(t *testing.T, h *host) {
-		h.Layout = agent.Layout{SessionDir: "{home}/.fake", HomeEnv: map[string]string{"FAKE_HOME": "{home}/.fake"}}
+		h.KeepTranscripts()
 		says := map[store.ResumeMode]string{
 			store.ResumeNative: "has missed nothing", store.ResumeRebuilt: "will be rebuilt", store.ResumeInjected: "will be injected",
 		}
 		check := func() {
 			t.Helper()
-			stories, err := h.Why(t.Context(), store.WhyParams{Channel: general.Channel, LookupAgent: h.opts.LookupAgent})
+			stories, err := h.runner.Why(t.Context(), store.WhyParams{Channel: general.Channel})
 			require.NoError(t, err)
 			mode := h.say("#next").ResumeMode
 			require.Contains(t, says, mode)
 			assert.Contains(t, stories[0].Next, says[mode])
 		}
-		h.say("#a")
+		h.seed(store.Compaction("Only a summary.", ""))
+		check()
+		check()
+		_, err := h.StopInstance(t.Context(), store.StopInstanceParams{ID: h.binding(general).InstanceID, Destroy: true})
+		require.NoError(t, err)
 		check()
 		h.seed(store.UserMessage("#missed"))
 		check()
@@ -174,4 +180,29 @@ func TestWhyForetellsTheRung(t *testing.T) {
 		h.seed(store.UserMessage("#missed"))
 		check()
 	}, "claude", "codex", "copilot")
+}
+
+func TestWhatARungCannotCarryIsCounted(t *testing.T) {
+	picture := store.ToolResult("1", "read", "[image]")
+	picture.Payload = []byte(`{"type":"tool_result","content":[{"type":"image","source":{"type":"base64","media_type":"image/png","data":"UElDVFVSRQ=="}}]}`)
+	eachResumer(t, func(t *testing.T, h *host) {
+		h.seed(store.UserMessage("#a"), store.Entry{Type: store.EntryThinking}, store.ToolCall("1", "read", "{}"), picture)
+		result := h.say("#b")
+		steps := h.why().Steps
+		if !h.Rebuilds() {
+			assert.Equal(t, store.LeftOut{ToolCalls: 1, Images: 1, Thinking: 1}, result.LeftOut)
+			assert.Contains(t, steps[len(steps)-1].Text, "not given 1 tool call, 1 image and 1 block of thinking")
+			return
+		}
+		assert.Contains(t, h.Prompts(h.binding(general).NativeID), "UElDVFVSRQ==")
+		assert.Equal(t, store.LeftOut{Thinking: 1}, result.LeftOut)
+		assert.False(t, steps[len(steps)-1].Forgot)
+		assert.Empty(t, h.notices)
+
+		h.SetProvider(fakeagent.Provider{Refuses: "UElDVFVSRQ=="})
+		h.fail("#c")
+		result = h.say("#d")
+		assert.Equal(t, "rebuilt saw=[a b c d]", summary(result))
+		assert.Equal(t, store.LeftOut{Images: 1, Thinking: 1}, result.LeftOut)
+	})
 }

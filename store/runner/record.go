@@ -30,25 +30,16 @@ type recording struct {
 	hold    *time.Timer
 	// deferred leaves pending to the end of the turn, once a save has failed.
 	deferred bool
-
-	bound, accepted, heard bool // by the latest rung
 }
 
-func (t *turn) Bound(nativeID string) {
+// Notice implements [driver.Sink].
+func (t *turn) Notice(text string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	b, err := t.runner.store.SetBinding(t.saving, store.SetBindingParams{
-		Target: store.Target{SessionID: t.begun.SessionID}, Agent: t.spec.Name, NativeID: nativeID,
-		CWD: t.request.Dir, InstanceID: t.instance.ID, ExpectNative: &t.binding.NativeID, Token: t.begun.Token,
-		Reason: cmp.Or(t.result.ResumeReason, "the agent began a native session"),
-	})
-	if t.binding, t.bound = b, t.wrote(err); !t.bound {
-		t.noticef("the next turn cannot resume this native session: %v", err)
-	}
+	t.noticef("%s", text)
 }
 
-func (t *turn) Accepted() { t.accepted = true }
-
+// Text implements [driver.Sink].
 func (t *turn) Text(delta string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -56,20 +47,27 @@ func (t *turn) Text(delta string) {
 	if !t.speaking && t.reply.Len() > 0 {
 		delta = "\n\n" + delta
 	}
-	t.speaking, t.heard = true, true
+	t.speaking = true
 	t.emit(Event{Type: EventText, Text: delta})
 }
 
+// Entry implements [driver.Sink].
 func (t *turn) Entry(e store.Entry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.holdOn()
-	t.heard = true
-	if t.pending = append(t.pending, cleanEntry(e)); e.Type != store.EntryAgentMessage {
+	t.stopHoldTimer()
+	// An agent may compact, or note something, before its model has taken the prompt.
+	if e.Type != store.EntryCompaction && e.Type != store.EntryOther {
+		t.markReplied()
+	}
+	t.compacted = t.compacted || e.Type == store.EntryCompaction
+	t.pending = append(t.pending, t.cleanEntry(e))
+	if e.Type != store.EntryAgentMessage {
 		t.flush()
 		return
 	}
-	if t.speaking = false; t.reply.Len() > 0 {
+	t.speaking = false
+	if t.reply.Len() > 0 {
 		t.reply.WriteString("\n\n")
 	}
 	t.reply.WriteString(e.Content)
@@ -84,23 +82,35 @@ func (t *turn) Entry(e store.Entry) {
 	t.hold = hold
 }
 
+func (t *turn) markReplied() {
+	if t.progress < replied {
+		t.progress = replied
+		t.confirm()
+	}
+}
+
+// Finished implements [driver.Sink].
 func (t *turn) Finished() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.holdOn()
+	t.stopHoldTimer()
 }
 
-// holdOn keeps what is pending until the next flush, however long that takes.
-func (t *turn) holdOn() {
+// stopHoldTimer keeps what is pending until the next flush, however long that takes.
+func (t *turn) stopHoldTimer() {
 	if t.hold != nil {
 		t.hold.Stop()
 		t.hold = nil
 	}
 }
 
+// flush saves what is pending, once the agent has replied.
 func (t *turn) flush() {
-	if t.holdOn(); len(t.pending) > 0 && !t.deferred {
-		t.deferred = !t.wrote(t.save())
+	t.stopHoldTimer()
+	if len(t.pending) > 0 && !t.deferred && t.progress == replied {
+		err := t.save()
+		t.stopIfLeaseLost(err)
+		t.deferred = err != nil
 	}
 }
 
@@ -120,6 +130,7 @@ func (t *turn) save() error {
 func (t *turn) Tool(call driver.Call) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.markReplied()
 	if !t.spec.AllowRepeats && !t.isFresh(call) || !call.Asks {
 		return false
 	}
@@ -130,7 +141,7 @@ func (t *turn) Tool(call driver.Call) bool {
 	return false
 }
 
-// isFresh reports whether a call is no duplicate, and stops a turn that is going round in circles.
+// isFresh reports whether a call is no duplicate, and stops a turn that keeps repeating a call.
 func (t *turn) isFresh(call driver.Call) bool {
 	step := fmt.Sprintf("%d.%d", t.begun.Attempts, call.Step)
 	check, err := t.runner.store.CheckTool(t.saving, store.CheckToolParams{
@@ -138,7 +149,8 @@ func (t *turn) isFresh(call driver.Call) bool {
 		// A call whose arguments are unknown equals no other.
 		Arguments: cleanText(cmp.Or(call.Arguments, step+" "+call.ID), store.MaxEntryBytes),
 	})
-	if !t.wrote(err) {
+	if err != nil {
+		t.stopIfLeaseLost(err)
 		return true
 	}
 	if check.Stop {
@@ -148,10 +160,11 @@ func (t *turn) isFresh(call driver.Call) bool {
 }
 
 // cleanEntry makes whatever an agent printed something that the store accepts.
-func cleanEntry(e store.Entry) store.Entry {
+func (t *turn) cleanEntry(e store.Entry) store.Entry {
 	e.ID, e.Content = ulid.Make().String(), cleanText(e.Content, store.MaxEntryBytes)
 	e.ToolName, e.ToolCallID = cleanName(e.ToolName), cleanText(e.ToolCallID, store.MaxFieldBytes)
 	if len(e.Payload) > 0 && (len(e.Content)+len(e.Payload) > store.MaxEntryBytes || jsonio.Check(e.Payload) != nil) {
+		t.noticef("the agent's own record of a %s is too large or malformed, so only its text is saved", e.Type)
 		e.Payload = nil
 	}
 	return e
@@ -159,7 +172,8 @@ func cleanEntry(e store.Entry) store.Entry {
 
 func cleanText(s string, limit int) string {
 	const mark = " [cut]"
-	if s = strings.ToValidUTF8(s, "\uFFFD"); len(s) > limit {
+	s = strings.ToValidUTF8(s, "\uFFFD")
+	if len(s) > limit {
 		s, _ = textio.Cut(s, limit-len(mark))
 		s += mark
 	}

@@ -2,7 +2,7 @@
 // store, gives an agent the conversation so far, and saves what the agent does.
 //
 // The agent gets that conversation by the first rung of a ladder that works,
-// and the turn records which and why: see [store.ResumeMode].
+// and the turn records which and why: see [store.ResumePlan].
 package runner
 
 import (
@@ -96,7 +96,7 @@ type Params struct {
 
 	// Agent defaults to the one that took the session's last turn.
 	Agent string
-	// Model defaults to the agent's.
+	// Model is for this turn alone. It defaults to the session's ChosenModel, or else to the agent's.
 	Model string
 	// NoWait returns [store.ErrBusy] in place of waiting behind other turns.
 	NoWait bool
@@ -106,7 +106,7 @@ type Params struct {
 	// Timeout bounds the agent's work, in place of the agent's own limit.
 	Timeout time.Duration
 
-	// OnEvent hears of the turn as it happens, one event at a time. The turn waits for it.
+	// OnEvent is told of the turn as it happens, one event at a time. The turn waits for it.
 	OnEvent func(Event)
 }
 
@@ -124,6 +124,7 @@ type Result struct {
 	Code     string         `json:"code,omitempty"`
 	Delivery store.Delivery `json:"delivery" enum:"new,interrupted,running,done"`
 
+	// ResumeMode is the rung that the agent took, or FirstMode if it took none.
 	ResumeMode   store.ResumeMode `json:"resume_mode,omitempty" enum:"new,native,rebuilt,injected"`
 	ResumeReason string           `json:"resume_reason,omitempty"`
 	// Omitted counts the messages that an injection left out.
@@ -133,6 +134,16 @@ type Result struct {
 	Model    string      `json:"model,omitempty"`
 	Provider string      `json:"provider,omitempty"`
 	Usage    store.Usage `json:"usage"`
+
+	// FirstMode is the rung that was tried first, which [Runner.Why] foretells.
+	FirstMode store.ResumeMode `json:"first_mode,omitempty" enum:"new,native,rebuilt,injected"`
+	// LeftOut is all that the agent lacked in this turn, on any rung.
+	LeftOut store.LeftOut `json:"left_out,omitzero"`
+	// Failure says what kind of failure a failed turn met, and RetryAt when the provider said to try again.
+	Failure store.Failure `json:"failure,omitempty" enum:"auth_expired,rate_limited,agent_unavailable,context_full,agent_failed"`
+	RetryAt time.Time     `json:"retry_at,omitzero"`
+	// StopReason says why the reply ended early, such as "max_tokens" or "refusal".
+	StopReason string `json:"stop_reason,omitempty"`
 }
 
 // Run answers a message, after any earlier turns of its session. A message that
@@ -140,7 +151,7 @@ type Result struct {
 // is an [store.ErrBusy], unless p says to wait.
 //
 // Once the turn has begun, the Result is valid even with an error: it holds
-// what the agent said before it failed, or a reply that could not be saved. If
+// the agent's reply before it failed, or a reply that could not be saved. If
 // ctx ends, the agent is stopped and the turn is recorded as interrupted.
 func (r *Runner) Run(ctx context.Context, p Params) (Result, error) {
 	ctx, stop := context.WithCancelCause(ctx)
@@ -180,6 +191,12 @@ func (r *Runner) Run(ctx context.Context, p Params) (Result, error) {
 	return t.result, err
 }
 
+// Why is [store.Store.Why] with this Runner's agents, so that it foretells what Run will do.
+func (r *Runner) Why(ctx context.Context, p store.WhyParams) ([]store.Story, error) {
+	p.LookupAgent, p.DefaultAgent = r.opts.LookupAgent, r.opts.DefaultAgent
+	return r.store.Why(ctx, p)
+}
+
 var errClosed = fault.Errorf(store.ErrClosed, "the runner was closed")
 
 func (r *Runner) join() error {
@@ -199,7 +216,7 @@ func (r *Runner) resolve(ctx context.Context, p *Params) (spec agent.Spec, err e
 		return spec, fault.Invalidf("the prompt is empty")
 	case p.Continue && (p.SessionID != "" || p.Channel != ""):
 		return spec, fault.Invalidf("continue chooses the session, so name neither a session nor a channel")
-	case strings.HasPrefix(p.Model, "-") || p.Model != cleanName(p.Model):
+	case !isModelName(p.Model):
 		return spec, fault.Invalidf("model %.64q is not a model's name", p.Model)
 	case p.Timeout < 0:
 		return spec, fault.Invalidf("timeout %v is negative", p.Timeout)
@@ -221,7 +238,9 @@ func (r *Runner) resolve(ctx context.Context, p *Params) (spec agent.Spec, err e
 	if spec, err = r.opts.LookupAgent(name); err != nil {
 		return spec, err
 	}
-	if spec.Name = name; p.MessageID != "" || p.FireKey != "" {
+	spec.Name = name
+	spec = spec.WithDefaults()
+	if p.MessageID != "" || p.FireKey != "" {
 		return spec, nil // it may have been answered already, which needs no program
 	}
 	return spec, driver.Check(spec)

@@ -15,7 +15,7 @@ import (
 	"github.com/stemma-store/stemma/store/agent"
 )
 
-// turn is one call to Run, from the moment that its turn has begun.
+// turn is one call to Run, once its turn has begun.
 type turn struct {
 	runner *Runner
 	params Params
@@ -30,12 +30,16 @@ type turn struct {
 	instance store.Instance // zero in the host's home
 	// request is what every rung has in common.
 	request driver.Request
-	// binding is the agent's as it stands now; with no NativeID, there is none.
-	binding store.Binding
-	// refused is set once the agent or its model has refused a rebuilt transcript.
-	refused bool
+	plan    store.ResumePlan
+	// reason says why the turn is not native. It grows as rungs fail.
+	reason string
 
 	mu sync.Mutex // guards the rest while the agent runs
+	// binding is the agent's as it stands now; with no NativeID, there is none.
+	binding store.Binding
+	// native is what the turn's end will say of that binding.
+	native store.NativeReport
+	attempt
 	recording
 	result Result
 }
@@ -56,6 +60,7 @@ func (t *turn) repeat() error {
 	b, r := t.begun, &t.result
 	r.Text, r.Saved, r.Outcome, r.Usage = b.Reply, true, b.Outcome, b.Usage
 	r.ResumeMode, r.ResumeReason, r.Omitted = b.ResumeMode, b.ResumeReason, b.Omitted
+	r.LeftOut, r.StopReason = b.LeftOut, b.StopReason
 	if b.Delivery == store.DeliveryRunning {
 		return fault.Busyf("turn %s is answering this message now (send it again later for the reply)", b.ID)
 	}
@@ -74,21 +79,32 @@ func (t *turn) take(ctx context.Context) error {
 			t.stop(fault.Errorf(context.DeadlineExceeded, "timed out after %v", limit))
 		}).Stop()
 	}
-	if t.begun.Binding != nil {
-		t.binding = *t.begun.Binding
-	}
 
-	said, err := t.climb(ctx)
-	t.result.Outcome = store.TurnDone
-	if err != nil && ctx.Err() != nil {
-		t.result.Outcome, err = store.TurnInterrupted, interruption(context.Cause(ctx))
-	} else if err != nil {
-		t.result.Outcome = store.TurnFailed
+	err := t.prepare(ctx)
+	if err == nil {
+		err = t.runLadder(ctx)
 	}
-	if saveErr := t.end(said, err); saveErr != nil && !errors.Is(err, store.ErrLeaseLost) {
+	switch {
+	case err == nil:
+		t.result.Outcome = store.TurnDone
+	case ctx.Err() != nil:
+		t.result.Outcome, err = store.TurnInterrupted, interruption(context.Cause(ctx))
+	default:
+		t.result.Outcome = store.TurnFailed
+		t.result.Failure, t.result.RetryAt = classOf(err)
+	}
+	if saveErr := t.end(err); saveErr != nil && !errors.Is(err, store.ErrLeaseLost) {
 		return errors.Join(err, fmt.Errorf("the turn was not saved: %w", saveErr))
 	}
 	return err
+}
+
+// classOf returns the class of a turn's error. One that is not the agent's kept the agent from starting.
+func classOf(err error) (_ store.Failure, retryAt time.Time) {
+	if failure, ok := errors.AsType[*driver.Error](err); ok {
+		return failure.Class, failure.RetryAt.UTC()
+	}
+	return store.FailureAgentUnavailable, time.Time{}
 }
 
 func interruption(cause error) error {
@@ -98,27 +114,29 @@ func interruption(cause error) error {
 	return fmt.Errorf("the turn was interrupted: %w", cause)
 }
 
-// wrote reports whether a write succeeded, and stops the turn if the session is no longer ours.
-func (t *turn) wrote(err error) bool {
+// stopIfLeaseLost stops the turn if a write's error says that the session is no longer ours.
+func (t *turn) stopIfLeaseLost(err error) {
 	if errors.Is(err, store.ErrLeaseLost) {
 		t.stop(fault.Errorf(store.ErrLeaseLost, "its lease was lost"))
 	}
-	return err == nil
 }
 
 // end saves what is left of the turn and its outcome, in one commit.
-func (t *turn) end(said driver.Result, failure error) error {
+func (t *turn) end(failure error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.holdOn()
+	t.stopHoldTimer()
 
 	r := &t.result
 	r.Text = t.reply.String()
-	r.Model, r.Provider = cleanName(cmp.Or(said.Model, t.request.Model)), cleanName(cmp.Or(said.Provider, t.spec.Provider))
-	r.Usage = usageOf(said, t.binding.Usage)
+	r.Model, r.Provider = cleanName(cmp.Or(t.reported.Model, t.request.Model)), cleanName(cmp.Or(t.reported.Provider, t.spec.Provider))
+	r.Usage, r.StopReason = usageOf(t.reported, t.usageBefore), cleanName(t.reported.StopReason)
 	p := store.EndTurnParams{
-		Token: t.begun.Token, Outcome: r.Outcome, Usage: r.Usage, NativeUsage: said.Total,
-		ResumeMode: r.ResumeMode, ResumeReason: r.ResumeReason, Omitted: r.Omitted,
+		Token: t.begun.Token, Outcome: r.Outcome, Usage: r.Usage, Failure: r.Failure, RetryAt: r.RetryAt, StopReason: r.StopReason,
+		ResumeMode: r.ResumeMode, ResumeReason: r.ResumeReason, Omitted: r.Omitted, LeftOut: r.LeftOut, Native: &t.native,
+	}
+	if t.nativeID == t.binding.NativeID {
+		p.NativeUsage = t.reported.Total
 	}
 	if failure == nil || r.Text != "" {
 		p.Model, p.Provider = r.Model, r.Provider
@@ -131,9 +149,11 @@ func (t *turn) end(said driver.Result, failure error) error {
 	}
 
 	err := t.saveAndEnd(p)
-	if r.Saved = err == nil; !r.Saved {
+	r.Saved = err == nil
+	if !r.Saved {
 		// Free the session if that much is possible. The message can then be taken again.
 		p.Outcome, p.Error, p.Usage, p.NativeUsage = store.TurnFailed, "not saved: "+err.Error(), store.Usage{}, store.Usage{}
+		p.Failure, p.RetryAt = store.FailureAgentUnavailable, time.Time{} // the native session is not at fault
 		_, _ = t.runner.store.EndTurn(t.saving, p)
 	}
 	return err
@@ -158,8 +178,8 @@ func (t *turn) saveAndEnd(p store.EndTurnParams) error {
 }
 
 // usageOf returns a turn's own usage, given the native session's totals before it.
-func usageOf(said driver.Result, before store.Usage) store.Usage {
-	own, grown := said.Usage, driver.Since(said.Total, before)
+func usageOf(reported driver.Result, before store.Usage) store.Usage {
+	own, grown := reported.Usage, driver.Since(reported.Total, before)
 	return store.Usage{
 		InputTokens:      max(own.InputTokens, grown.InputTokens, 0),
 		OutputTokens:     max(own.OutputTokens, grown.OutputTokens, 0),

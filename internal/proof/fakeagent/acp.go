@@ -127,6 +127,10 @@ func (s *acpServer) prompt(m acpMessage, word string, prompts int, cancelled <-c
 		prompts = 1
 	}
 	end := fmt.Sprintf(`{"stopReason":"end_turn","usage":{"inputTokens":%d,"outputTokens":%d,"totalTokens":0}}`, 100*prompts, 20*prompts)
+	if text := ask(m.Params.SessionID); text != "" {
+		m.refuse(-32603, "Internal error: "+text)
+		return
+	}
 	switch word {
 	case "FAIL":
 		if s.kind == "copilot" {
@@ -160,6 +164,10 @@ func (s *acpServer) prompt(m acpMessage, word string, prompts int, cancelled <-c
 			m.say("Running a tool.")
 		}
 		s.step(m, step, calls)
+	}
+	if word == "SPILL" {
+		m.refuse(-32603, "Internal error: "+Malformed)
+		return
 	}
 	m.say(saw(recall(m.Params.SessionID)))
 	m.reply(end)

@@ -11,6 +11,9 @@
 //	FAIL   fail as a model's API does
 //	HANG   start a child process, say "pids=AGENT,CHILD", and never finish
 //	CRASH  exit in mid-reply
+//	SPILL  call a tool, then fail as a model's API does
+//
+// A [Provider] makes its model fail, whatever the prompt.
 package fakeagent
 
 import (
@@ -77,12 +80,17 @@ func New(t testing.TB, kind string) *Fake {
 	f.Spec = agent.Spec{
 		Name: kind, Driver: agent.Driver(kind), Command: []string{program, marker, kind},
 		// A binary built with -race would otherwise linger for a second.
-		Env: map[string]string{"FAKE_DIR": f.dir, "GORACE": "atexit_sleep_ms=0"},
+		Env: map[string]string{"FAKE_DIR": f.dir, "HOME": f.dir, "GORACE": "atexit_sleep_ms=0"},
 	}
 	if f.Driver.UnmarshalText([]byte(kind)) != nil {
 		f.Driver = agent.DriverACP
 	}
 	return f
+}
+
+// KeepTranscripts has a claude or codex fake keep its sessions in its instance, and resume those that Stemma writes there.
+func (f *Fake) KeepTranscripts() {
+	f.Layout = agent.Layout{SessionDir: "{home}/.fake", HomeEnv: map[string]string{"FAKE_HOME": "{home}/.fake"}}
 }
 
 // Log returns, in order, each start with its arguments and each ACP message received.
@@ -91,16 +99,8 @@ func (f *Fake) Log() []string {
 	return strings.Split(strings.TrimSpace(string(data)), "\n")
 }
 
-// Prompts returns all that a native session was sent.
-func (f *Fake) Prompts(nativeID string) string {
-	data, _ := os.ReadFile(filepath.Join(f.dir, "session-"+nativeID))
-	return string(data)
-}
-
-// Forget deletes a native session.
-func (f *Fake) Forget(nativeID string) error {
-	return os.Remove(filepath.Join(f.dir, "session-"+nativeID))
-}
+// self is the fake that this process is.
+func self() *Fake { return &Fake{dir: os.Getenv("FAKE_DIR")} }
 
 func appendTo(name, text string) {
 	f, err := os.OpenFile(filepath.Join(os.Getenv("FAKE_DIR"), name), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
@@ -112,15 +112,6 @@ func appendTo(name, text string) {
 }
 
 func logf(format string, args ...any) { appendTo("log", fmt.Sprintf(format, args...)) }
-
-func recall(id string) string { return (&Fake{dir: os.Getenv("FAKE_DIR")}).Prompts(id) }
-
-// remember adds a prompt to a session, and returns its last word and the session's count of turns.
-func remember(id, prompt string) (word string, turns int) {
-	appendTo("session-"+id, prompt+"\x1e")
-	words := strings.Fields(prompt)
-	return words[len(words)-1], strings.Count(recall(id), "\x1e")
-}
 
 var markers = regexp.MustCompile(`#(\w+)`)
 
@@ -135,7 +126,7 @@ func saw(prompts string) string {
 // toolSteps returns how many calls each step makes.
 func toolSteps(word string) []int {
 	switch word {
-	case "TOOL":
+	case "TOOL", "SPILL":
 		return []int{1}
 	case "TWICE":
 		return []int{2}

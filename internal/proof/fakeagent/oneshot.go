@@ -21,7 +21,7 @@ func claude(args []string) {
 		exit(err.Error())
 	}
 	id, prompt := cmp.Or(after(args, "--resume"), after(args, "--session-id")), in.Message.Content
-	refusal := adopt(id, "projects/*/"+id+".jsonl")
+	refusal := openTranscript(id, "projects/*/"+id+".jsonl")
 	switch known := recall(id) != ""; {
 	case known && after(args, "--session-id") != "":
 		exit("Error: Session ID " + id + " is already in use.")
@@ -33,6 +33,9 @@ func claude(args []string) {
 		exit(text)
 	case prompt == "/clear" && !in.Composed:
 		id = rand.Text()
+	}
+	if recall(id) == "" {
+		startTranscript(id, "projects/work/"+id+".jsonl")
 	}
 	word, turns := remember(id, prompt)
 	model := cmp.Or(after(args, "--model"), "fake-opus")
@@ -50,18 +53,19 @@ func claude(args []string) {
 
 	fmt.Println("a warning that is not JSON")
 	emit(`{"type":"system","subtype":"init","session_id":%s,"model":%s}`, id, model)
-	if refusal != "" {
-		word = "FAIL"
-	}
-	switch word {
-	case "FAIL", "LOGIN":
-		text := cmp.Or(refusal, "API Error: 400 session not found upstream for "+os.Getenv("FAKE_API_KEY"))
-		if word == "LOGIN" {
-			text = "Not logged in · Please run /login"
-		}
+	fail := func(text string) {
 		block("m", "<synthetic>", fmt.Appendf(nil, `{"type":"text","text":%q}`, text))
 		emit(`{"type":"result","subtype":"success","is_error":true,"session_id":%s,"result":%s}`, id, text)
 		os.Exit(1)
+	}
+	if text := cmp.Or(refusal, ask(id)); text != "" {
+		fail(text)
+	}
+	switch word {
+	case "FAIL":
+		fail("API Error: 400 session not found upstream for " + os.Getenv("FAKE_API_KEY"))
+	case "LOGIN":
+		fail("Not logged in · Please run /login")
 	case "HANG":
 		say("m", startChild())
 		time.Sleep(time.Hour)
@@ -83,6 +87,9 @@ func claude(args []string) {
 			emit(`{"type":"user","session_id":%s,"message":{"content":[{"type":"tool_result","tool_use_id":"t%d-%d","content":[{"type":"text","text":"hi"}]}]}}`, id, step, i)
 		}
 	}
+	if word == "SPILL" {
+		fail(Malformed)
+	}
 	say("last", saw(recall(id)))
 	emit(`{"type":"result","subtype":"success","is_error":false,"session_id":%s,"result":%s,"total_cost_usd":%g,"usage":{"input_tokens":100,"output_tokens":20}}`,
 		id, saw(recall(id)), 0.25*float64(turns))
@@ -91,30 +98,34 @@ func claude(args []string) {
 func codex(args []string) {
 	prompt, _ := io.ReadAll(os.Stdin)
 	id := after(args, "resume")
-	refusal := adopt(id, "sessions/*/*/*/rollout-*-"+id+".jsonl")
+	refusal := openTranscript(id, "sessions/*/*/*/rollout-*-"+id+".jsonl")
 	if known := recall(id) != ""; !known && strings.HasPrefix(id, "thread-") {
 		exit("Error: thread/resume: thread/resume failed: no rollout found for thread id " + id + " (code -32600)")
 	} else if !known { // a name that it does not know starts a thread, without a word
 		id = "thread-" + rand.Text()
+		startTranscript(id, "sessions/2026/01/01/rollout-2026-01-01T00-00-00-"+id+".jsonl")
 	}
-	word, turns := remember(id, string(prompt))
-	if word == "BUSY" {
+	if strings.HasSuffix(string(prompt), "BUSY") {
 		exit("Error: thread/resume: thread " + id + " already has an active writer (code -32600)")
 	}
+	emit(`{"type":"thread.started","thread_id":%s}`, id)
+	word, turns := remember(id, string(prompt))
 	say := func(text string) {
 		emit(`{"type":"item.completed","item":{"id":"m","type":"agent_message","text":%s}}`, text)
 	}
 
-	emit(`{"type":"thread.started","thread_id":%s}`, id)
 	emit(`{"type":"item.completed","item":{"id":"e","type":"error","message":"Model metadata not found."}}`)
 	emit(`{"type":"turn.started"}`)
-	if refusal != "" {
-		word = "FAIL"
+	fail := func(text string) {
+		emit(`{"type":"turn.failed","error":{"message":%s}}`, text)
+		os.Exit(1)
+	}
+	if text := cmp.Or(refusal, ask(id)); text != "" {
+		fail(text)
 	}
 	switch word {
 	case "FAIL":
-		emit(`{"type":"turn.failed","error":{"message":%s}}`, cmp.Or(refusal, "400 bad request"))
-		os.Exit(1)
+		fail("400 bad request")
 	case "HANG":
 		say(startChild())
 		time.Sleep(time.Hour)
@@ -126,6 +137,9 @@ func codex(args []string) {
 		}
 		emit(`{"type":"item.started","item":{"id":"item_%d","type":"command_execution","command":"echo hi","exit_code":null,"status":"in_progress"}}`, step)
 		emit(`{"type":"item.completed","item":{"id":"item_%d","type":"command_execution","command":"echo hi","aggregated_output":"hi","status":"completed"}}`, step)
+	}
+	if word == "SPILL" {
+		fail(Malformed)
 	}
 	say(saw(recall(id)))
 	emit(`{"type":"turn.completed","usage":{"input_tokens":%d,"cached_input_tokens":0,"output_tokens":%d}}`, 100*turns, 20*turns)
@@ -139,8 +153,12 @@ func command(args []string) {
 	if after(args, "--continue") != "" && recall(id) == "" {
 		exit("Session not found")
 	}
-	switch word, _ := remember(id, cmp.Or(after(args, "--prompt"), string(input))); word {
-	case "FAIL":
+	word, _ := remember(id, cmp.Or(after(args, "--prompt"), string(input)))
+	if text := ask(id); text != "" {
+		exit(text)
+	}
+	switch word {
+	case "FAIL", "SPILL":
 		exit("400 bad request")
 	case "WHERE":
 		dir, _ := os.Getwd()
