@@ -184,10 +184,9 @@ func (s *Store) ListChannels(ctx context.Context, p ListChannelsParams) (Channel
 		ofSession = `s.id = ?4`
 	}
 	return read(ctx, s, func(tx *sqlite.Tx) (page ChannelPage, err error) {
-		rows, err := sqlite.Select[Channel](tx, selectChannels+`
+		page.Channels, page.Next, err = selectPage(tx, size, func(c Channel) channelKey { return channelKey{c.Scope, c.Channel} }, selectChannels+`
 			WHERE (c.scope, c.channel) > (?1, ?2) AND ?3 IN ('', c.scope) AND `+ofSession+`
 			ORDER BY c.scope, c.channel LIMIT ?5`, after.Scope, after.Channel, p.Scope, p.SessionID, size+1)
-		page.Channels, page.Next = cutPage(rows, size, func(c Channel) channelKey { return channelKey{c.Scope, c.Channel} })
 		return page, err
 	})
 }

@@ -235,7 +235,7 @@ func (s *Store) ListCronTasks(ctx context.Context, p ListCronTasksParams) (CronT
 			}
 			ofSession = `owner.session_id = ?1`
 		}
-		rows, err := sqlite.Select[cronRow](tx, selectCronTasks+`
+		rows, next, err := selectPage(tx, size, func(r cronRow) int64 { return r.PK }, selectCronTasks+`
 			WHERE `+ofSession+` AND t.pk > ?2 AND NOT EXISTS (
 				SELECT 1 FROM json_each(nullif(?3, 'null')) wanted
 				WHERE wanted.value IS NOT (SELECT value FROM cron_tags WHERE task_id = t.id AND key = wanted.key))
@@ -243,7 +243,6 @@ func (s *Store) ListCronTasks(ctx context.Context, p ListCronTasksParams) (CronT
 		if err != nil {
 			return CronTaskPage{}, err
 		}
-		rows, next := cutPage(rows, size, func(r cronRow) int64 { return r.PK })
 		tasks, err := cronTasksOf(rows)
 		return CronTaskPage{tasks, next}, err
 	})

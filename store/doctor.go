@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -64,9 +65,11 @@ const (
 
 // Doctor reads the whole database and the home around it, while writes go on.
 // What it finds wrong is in the result; an error means that it could not look.
-// If SQLite finds the file malformed, the Store stops writing.
+//
+// If SQLite finds the file malformed, here or in any other call, every process
+// stops writing. A Doctor that finds it sound lets them all write again.
 func (s *Store) Doctor(ctx context.Context, p DoctorParams) (Checkup, error) {
-	c, err := s.examine(ctx)
+	c, err := s.examine(ctx, p)
 	// Any write to a file that SQLite finds malformed may spread the damage.
 	if err != nil || !p.Fix || c.has(checkSQLite) || !slices.ContainsFunc(c.Findings, func(f Finding) bool { return f.fix != nil }) {
 		return c, err
@@ -79,7 +82,8 @@ func (s *Store) Doctor(ctx context.Context, p DoctorParams) (Checkup, error) {
 			s.log.WarnContext(ctx, "a repair failed", "problem", f.Problem, "error", err)
 		}
 	}
-	after, err := s.examine(ctx)
+	after, err := s.examine(ctx, p)
+	after.Fixed = append(c.Fixed, after.Fixed...)
 	for _, f := range c.Findings {
 		if f.fix != nil && !slices.ContainsFunc(after.Findings, func(still Finding) bool { return still.Problem == f.Problem }) {
 			after.Fixed = append(after.Fixed, f)
@@ -88,18 +92,33 @@ func (s *Store) Doctor(ctx context.Context, p DoctorParams) (Checkup, error) {
 	return after, err
 }
 
-func (s *Store) examine(ctx context.Context) (Checkup, error) {
+func (s *Store) examine(ctx context.Context, p DoctorParams) (Checkup, error) {
 	c := Checkup{Findings: []Finding{}, Fixed: []Finding{}}
-	err := s.db.Read(ctx, c.examineDatabase)
+	wasStopped := s.db.Damage() != nil
+	err := s.db.Inspect(ctx, c.examineDatabase)
 	if err == nil && !c.has(checkSQLite) {
 		err = s.db.Read(ctx, c.examineLeftovers)
 	}
-	if damage := cmp.Or(s.db.CheckFiles(), s.db.Damage()); damage == nil && c.has(checkSQLite) {
-		_ = s.db.Stop(fault.Errorf(ErrCorrupt, "%s is damaged, as doctor has found (restore a backup)", s.home.Database()))
-	} else if damage != nil {
+	changed := s.db.CheckFiles()
+	switch {
+	case changed != nil:
 		err = nil
-		c.add(Finding{Check: checkSQLite, Severity: SeverityDamage, Problem: "this process has stopped writing: " + damage.Error(),
+		c.begin(checkSQLite)
+		c.add(Finding{Check: checkSQLite, Severity: SeverityDamage, Problem: "this process has stopped writing: " + changed.Error(),
 			Advice: "restart it, and run stemma doctor again"})
+	case c.has(checkSQLite):
+		_ = s.db.Stop(fault.Errorf(ErrCorrupt, "%s is damaged, as doctor has found (stemma restore a backup)", s.home.Database()))
+	case errors.Is(err, ErrCorrupt):
+		c.begin(checkSQLite)
+		c.add(Finding{Check: checkSQLite, Severity: SeverityDamage, Problem: err.Error(), Advice: adviseRestore})
+		err = nil
+	// Damaged files and a damaged index are mended by writes, so those do not keep writes stopped.
+	case err == nil && wasStopped && !c.has(checkInvariants) && (p.Fix || !c.has(checkIndex)):
+		if err := s.db.Resume(); err != nil {
+			return c, fmt.Errorf("let writes go on: %w", err)
+		}
+		c.Fixed = append(c.Fixed, Finding{Check: checkSQLite, Severity: SeverityDamage,
+			Problem: "writes had been stopped for damage, but the file is sound now", Advice: "check the disk"})
 	}
 	if err != nil {
 		return c, err

@@ -154,8 +154,9 @@ func (s *Store) ListFires(ctx context.Context, p ListFiresParams) (FirePage, err
 		if _, err := findCronTask(tx, p.TaskID); err != nil {
 			return FirePage{}, err
 		}
-		rows, err := selectFires(tx, `t.id = ? AND f.number < ? ORDER BY f.number DESC LIMIT ?`, p.TaskID, before, size+1)
-		rows, next := cutPage(rows, size, func(f fireRow) int64 { return f.Number })
+		rows, next, err := selectPage(tx, size, func(f fireRow) int64 { return f.Number },
+			selectFiresWhere+`t.id = ? AND f.number < ? ORDER BY f.number DESC LIMIT ?`, p.TaskID, before, size+1)
+		err = cmp.Or(err, decodeFireTags(rows))
 		page := FirePage{Fires: make([]Fire, len(rows)), Next: next}
 		for i, row := range rows {
 			page.Fires[i] = row.Fire
@@ -188,24 +189,30 @@ type fireRow struct {
 	TagsJSON         json.RawMessage
 }
 
+const selectFiresWhere = `
+	SELECT f.pk, f.task, f.number, f.key, f.scheduled_at, f.missed, f.state, f.attempts, f.error, f.token,
+	       f.claimed_at, f.lease_expires_at, f.ended_at, iif(f.ended_at IS NULL, t.retry_at, NULL) AS retry_at,
+	       coalesce((SELECT id FROM sessions WHERE pk = turn.session), f.session_id) AS session_id,
+	       t.id AS task_id, t.name, t.prompt, t.agent, t.scope, t.channel, t.max_attempts,
+	       (SELECT json_group_object(key, value) FROM cron_tags WHERE task_id = t.id) AS tags_json,
+	       s.pk AS "owner.pk", s.id AS "owner.id", turn.id AS turn_id, turn.reply
+	FROM cron_fires f
+	JOIN cron_tasks t    ON t.pk = f.task
+	JOIN cron_tags tag   ON tag.task_id = t.id AND tag.key = 'sessionId'
+	JOIN sessions s      ON s.id = tag.value
+	LEFT JOIN turns turn ON turn.fire_key = f.key
+	WHERE `
+
 func selectFires(tx *sqlite.Tx, where string, args ...any) ([]fireRow, error) {
-	rows, err := sqlite.Select[fireRow](tx, `
-		SELECT f.pk, f.task, f.number, f.key, f.scheduled_at, f.missed, f.state, f.attempts, f.error, f.token,
-		       f.claimed_at, f.lease_expires_at, f.ended_at, iif(f.ended_at IS NULL, t.retry_at, NULL) AS retry_at,
-		       coalesce((SELECT id FROM sessions WHERE pk = turn.session), f.session_id) AS session_id,
-		       t.id AS task_id, t.name, t.prompt, t.agent, t.scope, t.channel, t.max_attempts,
-		       (SELECT json_group_object(key, value) FROM cron_tags WHERE task_id = t.id) AS tags_json,
-		       s.pk AS "owner.pk", s.id AS "owner.id", turn.id AS turn_id, turn.reply
-		FROM cron_fires f
-		JOIN cron_tasks t    ON t.pk = f.task
-		JOIN cron_tags tag   ON tag.task_id = t.id AND tag.key = 'sessionId'
-		JOIN sessions s      ON s.id = tag.value
-		LEFT JOIN turns turn ON turn.fire_key = f.key
-		WHERE `+where, args...)
+	rows, err := sqlite.Select[fireRow](tx, selectFiresWhere+where, args...)
+	return rows, cmp.Or(err, decodeFireTags(rows))
+}
+
+func decodeFireTags(rows []fireRow) (err error) {
 	for i := range rows {
 		err = cmp.Or(err, json.Unmarshal(rows[i].TagsJSON, &rows[i].Tags))
 	}
-	return rows, err
+	return err
 }
 
 func (f *fireRow) lease(now time.Time, length time.Duration) {

@@ -117,20 +117,24 @@ func (s *Store) ListInstances(ctx context.Context, p ListInstancesParams) (Insta
 	if err != nil {
 		return InstancePage{}, err
 	}
-	rows, err := read(ctx, s, func(tx *sqlite.Tx) ([]instanceRow, error) {
+	var (
+		rows []instanceRow
+		next string
+	)
+	err = s.db.Read(ctx, func(tx *sqlite.Tx) error {
 		session, err := optionalSession(tx, p.SessionID)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		owner := `i.session = ?1`
 		if session.PK == 0 {
 			owner = `?1 = 0`
 		}
-		return sqlite.Select[instanceRow](tx,
+		rows, next, err = selectPage(tx, size, func(r instanceRow) int64 { return r.PK },
 			selectInstances+` WHERE `+owner+` AND ?2 IN ('', i.agent) AND i.pk < ?3 ORDER BY i.pk DESC LIMIT ?4`,
 			session.PK, p.Agent, before, size+1)
+		return err
 	})
-	rows, next := cutPage(rows, size, func(r instanceRow) int64 { return r.PK })
 	page := InstancePage{Instances: make([]Instance, len(rows)), Next: next}
 	for i, row := range rows {
 		page.Instances[i] = s.describeInstance(row)

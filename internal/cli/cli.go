@@ -39,6 +39,11 @@ type app struct {
 
 // Main runs the command line of this process, and returns its exit code.
 func Main() int {
+	// The SQL that the commands and the server run is their users' own.
+	if err := store.LimitQueryMemory(); err != nil {
+		fmt.Fprintln(os.Stderr, "stemma:", err)
+		return 1
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal kills at once

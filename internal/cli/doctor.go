@@ -36,7 +36,10 @@ func (a *app) doctorCommand() *cobra.Command {
 		Long: `Check SQLite's integrity, Stemma's invariants, files, the search index, leases,
 instances and their logins, permissions, the WAL and the file system. It is safe
 while the store is in use. It exits with 1 if anything is damaged; warnings, and
-leftovers that the next sweep finishes, do not count.`,
+leftovers that the next sweep finishes, do not count.
+
+Once any process has found the file damaged, none writes until a restore, or
+until doctor finds it sound.`,
 		Example: `  stemma doctor
   stemma doctor --fix`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -45,7 +48,7 @@ leftovers that the next sweep finishes, do not count.`,
 				return err
 			}
 			return a.printCheckup(store.Checkup{Damaged: true, Checks: []string{"sqlite"}, Fixed: []store.Finding{}, Findings: []store.Finding{{
-				Check: "sqlite", Severity: store.SeverityDamage, Problem: "the database cannot be opened at all",
+				Check: "sqlite", Severity: store.SeverityDamage, Problem: "the database cannot be opened at all: " + err.Error(),
 				Advice: "restore a backup (stemma restore FILE), which keeps this file; with no backup, try .recover in the sqlite3 shell on a copy",
 			}}})
 		},

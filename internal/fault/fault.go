@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"syscall"
 )
 
@@ -31,23 +30,24 @@ type Outcome struct {
 	Exit   int    // exit code
 }
 
-// outcomes lists a class before any class that it wraps.
+// outcomes lists a class before any class that it wraps. The statuses are numbers
+// because importing net/http would link it into every program that uses the store.
 var outcomes = []struct {
 	class error
 	Outcome
 }{
-	{ErrTooLarge, Outcome{"too_large", http.StatusRequestEntityTooLarge, 2}},
-	{ErrInvalid, Outcome{"invalid", http.StatusBadRequest, 2}},
-	{ErrNotFound, Outcome{"not_found", http.StatusNotFound, 3}},
-	{ErrConflict, Outcome{"conflict", http.StatusConflict, 4}},
-	{ErrLeaseLost, Outcome{"lease_lost", http.StatusConflict, 4}},
-	{ErrBusy, Outcome{"busy", http.StatusTooManyRequests, 5}},
-	{ErrClosed, Outcome{"closed", http.StatusServiceUnavailable, 1}},
-	{ErrVersion, Outcome{"newer_version", http.StatusServiceUnavailable, 1}},
-	{ErrFull, Outcome{"disk_full", http.StatusInsufficientStorage, 1}},
-	{ErrCorrupt, Outcome{"corrupt", http.StatusInternalServerError, 1}},
-	{context.Canceled, Outcome{"canceled", http.StatusRequestTimeout, 1}},
-	{context.DeadlineExceeded, Outcome{"timeout", http.StatusRequestTimeout, 1}},
+	{ErrTooLarge, Outcome{"too_large", 413, 2}},
+	{ErrInvalid, Outcome{"invalid", 400, 2}},
+	{ErrNotFound, Outcome{"not_found", 404, 3}},
+	{ErrConflict, Outcome{"conflict", 409, 4}},
+	{ErrLeaseLost, Outcome{"lease_lost", 409, 4}},
+	{ErrBusy, Outcome{"busy", 429, 5}},
+	{ErrClosed, Outcome{"closed", 503, 1}},
+	{ErrVersion, Outcome{"newer_version", 503, 1}},
+	{ErrFull, Outcome{"disk_full", 507, 1}},
+	{ErrCorrupt, Outcome{"corrupt", 500, 1}},
+	{context.Canceled, Outcome{"canceled", 408, 1}},
+	{context.DeadlineExceeded, Outcome{"timeout", 408, 1}},
 }
 
 // Of returns the outcome of err's class.
@@ -57,7 +57,7 @@ func Of(err error) Outcome {
 			return o.Outcome
 		}
 	}
-	return Outcome{"internal", http.StatusInternalServerError, 1}
+	return Outcome{"internal", 500, 1}
 }
 
 // classified gives an error a class without putting the class in its text.
