@@ -1,1 +1,74 @@
 -- +goose Up
+
+-- The latest write to a session that left updated_at alone, such as to a file, a
+-- binding or a cron task. A prune goes by the later of the two.
+ALTER TABLE sessions ADD COLUMN used_at INTEGER NOT NULL DEFAULT 0;
+
+UPDATE sessions SET used_at = used.at
+FROM (SELECT session, max(at) AS at
+      FROM (SELECT session, updated_at AS at FROM files
+            UNION ALL SELECT session, updated_at FROM bindings
+            UNION ALL SELECT session, prepared_at FROM instances
+            UNION ALL SELECT session, time FROM events WHERE kind NOT IN ('session_created', 'session_forked', 'entries_appended'))
+      GROUP BY session) used
+WHERE used.session = sessions.pk AND used.at > sessions.updated_at;
+
+-- When a lease was last granted or renewed, by the clock and by the machine's
+-- uptime. If the clock is then set back, the uptime tells how old the lease is.
+ALTER TABLE turns      ADD COLUMN leased_at     INTEGER;
+ALTER TABLE turns      ADD COLUMN leased_uptime INTEGER;
+ALTER TABLE cron_fires ADD COLUMN leased_at     INTEGER;
+ALTER TABLE cron_fires ADD COLUMN leased_uptime INTEGER;
+
+UPDATE turns      SET leased_at = lease_expires_at - lease WHERE state = 'running';
+UPDATE cron_fires SET leased_at = claimed_at               WHERE state = 'claimed';
+
+CREATE INDEX cron_fires_by_lease ON cron_fires (leased_at) WHERE state = 'claimed';
+
+-- A task goes with the channel that it delivers to.
+CREATE INDEX cron_tasks_by_channel ON cron_tasks (channel, scope) WHERE channel <> '';
+
+-- Why an instance is to be destroyed once no running turn uses it.
+ALTER TABLE instances ADD COLUMN destroy_reason TEXT;
+
+CREATE INDEX instances_to_destroy ON instances (pk) WHERE destroy_reason IS NOT NULL;
+
+-- What a secret was redacted from, so that a copy from elsewhere does not bring it
+-- back. A row outlives its session, and holds neither the secret nor a hash of it.
+CREATE TABLE redactions (
+    pk         INTEGER PRIMARY KEY,
+    kind       TEXT NOT NULL, -- entry, file, task or field
+    name       TEXT NOT NULL, -- the entry's id, the file's path, the task's id, or the session's column
+    session_id TEXT NOT NULL, -- '' for an entry that only forks of a deleted session have
+    time       INTEGER,       -- an entry's, by which a copy in another session is known
+    size       INTEGER,       -- a file's before it was redacted, likewise
+    sha256     TEXT           -- a file's after it was redacted
+) STRICT;
+
+CREATE INDEX redactions_by_name    ON redactions (kind, name);
+CREATE INDEX redactions_by_session ON redactions (session_id, kind);
+
+-- Before this table, only the mark showed what had been redacted. The mark alone
+-- proves nothing, so it counts only if the log still tells of a redaction.
+INSERT INTO redactions (kind, name, session_id, time)
+SELECT 'entry', e.id, coalesce(s.id, ''), e.time
+FROM (SELECT 1 FROM events WHERE kind = 'redacted' LIMIT 1)
+CROSS JOIN entries e
+JOIN branches b      ON b.pk = e.branch
+LEFT JOIN sessions s ON s.pk = b.session
+WHERE instr(e.content, '[redacted]') OR instr(e.payload, '[redacted]');
+
+INSERT INTO redactions (kind, name, session_id, sha256)
+SELECT 'file', f.path, s.id, b.sha256
+FROM (SELECT max(time) AS time FROM events WHERE kind = 'redacted') redacted
+CROSS JOIN files f ON f.updated_at <= redacted.time
+JOIN sessions s    ON s.pk = f.session
+JOIN blobs b       ON b.pk = f.blob
+WHERE EXISTS (SELECT 1 FROM blob_chunks bc JOIN chunks c ON c.pk = bc.chunk WHERE bc.blob = b.pk AND instr(c.data, CAST('[redacted]' AS BLOB)));
+
+INSERT INTO redactions (kind, name, session_id)
+SELECT 'task', t.id, owner.value
+FROM (SELECT 1 FROM events WHERE kind = 'redacted' LIMIT 1)
+CROSS JOIN cron_tasks t
+JOIN cron_tags owner ON owner.task_id = t.id AND owner.key = 'sessionId'
+WHERE instr(t.prompt, '[redacted]');

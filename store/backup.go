@@ -55,6 +55,7 @@ func (s *Store) Backup(ctx context.Context, p BackupParams) (Backup, error) {
 	}); err != nil {
 		return Backup{}, fmt.Errorf("back up to %s: %w", path, err)
 	}
+	s.keepOwner(ctx)
 	b.Path, b.Bytes = path, home.FileSize(path)
 	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error { return recordBackup(tx, EventBackupTaken, path) }); err != nil {
 		s.log.WarnContext(ctx, "the backup is whole, but the store could not make a note of it", "error", err)

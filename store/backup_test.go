@@ -161,3 +161,27 @@ func TestRestoreDistrustsWhatHasMovedOn(t *testing.T) {
 	_, restored = restoreInto(t, s, backup)
 	assert.EqualValues(t, 2, restored.OutdatedBindings)
 }
+
+func TestEveryRestoreVoidsEveryFeedPosition(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	say(t, s, "a", "before the backup")
+	backup := backUp(t, s)
+	var positions []string
+	for range 3 {
+		for range 5 {
+			say(t, s, "a", "after the backup")
+		}
+		for _, item := range must(s.ReadFeed(ctx, FeedParams{After: FeedOldest}, 0))(t).Items {
+			positions = append(positions, item.Position)
+		}
+		require.NoError(t, s.Close())
+		require.NoError(t, os.Remove(s.home.Database()))
+		s, _ = restoreInto(t, s, backup)
+		for range 10 {
+			say(t, s, "a", "after the restore")
+		}
+		for _, position := range positions {
+			require.ErrorIs(t, errOf(s.ReadFeed(ctx, FeedParams{After: position}, 0)), ErrFellBehind, position)
+		}
+	}
+}

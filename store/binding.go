@@ -137,6 +137,9 @@ func setBinding(tx *sqlite.Tx, p SetBindingParams) (Binding, error) {
 			return Binding{}, err
 		}
 	}
+	if err := markUsed(tx, session.ID); err != nil {
+		return Binding{}, err
+	}
 	b, _, err := lookUpBinding(tx, session, p.Agent)
 	return b.Binding, err
 }

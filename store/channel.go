@@ -25,6 +25,10 @@ type Channel struct {
 	UpdatedAt time.Time `json:"updated_at"`
 	// Created reports that this call made the channel's session.
 	Created bool `json:"created,omitempty"`
+	// TasksMoved counts the cron tasks that this call moved with the channel.
+	TasksMoved int `json:"tasks_moved,omitempty"`
+	// TasksPaused counts those that it paused in a session which no longer has the channel.
+	TasksPaused int `json:"tasks_paused,omitempty"`
 }
 
 // OpenChannelParams names a channel, and describes its session in case it needs one.
@@ -63,7 +67,8 @@ type SetChannelParams struct {
 	Reason        string  `json:"reason,omitempty"`
 }
 
-// SetChannel points a channel at an existing session, making the channel if need be.
+// SetChannel points a channel at an existing session, making the channel if need
+// be. The cron tasks that deliver to it go along in the same commit.
 func (s *Store) SetChannel(ctx context.Context, p SetChannelParams) (Channel, error) {
 	key := channelKeyOf(p.Scope, p.Channel)
 	if p.SessionID == "" && p.Label == nil {
@@ -76,12 +81,13 @@ func (s *Store) SetChannel(ctx context.Context, p SetChannelParams) (Channel, er
 		if _, err := expectChannel(tx, key, p.ExpectSession); err != nil {
 			return Channel{}, err
 		}
+		var tasks taskChanges
 		if p.SessionID != "" {
 			session, err := findSession(tx, p.SessionID)
 			if err != nil {
 				return Channel{}, err
 			}
-			if _, err := pointChannel(tx, key, session.sessionRef, p.Reason); err != nil {
+			if err := moveChannel(tx, key, session.sessionRef, p.Reason, &tasks); err != nil {
 				return Channel{}, err
 			}
 		}
@@ -90,7 +96,7 @@ func (s *Store) SetChannel(ctx context.Context, p SetChannelParams) (Channel, er
 				return Channel{}, err
 			}
 		}
-		return findChannel(tx, key)
+		return changedChannel(tx, key, tasks)
 	})
 }
 
@@ -101,31 +107,52 @@ type ResetChannelParams struct {
 	// ExpectSession is as in [SetChannelParams].
 	ExpectSession *string `json:"expect_session,omitempty"`
 	Reason        string  `json:"reason,omitempty"`
+	// Cron is for the tasks that deliver to the channel.
+	Cron ResetCron `json:"cron,omitempty" enum:"move,keep,pause"`
 }
 
 // ResetChannel points a channel at a new, empty session, which has the old
-// one's agent, model, system prompt and cwd. The old session stays, with its cron tasks.
+// one's agent, model, system prompt and cwd. The cron tasks that deliver to the
+// channel go along in the same commit. The old session stays, with its other tasks.
 func (s *Store) ResetChannel(ctx context.Context, p ResetChannelParams) (Channel, error) {
-	key := channelKeyOf(p.Scope, p.Channel)
-	if err := checkText("reason", p.Reason); err != nil {
+	if err := cmp.Or(checkText("reason", p.Reason), p.Cron.check()); err != nil {
 		return Channel{}, err
 	}
-	return write(ctx, s, func(tx *sqlite.Tx) (Channel, error) {
-		old, err := expectChannel(tx, key, p.ExpectSession)
-		if err != nil {
-			return Channel{}, err
-		}
-		like, err := sqlite.Value[CreateSessionParams](tx,
-			`SELECT agent, model, provider, system_prompt, cwd FROM sessions WHERE id = ?`, old.SessionID)
-		if err != nil {
-			return Channel{}, err
-		}
-		c, err := startChannel(tx, key, like, cmp.Or(p.Reason, "the channel was reset"))
-		if err != nil {
-			return Channel{}, err
-		}
-		return c, inheritChosenModel(tx, c.SessionID, old.SessionID)
-	})
+	return write(ctx, s, func(tx *sqlite.Tx) (Channel, error) { return resetChannel(tx, channelKeyOf(p.Scope, p.Channel), p) })
+}
+
+func resetChannel(tx *sqlite.Tx, key channelKey, p ResetChannelParams) (Channel, error) {
+	old, err := expectChannel(tx, key, p.ExpectSession)
+	if err != nil {
+		return Channel{}, err
+	}
+	session, err := insertSessionLike(tx, old.SessionID)
+	if err != nil {
+		return Channel{}, err
+	}
+	tasks, err := resetCronTasks(tx, key, old.SessionID, session, p.Cron)
+	if err != nil {
+		return Channel{}, err
+	}
+	if err := pointChannel(tx, key, old.SessionID, session, cmp.Or(p.Reason, "the channel was reset")); err != nil {
+		return Channel{}, err
+	}
+	c, err := changedChannel(tx, key, tasks)
+	c.Created = true
+	return c, err
+}
+
+// insertSessionLike makes an empty session with another's settings, if there is another.
+func insertSessionLike(tx *sqlite.Tx, otherID string) (sessionRef, error) {
+	like, err := sqlite.Value[CreateSessionParams](tx, `SELECT agent, model, provider, system_prompt, cwd FROM sessions WHERE id = ?`, otherID)
+	if err != nil {
+		return sessionRef{}, err
+	}
+	session, err := insertSession(tx, like)
+	if err != nil || otherID == "" {
+		return session.sessionRef, err
+	}
+	return session.sessionRef, inheritChosenModel(tx, session.ID, otherID)
 }
 
 // CloseChannelParams names a channel to remove.
@@ -232,7 +259,7 @@ func expectChannel(tx *sqlite.Tx, key channelKey, expected *string) (Channel, er
 func openChannel(tx *sqlite.Tx, key channelKey, label string, like CreateSessionParams) (Channel, error) {
 	c, found, err := lookUpChannel(tx, key)
 	if err == nil && !found {
-		c, err = startChannel(tx, key, like, "the channel was opened")
+		c, err = startChannel(tx, key, like)
 	}
 	if err != nil || label == "" || label == c.Label {
 		return c, err
@@ -241,33 +268,51 @@ func openChannel(tx *sqlite.Tx, key channelKey, label string, like CreateSession
 	return c, labelChannel(tx, key, label)
 }
 
-// startChannel points a channel at a new session.
-func startChannel(tx *sqlite.Tx, key channelKey, like CreateSessionParams, reason string) (Channel, error) {
+// startChannel makes a channel, and a session for it.
+func startChannel(tx *sqlite.Tx, key channelKey, like CreateSessionParams) (Channel, error) {
 	session, err := insertSession(tx, like)
 	if err != nil {
 		return Channel{}, err
 	}
-	c, err := pointChannel(tx, key, session.sessionRef, reason)
+	var tasks taskChanges
+	if err := moveChannel(tx, key, session.sessionRef, "the channel was opened", &tasks); err != nil {
+		return Channel{}, err
+	}
+	c, err := changedChannel(tx, key, tasks)
 	c.Created = true
 	return c, err
 }
 
-func pointChannel(tx *sqlite.Tx, key channelKey, session sessionRef, reason string) (Channel, error) {
+func changedChannel(tx *sqlite.Tx, key channelKey, tasks taskChanges) (Channel, error) {
+	c, err := findChannel(tx, key)
+	c.TasksMoved, c.TasksPaused = tasks.moved, tasks.paused
+	return c, err
+}
+
+// moveChannel points a channel at a session, and takes its cron tasks along.
+func moveChannel(tx *sqlite.Tx, key channelKey, to sessionRef, reason string, changes *taskChanges) error {
 	old, _, err := lookUpChannel(tx, key)
-	if err != nil || old.SessionID == session.ID {
-		return old, err
+	if err != nil || old.SessionID == to.ID {
+		return err
 	}
+	tasks, err := channelTasks(tx, key, old.SessionID)
+	if err != nil {
+		return err
+	}
+	if err := changes.follow(tx, tasks, to); err != nil {
+		return err
+	}
+	return pointChannel(tx, key, old.SessionID, to, reason)
+}
+
+func pointChannel(tx *sqlite.Tx, key channelKey, fromID string, to sessionRef, reason string) error {
 	if err := tx.Exec(`
 		INSERT INTO channels (scope, channel, session, label, created_at, updated_at) VALUES (?1, ?2, ?3, '', ?4, ?4)
 		ON CONFLICT DO UPDATE SET session = ?3, updated_at = ?4`,
-		key.Scope, key.Channel, session.PK, tx.Now); err != nil {
-		return Channel{}, err
+		key.Scope, key.Channel, to.PK, tx.Now); err != nil {
+		return err
 	}
-	moved := Event{Kind: EventChannelMoved, Scope: key.Scope, Channel: key.Channel, Old: old.SessionID, New: session.ID, Reason: reason}
-	if err := record(tx, session, moved); err != nil {
-		return Channel{}, err
-	}
-	return findChannel(tx, key)
+	return record(tx, to, Event{Kind: EventChannelMoved, Scope: key.Scope, Channel: key.Channel, Old: fromID, New: to.ID, Reason: reason})
 }
 
 func labelChannel(tx *sqlite.Tx, key channelKey, label string) error {

@@ -151,6 +151,9 @@ func (s *Store) AddCronTask(ctx context.Context, p AddCronTaskParams) (CronTask,
 		if err := putCronTask(tx, task); err != nil {
 			return CronTask{}, err
 		}
+		if err := markUsed(tx, p.SessionID); err != nil {
+			return CronTask{}, err
+		}
 		task, err := findCronTask(tx, task.ID)
 		if err == nil && task.Ended && old.ID == "" {
 			err = fault.Invalidf("the task would never fire: it expires at %s, before its first time", p.ExpiresAt.Format(time.RFC3339))
@@ -267,14 +270,22 @@ func (s *Store) setPaused(ctx context.Context, id string, paused bool) (CronTask
 		if err := tx.Exec(`UPDATE cron_tasks SET paused = ? WHERE id = ?`, paused, id); err != nil {
 			return CronTask{}, err
 		}
-		return findCronTask(tx, id)
+		task, err := findCronTask(tx, id)
+		if err != nil {
+			return CronTask{}, err
+		}
+		return task, markUsed(tx, task.SessionID)
 	})
 }
 
 // DeleteCronTask removes a task and its fires.
 func (s *Store) DeleteCronTask(ctx context.Context, id string) error {
 	return s.db.Write(ctx, func(tx *sqlite.Tx) error {
-		if _, err := findCronTask(tx, id); err != nil {
+		task, err := findCronTask(tx, id)
+		if err != nil {
+			return err
+		}
+		if err := markUsed(tx, task.SessionID); err != nil {
 			return err
 		}
 		return tx.Exec(`DELETE FROM cron_tasks WHERE id = ?`, id)

@@ -15,30 +15,13 @@ func archiveCronTasks(tx *sqlite.Tx, session sessionRef, archived bool) error {
 	return tx.Exec(`UPDATE cron_tasks SET archived = ? WHERE id IN (SELECT task_id FROM cron_tags WHERE session_id = ?)`, archived, session.ID)
 }
 
-// forkCronTasks is the cron step of a fork. A clone has no backlog: it is next
-// due after now. A task with no time left is not cloned, and nor is an overdue one-shot.
-func forkCronTasks(tx *sqlite.Tx, source, target sessionRef, mode ForkCron) error {
-	switch mode {
-	case ForkCronNone:
-		return nil
-	case ForkCronMove:
-		if err := archiveCronTasks(tx, source, false); err != nil {
-			return err
-		}
-		return tx.Exec(`UPDATE cron_tags SET value = ? WHERE session_id = ?`, target.ID, source.ID)
-	}
-	tasks, err := sessionCronTasks(tx, source.ID)
-	if err != nil {
+// moveCronTask gives a task to another session, with its schedule and its fires.
+func moveCronTask(tx *sqlite.Tx, id string, to sessionRef) error {
+	if err := dropBacklog(tx, `t.id = ? AND t.archived`, id); err != nil {
 		return err
 	}
-	for _, t := range tasks {
-		if t.NextAt.IsZero() || t.Once && !t.NextAt.After(tx.Now) {
-			continue
-		}
-		t.ID, t.ClonedFrom, t.SessionID, t.Paused = newID(), t.ID, target.ID, t.Paused || mode == ForkCronPaused
-		if err := putCronTask(tx, t); err != nil {
-			return err
-		}
+	if err := tx.Exec(`UPDATE cron_tasks SET archived = (SELECT archived_at IS NOT NULL FROM sessions WHERE pk = ?) WHERE id = ?`, to.PK, id); err != nil {
+		return err
 	}
-	return nil
+	return tx.Exec(`UPDATE cron_tags SET value = ? WHERE task_id = ? AND key = 'sessionId'`, to.ID, id)
 }

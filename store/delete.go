@@ -61,6 +61,10 @@ func deleteSession(tx *sqlite.Tx, session sessionState, reason string) error {
 	if err := deleteCronTasks(tx, session.sessionRef); err != nil {
 		return err
 	}
+	// The caller holds the lease if anyone does, so its turn ends here.
+	if err := tx.Exec(`DELETE FROM turns WHERE pk = ?`, session.Running); err != nil {
+		return err
+	}
 	if err := condemnInstances(tx, session.sessionRef, "session deleted"); err != nil {
 		return err
 	}

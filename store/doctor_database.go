@@ -188,11 +188,33 @@ func counted(from string) string {
 	return fmt.Sprintf(`SELECT CAST(count(*) AS TEXT) FROM %s HAVING count(*) > 0`, from)
 }
 
+func (c *Checkup) examineLeases(tx *sqlite.Tx) error {
+	_, expired, err := turnLeases(tx, `true`)
+	if err != nil {
+		return err
+	}
+	sessions := make([]string, len(expired))
+	for i, lease := range expired {
+		if sessions[i], err = sqlite.Value[string](tx, `SELECT quote(id) FROM sessions WHERE pk = ?`, lease.Session); err != nil {
+			return err
+		}
+	}
+	c.addAbout(leftover(checkLeases, "sessions with a turn whose lease has expired"), sessions)
+	return nil
+}
+
 // examineLeftovers looks for what a crash, or a process that is still at work, has not finished.
 func (c *Checkup) examineLeftovers(tx *sqlite.Tx) error {
+	if err := c.examineLeases(tx); err != nil {
+		return err
+	}
 	return c.apply(tx, []rule{
-		{leftover(checkLeases, "sessions with a turn whose lease has expired"), `
-			SELECT quote(s.id) FROM turns t JOIN sessions s ON s.pk = t.session WHERE t.state = 'running' AND t.lease_expires_at <= ?`},
+		{Finding{Check: "cron", Severity: SeverityWarning, Problem: "channels that get one job twice",
+			Advice: "pause or remove the task whose session does not have the channel (stemma cron pause TASK)"}, `
+			WITH live AS NOT MATERIALIZED (SELECT * FROM cron_tasks WHERE channel <> '' AND wake_at IS NOT NULL)
+			SELECT format('%Q (tasks %s and %s)', a.channel, a.id, b.id)
+			FROM live a JOIN live b ON b.channel = a.channel AND b.scope = a.scope AND b.pk > a.pk
+			WHERE (a.expr, a.zone, a.prompt) = (b.expr, b.zone, b.prompt)`},
 		{Finding{Check: checkLeases, Severity: SeverityWarning, Problem: "sessions that one turn has held for over six hours",
 			Advice: "stop the process that is running it; the session is free once the lease expires"}, `
 			SELECT quote(s.id) FROM turns t JOIN sessions s ON s.pk = t.session

@@ -70,12 +70,17 @@ func record(tx *sqlite.Tx, session sessionRef, e Event) error {
 	if err != nil {
 		return err
 	}
-	if e.Kind == EventSessionArchived || e.Kind == EventSessionUnarchived {
-		if err := archiveCronTasks(tx, session, e.Kind == EventSessionArchived); err != nil {
+	if session.PK != 0 {
+		if err := markUsed(tx, session.ID); err != nil {
 			return err
 		}
 	}
 	return trimEvents(tx, position)
+}
+
+// markUsed keeps a session from being pruned as idle. Each event does so, and a write that has no event calls it itself.
+func markUsed(tx *sqlite.Tx, sessionID string) error {
+	return tx.Exec(`UPDATE sessions SET used_at = ?1 WHERE id = ?2 AND updated_at <> ?1`, tx.Now, sessionID)
 }
 
 // recordAppend logs that the entries from firstSeq on the path to head are new.

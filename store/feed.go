@@ -78,7 +78,8 @@ func (s *Store) ReadFeed(ctx context.Context, p FeedParams, wait time.Duration) 
 var eventKinds = []EventKind{
 	EventSessionCreated, EventSessionUpdated, EventSessionArchived, EventSessionUnarchived, EventSessionCleared,
 	EventSessionDeleted, EventSessionForked, EventSessionRewound, EventEntriesAppended, EventTurnBegan, EventTurnEnded,
-	EventChannelMoved, EventChannelClosed, EventBindingChanged, EventFireEnded, EventFilePut, EventFileDeleted, EventFilesSnapshotted,
+	EventChannelMoved, EventChannelClosed, EventBindingChanged, EventFireEnded, EventTaskMoved, EventTaskPaused,
+	EventFilePut, EventFileDeleted, EventFilesSnapshotted,
 	EventInstanceCreated, EventInstanceStopped, EventInstanceCondemned, EventBackupTaken, EventBackupRestored, EventRedacted,
 }
 
@@ -185,9 +186,9 @@ func findFeedPlace(position string, newest int64) (feedPlace, error) {
 	case at.String() != position || at.Event < 0 || at.Seq < 0:
 		return at, fault.Invalidf("position %.64q is not one from the feed, or %q", position, FeedOldest)
 	case at.Event > newest:
-		return at, fmt.Errorf("%w: position %s is past its end, %d, as after a restore (read the state again and follow from now)", ErrFellBehind, at, newest)
+		return at, fmt.Errorf("%w: position %s is void: it is past the feed's end, %d, as after a restore (read the state again and follow from now)", ErrFellBehind, at, newest)
 	case at.firstEvent() <= floor:
-		return at, fmt.Errorf("%w: position %s is older than its start, %d (read the state again and follow from now)", ErrFellBehind, at, floor)
+		return at, fmt.Errorf("%w: position %s is void: it is older than the feed's start, %d, or from before a restore (read the state again and follow from now)", ErrFellBehind, at, floor)
 	}
 	return at, nil
 }

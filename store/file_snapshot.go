@@ -208,7 +208,7 @@ func (t *fileTree) publish(tx *sqlite.Tx, session sessionRef, prune bool) (Snaps
 		}
 	}
 	if result.Changed+result.Removed == 0 {
-		return result, nil
+		return result, markUsed(tx, session.ID)
 	}
 	return result, record(tx, session, Event{Kind: EventFilesSnapshotted})
 }

@@ -182,6 +182,7 @@ func findHeldFire(tx *sqlite.Tx, token string) (fireRow, error) {
 
 type fireRow struct {
 	Fire
+	leaseStart
 	PK, Task, Number int64
 	Owner            sessionRef // the task's session now
 	Token            string
@@ -191,7 +192,8 @@ type fireRow struct {
 
 const selectFiresWhere = `
 	SELECT f.pk, f.task, f.number, f.key, f.scheduled_at, f.missed, f.state, f.attempts, f.error, f.token,
-	       f.claimed_at, f.lease_expires_at, f.ended_at, iif(f.ended_at IS NULL, t.retry_at, NULL) AS retry_at,
+	       f.claimed_at, f.lease_expires_at, f.leased_at, f.leased_uptime, f.ended_at,
+		       iif(f.ended_at IS NULL, t.retry_at, NULL) AS retry_at,
 	       coalesce((SELECT id FROM sessions WHERE pk = turn.session), f.session_id) AS session_id,
 	       t.id AS task_id, t.name, t.prompt, t.agent, t.scope, t.channel, t.max_attempts,
 	       (SELECT json_group_object(key, value) FROM cron_tags WHERE task_id = t.id) AS tags_json,
@@ -216,7 +218,7 @@ func decodeFireTags(rows []fireRow) (err error) {
 }
 
 func (f *fireRow) lease(now time.Time, length time.Duration) {
-	f.LeaseExpiresAt = now.Add(cmp.Or(length, DefaultLease))
+	f.leaseStart, f.LeaseExpiresAt = startLease(now), now.Add(cmp.Or(length, DefaultLease))
 	f.RetryAt = f.LeaseExpiresAt.Add(backoff(f.Attempts))
 }
 
@@ -229,9 +231,11 @@ func (f *fireRow) save(tx *sqlite.Tx) error {
 		f.RetryAt, f.EndedAt = time.Time{}, tx.Now
 	}
 	if err := tx.Exec(`
-		UPDATE cron_fires SET session_id = ?, state = ?, attempts = ?, error = ?, token = ?, claimed_at = ?, lease_expires_at = ?, ended_at = ?
+		UPDATE cron_fires SET session_id = ?, state = ?, attempts = ?, error = ?, token = ?, claimed_at = ?,
+			lease_expires_at = ?, leased_at = ?, leased_uptime = ?, ended_at = ?
 		WHERE pk = ?`,
-		f.SessionID, f.State, f.Attempts, sqlite.Null(f.Error), sqlite.Null(f.Token), f.ClaimedAt, f.LeaseExpiresAt, f.EndedAt, f.PK); err != nil {
+		f.SessionID, f.State, f.Attempts, sqlite.Null(f.Error), sqlite.Null(f.Token), f.ClaimedAt,
+		f.LeaseExpiresAt, f.LeasedAt, int64(f.LeasedUptime), f.EndedAt, f.PK); err != nil {
 		return err
 	}
 	if err := tx.Exec(`UPDATE cron_tasks SET retry_at = ? WHERE pk = ?`, f.RetryAt, f.Task); err != nil || f.EndedAt.IsZero() {

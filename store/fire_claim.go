@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -130,15 +131,42 @@ func firstStranded(tx *sqlite.Tx) (dueTask, bool, error) {
 }
 
 func (p *ClaimFiresParams) anyDue(tx *sqlite.Tx) (bool, error) {
-	_, due, err := p.firstDue(tx)
-	if err == nil && !due {
-		_, due, err = firstStranded(tx)
+	if _, due, err := p.firstDue(tx); err != nil || due {
+		return due, err
 	}
-	return due, err
+	if _, stranded, err := firstStranded(tx); err != nil || stranded {
+		return stranded, err
+	}
+	claims, err := strandedClaims(tx)
+	return len(claims) > 0, err
+}
+
+// strandedClaims returns the claims that have run out, but seem not to because the clock was set back.
+func strandedClaims(tx *sqlite.Tx) ([]fireRow, error) {
+	claims, err := selectFires(tx, `f.state = 'claimed' AND f.leased_at > ?`, tx.Now.Add(clockSlack))
+	return slices.DeleteFunc(claims, func(f fireRow) bool { return !f.over(f.LeaseExpiresAt, tx.Now) }), err
+}
+
+// endStrandedClaims puts each of those on offer again.
+func endStrandedClaims(tx *sqlite.Tx) error {
+	claims, err := strandedClaims(tx)
+	if err != nil {
+		return err
+	}
+	for _, f := range claims {
+		f.LeasedAt, f.LeaseExpiresAt, f.RetryAt = tx.Now, tx.Now, tx.Now
+		if err := f.save(tx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *ClaimFiresParams) claim(tx *sqlite.Tx, limit int) (claimed []ClaimedFire, _ error) {
 	if err := replanStranded(tx); err != nil {
+		return nil, err
+	}
+	if err := endStrandedClaims(tx); err != nil {
 		return nil, err
 	}
 	for steps := 0; steps < claimSlice && len(claimed) < limit; steps++ {

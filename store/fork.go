@@ -20,7 +20,7 @@ const (
 	ForkCronCopy   ForkCron = "copy"   // clone each task, with a fresh id
 	ForkCronPaused ForkCron = "paused" // the same, but pause the clones
 	ForkCronMove   ForkCron = "move"   // give the tasks themselves to the fork
-	ForkCronNone   ForkCron = "none"   // leave them
+	ForkCronNone   ForkCron = "none"   // leave them, but for those that go with the fork's channel
 )
 
 // ForkParams describes a fork. Only SourceID is required.
@@ -69,6 +69,10 @@ func (p *ForkParams) check() error {
 // inherited. An ID that is taken is an [ErrConflict], and changes nothing.
 // For each instance of the source, a fresh one is seeded first and claimed in
 // that commit; if seeding fails there is no fork.
+//
+// No channel gets one job twice. The clone of a task that delivers to a channel
+// delivers to the fork's own, or else the copy whose session lacks the channel
+// is paused. The result's Notices say which.
 func (s *Store) Fork(ctx context.Context, p ForkParams) (Session, error) {
 	if err := cmp.Or(checkID("session id", p.SourceID), p.check()); err != nil {
 		return Session{}, err
@@ -77,7 +81,7 @@ func (s *Store) Fork(ctx context.Context, p ForkParams) (Session, error) {
 	seeded, err := s.seedFork(ctx, p)
 	defer seeded.release(ctx, s)
 	if err == nil {
-		forked, err = write(ctx, s, func(tx *sqlite.Tx) (Session, error) { return fork(tx, p, seeded) })
+		forked, err = write(ctx, s, func(tx *sqlite.Tx) (Session, error) { return (&forking{instances: seeded}).fork(tx, p) })
 	}
 	if err != nil {
 		return Session{}, fmt.Errorf("fork %q: %w", p.SourceID, err)
@@ -85,26 +89,35 @@ func (s *Store) Fork(ctx context.Context, p ForkParams) (Session, error) {
 	return forked, nil
 }
 
-func fork(tx *sqlite.Tx, p ForkParams, seeded forkInstances) (Session, error) {
+// forking is one commit that forks a session and its children.
+type forking struct {
+	instances  forkInstances
+	tasks      taskChanges
+	delivering []CronTask // the live clones that deliver to a channel
+}
+
+func (f *forking) fork(tx *sqlite.Tx, p ForkParams) (Session, error) {
 	if id, err := earlierFork(tx, p); err != nil {
 		return Session{}, err
 	} else if id != "" {
 		return loadSession(tx, id)
 	}
-	target, err := forkSession(tx, p, "", seeded)
+	target, err := f.forkSession(tx, p, "")
 	if err != nil {
 		return Session{}, err
 	}
 	if p.Channel != "" {
-		if _, err := pointChannel(tx, channelKeyOf(p.Scope, p.Channel), target, cmp.Or(p.Reason, "the session was forked")); err != nil {
+		if err := moveChannel(tx, channelKeyOf(p.Scope, p.Channel), target, cmp.Or(p.Reason, "the session was forked"), &f.tasks); err != nil {
 			return Session{}, err
 		}
 	}
-	return loadSession(tx, target.ID)
+	forked, err := loadSession(tx, target.ID)
+	forked.Notices = f.tasks.notices
+	return forked, err
 }
 
 // forkSession forks one session, for an owner if it is a child, and then its children.
-func forkSession(tx *sqlite.Tx, p ForkParams, ownerID string, seeded forkInstances) (none sessionRef, _ error) {
+func (f *forking) forkSession(tx *sqlite.Tx, p ForkParams, ownerID string) (none sessionRef, _ error) {
 	source, err := findSession(tx, p.SourceID)
 	if err != nil {
 		return none, err
@@ -121,16 +134,16 @@ func forkSession(tx *sqlite.Tx, p ForkParams, ownerID string, seeded forkInstanc
 	if err := insertProvenance(tx, target, origin); err != nil {
 		return none, err
 	}
-	if err := forkCronTasks(tx, source.sessionRef, target, p.Cron); err != nil {
+	if err := f.forkCronTasks(tx, source.sessionRef, target, p); err != nil {
 		return none, err
 	}
 	if err := forkFiles(tx, source.sessionRef, target); err != nil {
 		return none, err
 	}
-	if err := seeded.claim(tx, source.sessionRef, target); err != nil {
+	if err := f.instances.claim(tx, source.sessionRef, target); err != nil {
 		return none, err
 	}
-	return target, forkChildren(tx, source, cut, target, p, seeded)
+	return target, f.forkChildren(tx, source, cut, target, p)
 }
 
 func findCut(tx *sqlite.Tx, source sessionState, p ForkParams) (node, error) {
@@ -176,7 +189,7 @@ func insertFork(tx *sqlite.Tx, p ForkParams, ownerID string, cut node) (sessionR
 }
 
 // forkChildren forks the sub-agents that had started by the time of the cut.
-func forkChildren(tx *sqlite.Tx, source sessionState, cut node, target sessionRef, p ForkParams, seeded forkInstances) error {
+func (f *forking) forkChildren(tx *sqlite.Tx, source sessionState, cut node, target sessionRef, p ForkParams) error {
 	type child struct {
 		ID        string
 		CreatedAt time.Time
@@ -189,7 +202,7 @@ func forkChildren(tx *sqlite.Tx, source sessionState, cut node, target sessionRe
 		return err
 	}
 	for _, c := range children {
-		forked, err := forkSession(tx, ForkParams{SourceID: c.ID, Cron: p.Cron, Reason: p.Reason}, target.ID, seeded)
+		forked, err := f.forkSession(tx, ForkParams{SourceID: c.ID, Cron: p.Cron, Reason: p.Reason}, target.ID)
 		if err != nil {
 			return err
 		}

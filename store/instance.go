@@ -193,30 +193,60 @@ func stopInstance(tx *sqlite.Tx, row instanceRow, reason string, destroy bool) e
 	if destroy {
 		state, kind = InstanceCondemned, EventInstanceCondemned
 	}
-	if err := tx.Exec(`UPDATE instances SET state = ?, stopped_at = ?, reason = ? WHERE pk = ?`, state, tx.Now, sqlite.Null(reason), row.PK); err != nil {
+	if err := tx.Exec(`UPDATE instances SET state = ?, stopped_at = ?, reason = ?, destroy_reason = iif(?, NULL, destroy_reason) WHERE pk = ?`,
+		state, tx.Now, sqlite.Null(reason), destroy, row.PK); err != nil {
 		return err
 	}
 	return record(tx, row.Session, Event{Kind: kind, Agent: row.Agent, SubjectID: row.ID, Reason: reason})
 }
 
-// condemnInstances marks a session's instances for the next collection.
+// condemnInstances marks a session's instances for the next collection. One
+// that a running turn uses stays until [condemnUnusedInstances] finds it free.
 func condemnInstances(tx *sqlite.Tx, session sessionRef, reason string) error {
-	rows, err := sqlite.Select[instanceRow](tx, selectInstances+` WHERE i.session = ?`, session.PK)
+	marked, err := tx.Change(`UPDATE instances SET destroy_reason = ? WHERE session = ? AND state <> 'condemned'`, reason, session.PK)
+	if err == nil && marked > 0 {
+		_, err = condemnUnusedInstances(tx)
+	}
+	return err
+}
+
+// reprieveInstances undoes condemnInstances for those that it has had to leave.
+func reprieveInstances(tx *sqlite.Tx, session sessionRef) error {
+	return tx.Exec(`UPDATE instances SET destroy_reason = NULL WHERE session = ? AND destroy_reason IS NOT NULL`, session.PK)
+}
+
+// condemnUnusedInstances condemns each instance that is to be destroyed and that
+// no running turn uses, and reports whether there was one.
+func condemnUnusedInstances(tx *sqlite.Tx) (condemned bool, _ error) {
+	rows, err := sqlite.Select[instanceRow](tx, selectInstances+` WHERE i.destroy_reason IS NOT NULL`)
 	if err != nil {
-		return err
+		return false, err
 	}
 	for _, row := range rows {
-		if err := stopInstance(tx, row, reason, true); err != nil {
-			return err
+		used, err := instanceInUse(tx, row)
+		if err != nil {
+			return false, err
 		}
+		if used {
+			continue
+		}
+		if err := stopInstance(tx, row, row.DestroyReason, true); err != nil {
+			return false, err
+		}
+		condemned = true
 	}
-	return nil
+	return condemned, nil
+}
+
+// instanceInUse reports whether a turn is running in the instance's session, or in one that is bound to the instance.
+func instanceInUse(tx *sqlite.Tx, row instanceRow) (bool, error) {
+	return leaseIsHeld(tx, `(t.session = ? OR EXISTS (SELECT 1 FROM bindings WHERE session = t.session AND instance_id = ?))`, row.Session.PK, row.ID)
 }
 
 // instanceRow is a row of selectInstances.
 type instanceRow struct {
 	PK                               int64
-	ID, Agent, Reason                string
+	ID, Agent, Reason, DestroyReason string
 	Session                          sessionRef
 	State                            InstanceState
 	CreatedAt, PreparedAt, StoppedAt time.Time
@@ -224,7 +254,7 @@ type instanceRow struct {
 }
 
 const selectInstances = `
-	SELECT i.pk, i.id, i.agent, i.reason, s.pk AS "session.pk", s.id AS "session.id",
+	SELECT i.pk, i.id, i.agent, i.reason, i.destroy_reason, s.pk AS "session.pk", s.id AS "session.id",
 	       i.state, i.created_at, i.prepared_at, i.stopped_at, i.layout
 	FROM instances i
 	LEFT JOIN sessions s ON s.pk = i.session`

@@ -196,6 +196,9 @@ func readyInstance(tx *sqlite.Tx, id string, session sessionRef, layout agent.La
 		WHERE pk = ?`, sqlite.Null(session.PK), tx.Now, encodeLayout(layout), row.PK); err != nil {
 		return row, err
 	}
+	if err := markUsed(tx, session.ID); err != nil {
+		return row, err
+	}
 	if row.PreparedAt.IsZero() {
 		if err := record(tx, session, Event{Kind: EventInstanceCreated, Agent: row.Agent, SubjectID: id}); err != nil {
 			return row, err

@@ -24,7 +24,9 @@ var smallByDesign = map[string]string{
 	"SCAN search_state": "it has one row",
 	"SCAN pins":         "they last only until an upload ends or is collected",
 	"SCAN instances USING INDEX instances_unsettled": "it holds only those being made or removed",
-	"SCAN branch_trims": "only the last row is read",
+	"SCAN i USING INDEX instances_to_destroy":        "it holds only those that wait for a turn to end",
+	"SCAN t USING INDEX turns_running":               "it holds only running turns",
+	"SCAN branch_trims":                              "only the last row is read",
 }
 
 var (

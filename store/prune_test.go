@@ -1,7 +1,9 @@
 package store
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/sqlite"
+	"github.com/stemma-store/stemma/store/agent"
 )
 
 func prunedIDs(p Pruned) (ids []string) {
@@ -94,13 +97,14 @@ func prose() func(size int) string {
 
 func TestPruneGivesDiskSpaceBack(t *testing.T) {
 	s, ctx, text := newStore(t), t.Context(), prose()
+	empty := must(read(ctx, s, measureDatabase))(t)
 	for i := range 20 {
 		say(t, s, fmt.Sprint(i), text(20_000), text(20_000))
 	}
 	must(s.Fork(ctx, ForkParams{SourceID: "0", ID: "fork"}))(t)
 	require.NoError(t, s.UpdateSearchIndex(ctx))
 	size := must(read(ctx, s, measureDatabase))(t)
-	limit := (size.Total + size.Fixed) / 2
+	limit := (size.Total + empty.Total) / 2
 
 	pruned := must(s.Prune(ctx, PruneParams{MaxBytes: limit}))(t)
 	assert.InDelta(t, 11, len(pruned.Sessions), 2)
@@ -112,7 +116,7 @@ func TestPruneGivesDiskSpaceBack(t *testing.T) {
 }
 
 func TestPruneEndsWhileSessionsKeepArriving(t *testing.T) {
-	for _, p := range []PruneParams{{Keep: 1}, {MaxBytes: 1}} {
+	for _, p := range []PruneParams{{Keep: 1}, {MaxBytes: 1, Force: true}} {
 		var (
 			home, clock = t.TempDir(), newClock()
 			other       = openAt(t, home, Options{SyncNormal: true, Now: clock.Now})
@@ -125,6 +129,104 @@ func TestPruneEndsWhileSessionsKeepArriving(t *testing.T) {
 			}
 		}})
 		say(t, other, "old", "hello")
+		must(other.OpenChannel(t.Context(), OpenChannelParams{Channel: "C"}))(t)
 		assert.Len(t, must(pruner.Prune(t.Context(), p))(t).Sessions, 1, "%+v", p)
+	}
+}
+
+func TestAnyWriteCountsAsUse(t *testing.T) {
+	s, clock := newStoreWithClock(t)
+	ctx := t.Context()
+	put := func(id string) error {
+		return errOf(s.PutFile(ctx, PutFileParams{SessionID: id, Path: "plan.md", Content: strings.NewReader("plan")}))
+	}
+	bind := func(id string) error {
+		return errOf(s.SetBinding(ctx, SetBindingParams{Target: Target{SessionID: id}, Agent: "x", NativeID: "n"}))
+	}
+	prepare := func(id string) error {
+		return errOf(s.PrepareInstance(ctx, PrepareInstanceParams{SessionID: id, Agent: agent.Spec{Name: "x"}}))
+	}
+	writes := map[string]func(id string) error{
+		"put": put, "bind": bind, "prepare": prepare,
+		"rm file": func(id string) error {
+			return errOf(s.DeleteFiles(ctx, DeleteFilesParams{SessionID: id, Paths: []string{"plan.md"}}))
+		},
+		"snapshot": func(id string) error {
+			return errOf(s.SnapshotFiles(ctx, SnapshotFilesParams{SessionID: id, Dir: t.TempDir()}))
+		},
+		"unbind": func(id string) error {
+			return s.DeleteBinding(ctx, DeleteBindingParams{Target: Target{SessionID: id}, Agent: "x"})
+		},
+		"unarchive": func(id string) error { return errOf(s.UnarchiveSession(ctx, id)) },
+		"tool check": func(id string) error {
+			return errOf(s.CheckTool(ctx, CheckToolParams{SessionID: id, Step: "1", CallID: "1", Tool: "ls"}))
+		},
+		"rm task": func(id string) error {
+			return s.DeleteCronTask(ctx, must(s.ListCronTasks(ctx, ListCronTasksParams{SessionID: id}))(t).Tasks[0].ID)
+		},
+	}
+	for id := range writes {
+		say(t, s, id, "hello")
+		require.NoError(t, errors.Join(put(id), bind(id), prepare(id)))
+	}
+	say(t, s, "idle", "hello")
+	must(s.ArchiveSession(ctx, "unarchive"))(t)
+	must(s.AddCronTask(ctx, AddCronTaskParams{SessionID: "rm task", Expr: "@daily", Prompt: "report"}))(t)
+	clock.advance(2 * time.Hour)
+	for id, write := range writes {
+		require.NoError(t, write(id))
+	}
+	pruned := must(s.Prune(ctx, PruneParams{OlderThan: time.Hour}))(t)
+	assert.Equal(t, []string{"idle age"}, prunedIDs(pruned))
+	assert.Equal(t, clock.Now().Add(-time.Hour), pruned.Cutoff)
+}
+
+func randomContent(seed byte, size int64) io.Reader {
+	return io.LimitReader(rand.NewChaCha8([32]byte{seed}), size)
+}
+
+func TestPruneDeletesNothingForALimitThatIsOutOfReach(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	say(t, s, "source", strings.Repeat("inherited ", 100_000))
+	must(s.PutFile(ctx, PutFileParams{SessionID: "source", Path: "big", Content: randomContent(1, 2<<20)}))(t)
+	must(s.Fork(ctx, ForkParams{SourceID: "source", ID: "chat", Channel: "C"}))(t)
+	say(t, s, "small", "hello")
+
+	p := PruneParams{MaxBytes: 3 << 20}
+	pruned := must(s.Prune(ctx, p))(t)
+	assert.Empty(t, pruned.Sessions, "the fork needs all that its source has")
+	require.NotNil(t, pruned.OutOfReach)
+	require.Len(t, pruned.OutOfReach.Holders, 1)
+	holder := pruned.OutOfReach.Holders[0]
+	assert.Equal(t, "chat channel", holder.SessionID+" "+holder.SparedFor)
+	assert.InEpsilon(t, 2<<20+1_000_000, holder.Bytes, 0.02)
+
+	p.Force = true
+	pruned = must(s.Prune(ctx, p))(t)
+	assert.Equal(t, []string{"source size", "small size"}, prunedIDs(pruned))
+	assert.InEpsilon(t, pruned.BytesAfter, pruned.OutOfReach.LeastBytes, 0.02)
+}
+
+func TestADryRunListsWhatAPruneForSizeDeletes(t *testing.T) {
+	for seed := range uint64(3) {
+		s, clock := newStoreWithClock(t)
+		ctx, text, random := t.Context(), prose(), rand.New(rand.NewPCG(seed, 0))
+		for i := range 12 {
+			clock.advance(time.Minute)
+			id := fmt.Sprint(i)
+			if i > 0 && random.IntN(3) == 0 {
+				must(s.Fork(ctx, ForkParams{SourceID: fmt.Sprint(random.IntN(i)), ID: id}))(t)
+			}
+			say(t, s, id, text(random.IntN(60_000)), text(300))
+			must(s.PutFile(ctx, PutFileParams{SessionID: id, Path: "f", Content: randomContent(byte(random.IntN(8)), 200_000)}))(t)
+		}
+		require.NoError(t, s.UpdateSearchIndex(ctx))
+		p := PruneParams{MaxBytes: must(read(ctx, s, measureDatabase))(t).Total * 2 / 3, DryRun: true}
+		planned := must(s.Prune(ctx, p))(t)
+		p.DryRun = false
+		pruned := must(s.Prune(ctx, p))(t)
+		assert.NotEmpty(t, planned.Sessions)
+		assert.Equal(t, prunedIDs(planned), prunedIDs(pruned), "seed %d", seed)
+		assert.LessOrEqual(t, pruned.BytesAfter, p.MaxBytes)
 	}
 }

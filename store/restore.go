@@ -29,6 +29,8 @@ type Restored struct {
 	Replaced string `json:"replaced,omitempty"`
 	// OutdatedBindings counts the native sessions that will not be resumed.
 	OutdatedBindings int64 `json:"outdated_bindings"`
+	// RedactAgain says that the replaced database had a secret redacted which the backup may still hold.
+	RedactAgain bool `json:"redact_again,omitempty"`
 }
 
 // Restore makes a backup the database of a home, or of [DefaultHome] if that is
@@ -39,6 +41,7 @@ type Restored struct {
 // An agent may remember what the backup does not, so a binding stays resumable
 // only if the replaced database shows that its session has not changed since.
 // Running turns lose their leases, and every earlier feed position falls behind.
+// Run by root in another user's home, it leaves the files that user's.
 func Restore(ctx context.Context, dir string, p RestoreParams) (Restored, error) {
 	restored, err := restore(ctx, dir, p)
 	if err != nil {
@@ -63,7 +66,7 @@ func restore(ctx context.Context, dir string, p RestoreParams) (r Restored, err 
 	if err != nil {
 		return r, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(staging), sole.Release()) }()
+	defer func() { err = errors.Join(err, os.RemoveAll(staging), at.KeepOwner(), sole.Release()) }()
 	if err := os.RemoveAll(staging); err != nil { // as a crash left it
 		return r, err
 	}
@@ -71,9 +74,13 @@ func restore(ctx context.Context, dir string, p RestoreParams) (r Restored, err 
 		return r, err
 	}
 	// What cannot be read of the old database is not known, which is the safe side.
-	var old successor
+	var old replaced
 	_ = sole.Read(ctx, old.read)
 	if r, err = readyBackup(ctx, staging, p, old); err != nil {
+		return r, err
+	}
+	// Before the move as well as after it, so that no crash leaves a database that its owner cannot open.
+	if err := at.KeepOwner(); err != nil {
 		return r, err
 	}
 	keepAs := at.Path(home.BackupsDir, sqlite.TimedName("replaced", time.Now()))
@@ -97,7 +104,7 @@ func checkBackupFile(path string) (string, error) {
 }
 
 // readyBackup verifies the database in dir, and makes it fit to take over from old.
-func readyBackup(ctx context.Context, dir string, p RestoreParams, old successor) (r Restored, err error) {
+func readyBackup(ctx context.Context, dir string, p RestoreParams, old replaced) (r Restored, err error) {
 	s, err := Open(ctx, dir, Options{AllowNetworkFS: p.AllowNetworkFS})
 	if errors.Is(err, ErrVersion) {
 		return r, fault.Errorf(ErrVersion, "it is from a newer Stemma (upgrade this one)")
@@ -121,15 +128,20 @@ func readyBackup(ctx context.Context, dir string, p RestoreParams, old successor
 	if r.OutdatedBindings, err = write(ctx, s, old.outdateBindings); err != nil {
 		return r, err
 	}
+	if r.RedactAgain, err = read(ctx, s, old.redactedSince); err != nil {
+		return r, err
+	}
+	time.Sleep(feedWindowTime)
 	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error { return old.handOver(tx, p.Path) }); err != nil {
 		return r, err
 	}
 	return r, s.db.EmptyWAL(ctx, walPatience) // only the one file is moved
 }
 
-// successor is what is known of the database that a backup replaces.
-type successor struct {
+// replaced is what is known of the database that a backup replaces.
+type replaced struct {
 	newestEvent int64
+	redactions  int64 // the pk of the latest
 	backups     []string
 	bindings    map[string]bool // from selectBindingStates
 }
@@ -148,19 +160,30 @@ type bindingState struct {
 	State string // empty in the middle of a turn
 }
 
-func (old *successor) read(tx *sqlite.Tx) error {
+func (old *replaced) read(tx *sqlite.Tx) error {
 	var errEvents, errBackups error
-	old.newestEvent, errEvents = sqlite.Value[int64](tx, `SELECT max(pk) FROM events`)
+	old.newestEvent, errEvents = newestEvent(tx)
 	old.backups, errBackups = backupPaths(tx)
 	states, err := sqlite.Select[bindingState](tx, selectBindingStates)
 	old.bindings = map[string]bool{}
 	for _, b := range states {
 		old.bindings[b.State] = b.State != ""
 	}
-	return errors.Join(errEvents, errBackups, err)
+	var errRedactions error
+	old.redactions, errRedactions = latestRedaction(tx)
+	return errors.Join(errEvents, errBackups, errRedactions, err)
 }
 
-func (old *successor) outdateBindings(tx *sqlite.Tx) (count int64, _ error) {
+func latestRedaction(tx *sqlite.Tx) (int64, error) {
+	return sqlite.Value[int64](tx, `SELECT max(pk) FROM redactions`)
+}
+
+func (old *replaced) redactedSince(tx *sqlite.Tx) (bool, error) {
+	latest, err := latestRedaction(tx)
+	return latest < old.redactions, err
+}
+
+func (old *replaced) outdateBindings(tx *sqlite.Tx) (count int64, _ error) {
 	states, err := sqlite.Select[bindingState](tx, selectBindingStates)
 	if err != nil {
 		return 0, err
@@ -178,30 +201,50 @@ func (old *successor) outdateBindings(tx *sqlite.Tx) (count int64, _ error) {
 	return count, nil
 }
 
-// feedLeap is more events than the feed holds, and than are likely to have been lost with an unreadable database.
-const feedLeap = 1 << 30
+// A restore numbers the feed afresh, by the clock. No store writes as many as
+// positionsPerMilli, so the numbers are past all that a reader may hold, even from
+// a database that is lost. They stay exact in JSON, below 2^53, until 2095.
+const positionsPerMilli = 16 * eventTrimStep
+
+var (
+	positionEpoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	// feedWindowTime is how long the clock takes to pass the positions that a feed holds.
+	feedWindowTime = time.Duration(eventWindow/positionsPerMilli+2) * time.Millisecond
+)
+
+// feedLeap returns how far to move a backup's events, the latest of which is
+// newest, for every earlier position to fall behind.
+func (old *replaced) feedLeap(newest int64, now time.Time) int64 {
+	byClock := now.Sub(positionEpoch).Milliseconds() * positionsPerMilli
+	leap := max(byClock, max(old.newestEvent, newest)+eventWindow+3*eventTrimStep) - newest
+	return leap - leap%eventTrimStep
+}
 
 // handOver ends what was in progress at the time of the backup.
-func (old *successor) handOver(tx *sqlite.Tx, path string) error {
+func (old *replaced) handOver(tx *sqlite.Tx, path string) error {
 	if err := old.passOnBackups(tx); err != nil {
 		return err
 	}
 	if err := recordBackup(tx, EventBackupRestored, path); err != nil {
 		return err
 	}
+	newest, err := newestEvent(tx)
+	if err != nil {
+		return err
+	}
 	// Without the leap, a reader's position would come round again and mean other events.
-	leap := old.newestEvent - old.newestEvent%eventTrimStep + feedLeap
-	for _, step := range []struct {
+	leap := old.feedLeap(newest, tx.Now)
+	for _, change := range []struct {
 		query string
 		args  []any
 	}{
 		{`UPDATE events SET pk = -pk`, nil}, // so that no key is taken on the way
 		{`UPDATE events SET pk = ? - pk`, []any{leap}},
-		{`UPDATE turns SET lease_expires_at = min(lease_expires_at, ?) WHERE state = 'running'`, []any{tx.Now}},
+		{`UPDATE turns SET lease_expires_at = min(lease_expires_at, ?), leased_at = NULL WHERE state = 'running'`, []any{tx.Now}},
 		// A sweep would remove these directories, which may have come into use since.
 		{`DELETE FROM instances WHERE state <> 'ready'`, nil},
 	} {
-		if err := tx.Exec(step.query, step.args...); err != nil {
+		if err := tx.Exec(change.query, change.args...); err != nil {
 			return err
 		}
 	}
@@ -209,7 +252,7 @@ func (old *successor) handOver(tx *sqlite.Tx, path string) error {
 }
 
 // passOnBackups keeps the note of each backup that was taken after this one.
-func (old *successor) passOnBackups(tx *sqlite.Tx) error {
+func (old *replaced) passOnBackups(tx *sqlite.Tx) error {
 	known, err := backupPaths(tx)
 	for _, path := range old.backups {
 		if err == nil && !slices.Contains(known, path) {

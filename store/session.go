@@ -48,6 +48,9 @@ type Session struct {
 	// InheritedUsage was spent in another session: before the fork, or in the
 	// records that an imported transcript had copied.
 	InheritedUsage Usage `json:"inherited_usage"`
+
+	// Notices is set only by [Store.Fork]: what it did to cron tasks for their channels' sake.
+	Notices []string `json:"notices,omitempty"`
 }
 
 // Name is what to list the session by: its title, or else the start of its
@@ -167,7 +170,8 @@ func (s *Store) UpdateSession(ctx context.Context, p UpdateSessionParams) (Sessi
 }
 
 // ArchiveSession hides a session and its children from lists and stops their
-// cron tasks from firing. Their history and files stay; their instances are destroyed.
+// cron tasks from firing. Their history and files stay; their instances are destroyed,
+// once no running turn uses them.
 func (s *Store) ArchiveSession(ctx context.Context, id string) (Session, error) {
 	session, err := s.setArchived(ctx, id, true)
 	if err == nil {
@@ -203,9 +207,14 @@ func markArchived(tx *sqlite.Tx, session sessionRef, archived bool) error {
 		if err := condemnInstances(tx, session, "session archived"); err != nil {
 			return err
 		}
+	} else if err := reprieveInstances(tx, session); err != nil {
+		return err
 	}
 	changed, err := tx.Change(`UPDATE sessions SET archived_at = ? WHERE pk = ? AND (archived_at IS NULL) = ?`, at, session.PK, archived)
 	if err != nil || changed == 0 {
+		return err
+	}
+	if err := archiveCronTasks(tx, session, archived); err != nil {
 		return err
 	}
 	return record(tx, session, Event{Kind: kind})

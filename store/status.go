@@ -20,10 +20,14 @@ type Status struct {
 // Status is for monitoring. Its cost does not grow with the store.
 func (s *Store) Status(ctx context.Context) (Status, error) {
 	return read(ctx, s, func(tx *sqlite.Tx) (Status, error) {
+		held, _, err := turnLeases(tx, `true`)
+		if err != nil {
+			return Status{}, err
+		}
 		status, err := sqlite.Value[Status](tx, `
-			SELECT (SELECT count(*) FROM turns INDEXED BY turns_running WHERE state = 'running' AND lease_expires_at > ?1) AS running_turns,
-			       ?1 - min(?1, coalesce((SELECT min(wake_at) FROM cron_tasks WHERE has_agent = 0), ?1),
-			                    coalesce((SELECT min(wake_at) FROM cron_tasks WHERE has_agent = 1), ?1))                   AS fire_overdue`, tx.Now)
+			SELECT ?1 - min(?1, coalesce((SELECT min(wake_at) FROM cron_tasks WHERE has_agent = 0), ?1),
+			                    coalesce((SELECT min(wake_at) FROM cron_tasks WHERE has_agent = 1), ?1)) AS fire_overdue`, tx.Now)
+		status.RunningTurns = int64(len(held))
 		status.DatabaseBytes, status.WALBytes = home.FileSize(s.home.Database()), home.FileSize(s.home.Database()+"-wal")
 		return status, err
 	})

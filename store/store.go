@@ -79,6 +79,7 @@ func Open(ctx context.Context, dir string, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open store: %w", err)
 	}
+	s.keepOwner(ctx)
 	if settled {
 		return s, nil
 	}
@@ -86,6 +87,13 @@ func Open(ctx context.Context, dir string, opts Options) (*Store, error) {
 		s.logLeftover(ctx, err)
 	}
 	return s, nil
+}
+
+// keepOwner is for root at work in another user's home.
+func (s *Store) keepOwner(ctx context.Context) {
+	if err := s.home.KeepOwner(); err != nil {
+		s.log.WarnContext(ctx, "the home's owner may be unable to open it", "error", err)
+	}
 }
 
 // Close waits for the reads and writes that have started. The rest fail with [ErrClosed].

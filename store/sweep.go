@@ -19,6 +19,9 @@ func (s *Store) Sweep(ctx context.Context) error {
 		if err := expireTurns(tx); err != nil {
 			return err
 		}
+		if _, err := condemnUnusedInstances(tx); err != nil {
+			return err
+		}
 		if err := expireUploads(tx); err != nil {
 			return err
 		}

@@ -76,6 +76,9 @@ func (s *Store) CheckTool(ctx context.Context, p CheckToolParams) (ToolCheck, er
 		if err := insertToolCheck(tx, session, p, signature); err != nil {
 			return ToolCheck{}, err
 		}
+		if err := markUsed(tx, session.ID); err != nil {
+			return ToolCheck{}, err
+		}
 		return findToolCheck(tx, session.sessionRef, p.CallID)
 	})
 }
@@ -144,6 +147,9 @@ func (s *Store) SetToolResult(ctx context.Context, p SetToolResultParams) (ToolC
 		}
 		if err := tx.Exec(`UPDATE tool_checks SET result = ?, failed = ? WHERE session = ? AND call_id = ? AND duplicate_of IS NULL`,
 			p.Result, p.Failed, session.PK, p.CallID); err != nil {
+			return ToolCheck{}, err
+		}
+		if err := markUsed(tx, session.ID); err != nil {
 			return ToolCheck{}, err
 		}
 		return findToolCheck(tx, session.sessionRef, p.CallID)

@@ -140,7 +140,8 @@ func (s *Store) EndTurn(ctx context.Context, p EndTurnParams) (Turn, error) {
 	if err := p.check(); err != nil {
 		return Turn{}, err
 	}
-	return write(ctx, s, func(tx *sqlite.Tx) (Turn, error) {
+	var condemned bool
+	ended, err := write(ctx, s, func(tx *sqlite.Tx) (Turn, error) {
 		turn, err := findHeldTurn(tx, p.Token)
 		if err != nil || turn.Outcome != TurnRunning {
 			return turn.Turn, err
@@ -148,9 +149,16 @@ func (s *Store) EndTurn(ctx context.Context, p EndTurnParams) (Turn, error) {
 		if err := s.endTurn(tx, turn, p); err != nil {
 			return Turn{}, err
 		}
+		if condemned, err = condemnUnusedInstances(tx); err != nil {
+			return Turn{}, err
+		}
 		turn, err = turnByPK(tx, turn.PK)
 		return turn.Turn, err
 	})
+	if err == nil && condemned {
+		s.tidy(ctx)
+	}
+	return ended, err
 }
 
 func (s *Store) endTurn(tx *sqlite.Tx, turn turnRow, p EndTurnParams) error {
@@ -297,6 +305,7 @@ func (s *Store) ListTurns(ctx context.Context, p ListTurnsParams) (TurnPage, err
 
 type turnRow struct {
 	Turn
+	leaseStart
 	PK, Session  int64
 	Token        string
 	Lease        time.Duration
@@ -306,7 +315,8 @@ type turnRow struct {
 
 const selectTurns = `
 	SELECT t.pk, t.id, t.session, s.id AS session_id, t.scope, t.channel, t.message_id, t.fire_key, t.agent,
-	       t.state AS outcome, t.attempts, t.token, t.lease, t.lease_expires_at, t.prompt, t.base, t.start_seq,
+	       t.state AS outcome, t.attempts, t.token, t.lease, t.lease_expires_at, t.leased_at, t.leased_uptime,
+	       t.prompt, t.base, t.start_seq,
 	       (SELECT id FROM entries WHERE pk = t.prompt) AS prompt_id, t.reply, t.error,
 	       t.resume_mode, t.resume_reason, t.omitted, t.started_at, t.ended_at, t.stop_reason,` + failureColumns + `,` + leftOutColumns + `,
 	       t.input_tokens AS "usage.input_tokens", t.output_tokens AS "usage.output_tokens", t.cost / 1e9 AS "usage.cost_usd",

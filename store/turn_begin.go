@@ -84,7 +84,8 @@ type BegunTurn struct {
 
 // BeginTurn opens the channel, takes the session's lease and records the
 // prompt, in one commit. It waits behind earlier turns of the session, from any
-// process, in the order that they arrived.
+// process, in the order that they arrived, and stays with that session if the
+// channel moves meanwhile.
 //
 // A message that it has seen before is never in the history twice, and stays with
 // the session that first took it: see [Delivery].
@@ -125,36 +126,29 @@ func (s *Store) BeginTurn(ctx context.Context, p BeginTurnParams) (BegunTurn, er
 func (s *Store) awaitTurn(ctx context.Context, id string) error {
 	return s.db.Await(ctx, func() (bool, error) {
 		return read(ctx, s, func(tx *sqlite.Tx) (bool, error) {
-			return sqlite.Value[bool](tx, `SELECT NOT EXISTS (SELECT 1 FROM turns WHERE id = ? AND state = 'running' AND lease_expires_at > ?)`, id, tx.Now)
+			held, err := leaseIsHeld(tx, `t.session = (SELECT session FROM turns WHERE id = ?1) AND t.id = ?1`, id)
+			return !held, err
 		})
 	})
 }
 
 // tryTurn returns the zero BegunTurn if the caller must wait.
 func tryTurn(tx *sqlite.Tx, p BeginTurnParams, w *waiter) (BegunTurn, error) {
-	turn, seen, err := earlierTurn(tx, p)
+	turn, _, err := earlierTurn(tx, p)
 	if err != nil {
 		return BegunTurn{}, err
 	}
 	if turn.Outcome == TurnDone || turn.Outcome == TurnRunning && !turn.expired(tx.Now) {
 		return BegunTurn{Turn: turn.Turn, Delivery: Delivery(turn.Outcome)}, w.leave(tx)
 	}
-	var session sessionState
-	switch {
-	case seen:
-		session, err = findSession(tx, turn.SessionID)
-	case p.SessionID == "" && p.Channel == "":
-		session, err = insertSession(tx, p.Session)
-	default:
-		session, err = p.open(tx, p.Label, p.Session)
-	}
+	session, err := p.session(tx, &turn, w)
 	if err != nil {
 		return BegunTurn{}, err
 	}
 	if _, err := runningTurn(tx, &session); err != nil {
 		return BegunTurn{}, err
 	}
-	w.session = session.PK
+	w.session = session.sessionRef
 	switch blocked, err := w.blocked(tx); {
 	case err != nil:
 		return BegunTurn{}, err
@@ -167,6 +161,54 @@ func tryTurn(tx *sqlite.Tx, p BeginTurnParams, w *waiter) (BegunTurn, error) {
 		return BegunTurn{}, err
 	}
 	return takeTurn(tx, session, turn, p)
+}
+
+// session returns where a turn belongs. A message stays with the session that it
+// was sent to, even if its channel moves while it waits. A fire goes with its
+// task, so that the reply is in the history that answers the task's channel.
+func (p *BeginTurnParams) session(tx *sqlite.Tx, turn *turnRow, w *waiter) (sessionState, error) {
+	if moved, err := p.movedTaskSession(tx, turn); err != nil {
+		return sessionState{}, err
+	} else if moved != "" {
+		return findSession(tx, moved)
+	}
+	if turn.PK != 0 {
+		return findSession(tx, turn.SessionID)
+	}
+	if w.pk != 0 {
+		session, _, err := lookUpSession(tx, w.session.ID)
+		if err != nil || session.sessionRef == w.session {
+			return session, err
+		}
+		if p.Channel == "" {
+			return sessionState{}, errNoSession(w.session.ID)
+		}
+	}
+	if p.SessionID == "" && p.Channel == "" {
+		return insertSession(tx, p.Session)
+	}
+	return p.open(tx, p.Label, p.Session)
+}
+
+// movedTaskSession returns the session that a fire's task has gone to with its
+// channel, if it has. An attempt that failed in the old session then gives up the fire.
+func (p *BeginTurnParams) movedTaskSession(tx *sqlite.Tx, turn *turnRow) (string, error) {
+	if p.FireKey == "" {
+		return "", nil
+	}
+	owner, err := sqlite.Value[string](tx, `
+		SELECT s.id FROM cron_fires f
+		JOIN cron_tasks t    ON t.pk = f.task
+		JOIN cron_tags owner ON owner.task_id = t.id AND owner.key = 'sessionId'
+		JOIN sessions s      ON s.id = owner.value
+		JOIN channels c      ON c.scope = t.scope AND c.channel = t.channel AND c.session = s.pk
+		WHERE f.key = ? AND ? IN (f.session_id, s.id)`, p.FireKey, p.SessionID)
+	if err != nil || owner == "" || owner == cmp.Or(turn.SessionID, p.SessionID) {
+		return "", err
+	}
+	abandoned := turn.PK
+	*turn = turnRow{}
+	return owner, tx.Exec(`UPDATE turns SET fire_key = NULL WHERE pk = ?`, abandoned)
 }
 
 func earlierTurn(tx *sqlite.Tx, p BeginTurnParams) (turnRow, bool, error) {
@@ -205,10 +247,13 @@ func takeTurn(tx *sqlite.Tx, session sessionState, turn turnRow, p BeginTurnPara
 	}
 	lease := cmp.Or(p.Lease, DefaultLease)
 	if err := tx.Exec(`
-		UPDATE turns SET attempts = attempts + 1, token = ?, lease = ?, lease_expires_at = ?, prompt = ?, base = ?, start_seq = ?,
+		UPDATE turns SET attempts = attempts + 1, token = ?, lease = ?, prompt = ?, base = ?, start_seq = ?,
 			agent = coalesce(?, agent), ended_at = NULL, error = NULL, reply = NULL
 		WHERE pk = ?`,
-		begun.Token, int64(lease), tx.Now.Add(lease), turn.Prompt, sqlite.Null(turn.Base), session.Head.Seq, sqlite.Null(p.Agent), turn.PK); err != nil {
+		begun.Token, int64(lease), turn.Prompt, sqlite.Null(turn.Base), session.Head.Seq, sqlite.Null(p.Agent), turn.PK); err != nil {
+		return begun, err
+	}
+	if err := leaseTurn(tx, turn.PK, tx.Now.Add(lease)); err != nil {
 		return begun, err
 	}
 	if err := tx.Exec(`UPDATE sessions SET agent = ?1 WHERE pk = ?2 AND ?1 NOT IN ('', agent)`, p.Agent, session.PK); err != nil {
@@ -292,39 +337,4 @@ func earlierPrompt(tx *sqlite.Tx, pk int64, head node) (prompt node, inHistory b
 		return node{}, false, err
 	}
 	return prompt, false, nil
-}
-
-// waiterLife is how long a waiter whose process has died holds up those behind it.
-const waiterLife = 6 * time.Second
-
-// waiter is a place in the queue for a session's lease. With no pk, it is behind everyone.
-type waiter struct {
-	pk, session int64
-	renewAt     time.Time
-}
-
-func (w *waiter) blocked(tx *sqlite.Tx) (bool, error) {
-	return sqlite.Value[bool](tx, `
-		SELECT EXISTS (SELECT 1 FROM turns WHERE session = ?1 AND state = 'running' AND lease_expires_at > ?3)
-		    OR EXISTS (SELECT 1 FROM turn_waiters WHERE session = ?1 AND (?2 = 0 OR pk < ?2) AND expires_at > ?3)`,
-		w.session, w.pk, tx.Now)
-}
-
-// hold takes a place or keeps it, even if the channel has moved to another session.
-func (w *waiter) hold(tx *sqlite.Tx) (err error) {
-	w.renewAt = tx.Now.Add(waiterLife / 3)
-	w.pk, err = tx.Insert(`REPLACE INTO turn_waiters (pk, session, expires_at) VALUES (?, ?, ?)`, sqlite.Null(w.pk), w.session, tx.Now.Add(waiterLife))
-	return err
-}
-
-func (w *waiter) shouldTry(tx *sqlite.Tx) (bool, error) {
-	blocked, err := w.blocked(tx)
-	return !blocked || !tx.Now.Before(w.renewAt), err
-}
-
-func (w *waiter) leave(tx *sqlite.Tx) error {
-	if w.pk == 0 {
-		return nil
-	}
-	return tx.Exec(`DELETE FROM turn_waiters WHERE pk = ?`, w.pk)
 }

@@ -11,18 +11,6 @@ import (
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
-// DefaultLease is how long a turn holds its session without being renewed.
-const DefaultLease = time.Minute
-
-const maxLease = 24 * time.Hour
-
-func checkLeaseLength(lease time.Duration) error {
-	if lease < 0 || lease > maxLease {
-		return fault.Invalidf("lease %v is not from 0 to %v", lease, maxLease)
-	}
-	return nil
-}
-
 // RenewTurnParams extends a lease.
 type RenewTurnParams struct {
 	Token string
@@ -41,8 +29,13 @@ func (s *Store) RenewTurn(ctx context.Context, p RenewTurnParams) (Turn, error) 
 			return Turn{}, cmp.Or(err, errLeaseLost)
 		}
 		turn.LeaseExpiresAt = tx.Now.Add(cmp.Or(p.Lease, turn.Lease))
-		return turn.Turn, tx.Exec(`UPDATE turns SET lease_expires_at = ? WHERE pk = ?`, turn.LeaseExpiresAt, turn.PK)
+		return turn.Turn, leaseTurn(tx, turn.PK, turn.LeaseExpiresAt)
 	})
+}
+
+func leaseTurn(tx *sqlite.Tx, turn int64, until time.Time) error {
+	start := startLease(tx.Now)
+	return tx.Exec(`UPDATE turns SET lease_expires_at = ?, leased_at = ?, leased_uptime = ? WHERE pk = ?`, until, start.LeasedAt, int64(start.LeasedUptime), turn)
 }
 
 // KeepTurn renews the lease of a turn that the caller has begun until release is
@@ -94,7 +87,35 @@ func findHeldTurn(tx *sqlite.Tx, token string) (turnRow, error) {
 }
 
 func (t *turnRow) expired(now time.Time) bool {
-	return t.Outcome == TurnRunning && !now.Before(t.LeaseExpiresAt)
+	return t.Outcome == TurnRunning && t.over(t.LeaseExpiresAt, now)
+}
+
+// turnLease is the lease of a turn whose state is running.
+type turnLease struct {
+	leaseStart
+	PK, Session    int64
+	LeaseExpiresAt time.Time
+}
+
+// turnLeases sorts the running turns that match where into those that hold their leases, and those that have let them expire.
+func turnLeases(tx *sqlite.Tx, where string, args ...any) (held, expired []turnLease, _ error) {
+	leases, err := sqlite.Select[turnLease](tx, `
+		SELECT t.pk, t.session, t.lease_expires_at, t.leased_at, t.leased_uptime
+		FROM turns t INDEXED BY turns_running WHERE t.state = 'running' AND `+where, args...)
+	for _, l := range leases {
+		if l.over(l.LeaseExpiresAt, tx.Now) {
+			expired = append(expired, l)
+		} else {
+			held = append(held, l)
+		}
+	}
+	return held, expired, err
+}
+
+// leaseIsHeld reports whether a turn that matches where holds its lease.
+func leaseIsHeld(tx *sqlite.Tx, where string, args ...any) (bool, error) {
+	held, _, err := turnLeases(tx, where, args...)
+	return len(held) > 0, err
 }
 
 // findUnlocked is findSession for a write that a running turn fences.
@@ -152,22 +173,28 @@ func runningTurnBase(tx *sqlite.Tx, session sessionState) (base node, running bo
 // stays out even if the clock is set back.
 func interruptTurn(tx *sqlite.Tx, turn turnRow) error {
 	const reason = "its lease expired"
-	if err := tx.Exec(`UPDATE turns SET state = 'interrupted', token = NULL, ended_at = lease_expires_at, error = ? WHERE pk = ?`, reason, turn.PK); err != nil {
+	if err := tx.Exec(`UPDATE turns SET state = 'interrupted', token = NULL, ended_at = min(lease_expires_at, ?), error = ? WHERE pk = ?`, tx.Now, reason, turn.PK); err != nil {
+		return err
+	}
+	if _, err := condemnUnusedInstances(tx); err != nil {
 		return err
 	}
 	return recordTurn(tx, turn, EventTurnEnded, TurnInterrupted, reason)
 }
 
 func expireTurns(tx *sqlite.Tx) error {
-	turns, err := sqlite.Select[turnRow](tx, selectTurns+`
-		WHERE t.pk IN (SELECT pk FROM turns INDEXED BY turns_running WHERE state = 'running' AND lease_expires_at <= ?)`, tx.Now)
+	_, expired, err := turnLeases(tx, `true`)
 	if err != nil {
 		return err
 	}
-	for _, turn := range turns {
+	for _, lease := range expired {
+		turn, err := turnByPK(tx, lease.PK)
+		if err != nil {
+			return err
+		}
 		if err := interruptTurn(tx, turn); err != nil {
 			return err
 		}
 	}
-	return tx.Exec(`DELETE FROM turn_waiters WHERE expires_at <= ?`, tx.Now)
+	return expireWaiters(tx)
 }

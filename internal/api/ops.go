@@ -17,6 +17,7 @@ type pruneParams struct {
 	MaxBytes         int64   `json:"max_bytes,omitempty"`
 	ArchivedOnly     bool    `json:"archived_only,omitempty"`
 	DryRun           bool    `json:"dry_run,omitempty"`
+	Force            bool    `json:"force,omitempty"`
 }
 
 // opsRoutes has no restore, which needs the server to be stopped.
@@ -50,7 +51,7 @@ func (s *server) opsRoutes() {
 		func(ctx context.Context, in *struct{ Body pruneParams }) (store.Pruned, error) {
 			p := in.Body
 			return s.Store.Prune(ctx, store.PruneParams{
-				OlderThan: seconds(p.OlderThanSeconds), Keep: p.Keep, MaxBytes: p.MaxBytes, ArchivedOnly: p.ArchivedOnly, DryRun: p.DryRun,
+				OlderThan: seconds(p.OlderThanSeconds), Keep: p.Keep, MaxBytes: p.MaxBytes, ArchivedOnly: p.ArchivedOnly, DryRun: p.DryRun, Force: p.Force,
 			})
 		})
 	route(s, op{ID: "redact", Route: "POST /v1/redact", Summary: "Remove a secret from all history"},

@@ -70,6 +70,9 @@ any process has the home open.`,
 			if r.OutdatedBindings > 0 {
 				text += "\n" + textio.Count(r.OutdatedBindings, "native session", "native sessions") + " may be ahead of the backup, and will not be resumed."
 			}
+			if r.RedactAgain {
+				text += "\nThe backup is from before a redaction, so it may hold the secret: run stemma redact again."
+			}
 			return a.print(r, err, text)
 		},
 	}

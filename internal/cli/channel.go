@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store"
 )
 
@@ -59,8 +60,7 @@ func (a *app) channelSetCommand() *cobra.Command {
   stemma channel set C042 --label '#support'`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
 			p.Channel, p.SessionID = args[0], optionalArg(args, 1)
-			c, err := s.SetChannel(ctx, p)
-			return a.print(c, err, c.SessionID)
+			return a.printMovedChannel(s.SetChannel(ctx, p))
 		}),
 	}
 	scopeFlag(cmd, &p.Scope)
@@ -70,6 +70,16 @@ func (a *app) channelSetCommand() *cobra.Command {
 	return cmd
 }
 
+func (a *app) printMovedChannel(c store.Channel, err error) error {
+	if c.TasksMoved > 0 && !a.json {
+		a.notef("%s moved with the channel", textio.Count(c.TasksMoved, "cron task", "cron tasks"))
+	}
+	if c.TasksPaused > 0 && !a.json {
+		a.notef("%s paused in the session that the channel has left", textio.Count(c.TasksPaused, "cron task", "cron tasks"))
+	}
+	return a.print(c, err, c.SessionID)
+}
+
 func expectSessionFlag(cmd *cobra.Command, into **string) {
 	optionalFlag(cmd, into, "expect", "fail unless it points at this `session` (\"\" for no channel)")
 }
@@ -77,15 +87,17 @@ func expectSessionFlag(cmd *cobra.Command, into **string) {
 func (a *app) channelResetCommand() *cobra.Command {
 	var p store.ResetChannelParams
 	cmd := &cobra.Command{
-		Use:     "reset CHANNEL",
-		Short:   "Point a channel at a new, empty session, and print its id",
+		Use:   "reset CHANNEL",
+		Short: "Point a channel at a new, empty session, and print its id",
+		Long: `Point a channel at a new, empty session, and print its id. The old session stays.
+The cron tasks that deliver to the channel go with it, unless --cron says otherwise.`,
 		Example: `  stemma channel reset C042 --reason "the user sent /new"`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
 			p.Channel = args[0]
-			c, err := s.ResetChannel(ctx, p)
-			return a.print(c, err, c.SessionID)
+			return a.printMovedChannel(s.ResetChannel(ctx, p))
 		}),
 	}
+	cmd.Flags().StringVar((*string)(&p.Cron), "cron", string(store.ResetCronMove), "what to do with the tasks that deliver to the channel: move, keep or pause")
 	scopeFlag(cmd, &p.Scope)
 	expectSessionFlag(cmd, &p.ExpectSession)
 	reasonFlag(cmd, &p.Reason)

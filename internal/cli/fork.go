@@ -25,10 +25,16 @@ func (a *app) forkCommand() *cobra.Command {
 		Example: `  stemma fork harvest --id harvest-b
   stemma fork harvest --turn 3 --cron paused --channel C042`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
-			if p.SourceID = args[0]; cmd.Flags().Changed("turn") {
+			p.SourceID = args[0]
+			if cmd.Flags().Changed("turn") {
 				p.Turn = &turn
 			}
 			session, err := s.Fork(ctx, p)
+			if !a.json {
+				for _, notice := range session.Notices {
+					a.notef("%s", notice)
+				}
+			}
 			return a.print(session, err, session.ID)
 		}),
 	}

@@ -5,8 +5,9 @@ import (
 	"math"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/stemma-store/stemma/store"
 )
@@ -17,60 +18,55 @@ type Prune struct {
 	Keep         uint `toml:"keep"`
 	MaxSize      Size `toml:"max_size"`
 	ArchivedOnly bool `toml:"archived_only"`
+	Force        bool `toml:"force"`
 }
 
 // HasLimit reports whether there is anything to prune by.
-func (p Prune) HasLimit() bool { return p != Prune{ArchivedOnly: p.ArchivedOnly} }
+func (p Prune) HasLimit() bool { return p != Prune{ArchivedOnly: p.ArchivedOnly, Force: p.Force} }
 
 // Params returns the limits as the store takes them.
 func (p Prune) Params() store.PruneParams {
-	return store.PruneParams{OlderThan: time.Duration(p.OlderThan.nanoseconds), Keep: int(p.Keep), MaxBytes: p.MaxSize.bytes, ArchivedOnly: p.ArchivedOnly}
+	return store.PruneParams{
+		OlderThan: time.Duration(p.OlderThan.nanoseconds), Keep: int(p.Keep), MaxBytes: p.MaxSize.bytes, ArchivedOnly: p.ArchivedOnly, Force: p.Force,
+	}
 }
 
-// Age is a length of time with a unit, up to days and weeks.
+// Age is a length of time with a unit: Go's own, in which m is minutes, or one of longUnits.
 type Age struct{ nanoseconds int64 }
+
+const day = 24 * time.Hour
+
+var (
+	longUnits     = map[string]time.Duration{"d": day, "w": 7 * day, "mo": 30 * day, "y": 365 * day}
+	numberAndUnit = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([a-zA-Z]+)$`)
+)
 
 // UnmarshalText accepts an age above zero.
 func (a *Age) UnmarshalText(text []byte) error {
-	const day = float64(24 * time.Hour)
-	if a.nanoseconds = quantity(string(text), map[string]float64{"d": day, "w": 7 * day}); a.nanoseconds > 0 {
-		return nil
+	d, _ := time.ParseDuration(string(text)) // 0 for a long unit
+	if m := numberAndUnit.FindStringSubmatch(string(text)); m != nil && d == 0 {
+		n, _ := strconv.ParseFloat(m[1], 64) // the pattern has checked it
+		if age := n * float64(longUnits[m[2]]); age < math.MaxInt64 {
+			d = time.Duration(age)
+		}
 	}
-	if d, err := time.ParseDuration(string(text)); err == nil && d > 0 {
-		a.nanoseconds = int64(d)
-		return nil
+	if d <= 0 {
+		return fmt.Errorf(`%.64q is not an age such as "30m" (minutes), "12h", "90d", "8w", "6mo" or "1y"`, text)
 	}
-	return fmt.Errorf(`%.64q is not an age such as "12h", "90d" or "8w"`, text)
+	a.nanoseconds = int64(d)
+	return nil
 }
 
 // Size is a number of bytes with a unit. A bare number is refused, as one meant
 // as megabytes would have nearly everything deleted.
 type Size struct{ bytes int64 }
 
-var sizeUnits = map[string]float64{
-	"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12, "k": 1e3, "m": 1e6, "g": 1e9, "t": 1e12,
-	"kib": 1 << 10, "mib": 1 << 20, "gib": 1 << 30, "tib": 1 << 40,
-}
-
 // UnmarshalText accepts a size above zero.
 func (s *Size) UnmarshalText(text []byte) error {
-	if s.bytes = quantity(strings.ToLower(string(text)), sizeUnits); s.bytes == 0 {
+	n, err := humanize.ParseBytes(string(text))
+	if err != nil || n == 0 || n > math.MaxInt64 || !numberAndUnit.Match(text) {
 		return fmt.Errorf(`%.64q is not a size such as "500MB" or "2GiB"`, text)
 	}
+	s.bytes = int64(n)
 	return nil
-}
-
-var numberAndUnit = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([a-z]+)$`)
-
-// quantity returns 0 for anything but a number and one of the units.
-func quantity(text string, units map[string]float64) int64 {
-	m := numberAndUnit.FindStringSubmatch(text)
-	if m == nil {
-		return 0
-	}
-	n, err := strconv.ParseFloat(m[1], 64)
-	if n *= units[m[2]]; err != nil || n >= math.MaxInt64 {
-		return 0
-	}
-	return int64(n)
 }

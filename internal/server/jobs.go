@@ -51,5 +51,8 @@ func (s *server) prune(ctx context.Context) error {
 	if len(pruned.Sessions) > 0 {
 		s.Log.InfoContext(ctx, "pruned", "sessions", len(pruned.Sessions), "bytes", pruned.BytesAfter)
 	}
+	if out := pruned.OutOfReach; out != nil {
+		s.Log.WarnContext(ctx, "max_size is out of reach (stemma prune --dry-run says what holds the space)", "least_bytes", out.LeastBytes)
+	}
 	return err
 }

@@ -1,0 +1,9 @@
+package uptime
+
+import (
+	"time"
+
+	"golang.org/x/sys/windows"
+)
+
+func read() time.Duration { return windows.DurationSinceBoot() }
