@@ -9,7 +9,8 @@ CREATE TABLE sources (
     native_id TEXT    NOT NULL, -- the agent's id for the transcript; '' stands for all bundles
     format    TEXT    NOT NULL,
     path      TEXT    NOT NULL, -- the file that was last read; '' for a stream
-    stamp     TEXT    NOT NULL, -- its size and time then; '' if it must be read again
+    stamp     TEXT    NOT NULL, -- differs whenever the file does; '' if it must be read again
+    size      INTEGER NOT NULL, -- in bytes
     cursor    TEXT,             -- JSON: where the format's reader can go on; NULL to start over
     records   INTEGER NOT NULL, -- read so far
     entries   INTEGER NOT NULL, -- that those records made

@@ -18,17 +18,33 @@ type ImportParams struct {
 	Bundle *Bundle
 	// DryRun reports what would happen, and writes nothing.
 	DryRun bool
+	// KeepRemoved leaves out a session that was removed or cleared in this
+	// store, and the sub-agents of one. Otherwise the import brings it back.
+	KeepRemoved bool
+	// BranchChanges makes a branch, and no conflict, of a transcript that was
+	// rewritten or replaced since its last import.
+	BranchChanges bool
+	// Token is that of the turn that is running in the session, if there is one.
+	Token string
 }
 
 // Imported is what an import did to one session.
 type Imported struct {
+	// SessionID is the bundle's, unless its source is the transcript of turns
+	// that were run in another session of this store. It then goes into that one.
 	SessionID string
 	Created   bool
+	// Changed is set if the session is new, or differs in any way from before.
+	Changed bool
+	// Removed is set if the session was left out, by [ImportParams.KeepRemoved].
+	Removed bool
 	// Added counts the entries that are new, and Present those that were there already.
 	Added, Present int
+	// Records counts those of the [Source], with any that an earlier import had read.
+	Records int
 	// Files and CronTasks count those that were written.
 	Files, CronTasks int
-	// HeadKept is set if the session has gone its own way since it was last
+	// HeadKept is set if the session was rewound or has gone on since it was last
 	// imported, so that the new entries are on a branch beside its history.
 	HeadKept bool
 	// FilesKept names files that differ from the bundle's, and were left alone.
@@ -45,13 +61,13 @@ type Imported struct {
 // not continue it. The first entry's parent may be in the tree of the session's
 // source, which then shares its entries as with any fork.
 //
-// Until a bundle's Entries have ended, Import uses only its Children and its
-// Session's ID and SourceID, so a reader may fill in the rest as it goes.
+// Until a bundle's Entries have ended, Import uses only its Source and its
+// Session's ID, OwnerID and SourceID, so a reader may fill in the rest as it goes.
 func (s *Store) Import(ctx context.Context, p ImportParams) (_ []Imported, err error) {
 	if p.Bundle == nil {
 		return nil, fault.Invalidf("there is no bundle to import")
 	}
-	im := &importer{Store: s, dryRun: p.DryRun, ids: map[string]bool{}}
+	im := &importer{Store: s, ImportParams: p, dryRun: p.DryRun, ids: map[string]bool{}, room: budget{sliceEntries, sliceBytes}}
 	defer func() {
 		if err != nil {
 			im.abandon(ctx)
@@ -63,7 +79,7 @@ func (s *Store) Import(ctx context.Context, p ImportParams) (_ []Imported, err e
 	if err := im.prepare(ctx, p.Bundle, nil); err != nil {
 		return nil, err
 	}
-	if !p.DryRun && slices.ContainsFunc(im.sessions, (*sessionImport).changes) {
+	if !p.DryRun && slices.ContainsFunc(im.sessions, (*sessionImport).writes) {
 		if err := s.db.Write(ctx, im.publish); err != nil {
 			return nil, err
 		}
@@ -78,9 +94,11 @@ func (s *Store) Import(ctx context.Context, p ImportParams) (_ []Imported, err e
 // importer is one call of Import.
 type importer struct {
 	*Store
+	ImportParams
 	dryRun   bool
 	sessions []*sessionImport // each after its owner
 	ids      map[string]bool
+	room     budget // for entries that skip the stage, and are written in the last commit
 	stages   []int64
 	renewed  time.Time
 	upload   *upload // nil until there is a file
@@ -90,22 +108,41 @@ type importer struct {
 type sessionImport struct {
 	bundle *Bundle
 	Imported
-	owner *sessionImport
+	params *ImportParams
+	owner  *sessionImport
+	// The bundle's ids, copied before its reader can write to them.
+	id, ownerID, sourceID string
 
 	// The session as it was at the start. It has no PK if it is new.
 	state  sessionState
 	shape  treeShape
-	headID string
+	head   node
 	last   importRow
+	source sourceRow // with no PK if this source is new to the session
 
+	resumed bool // only the end of the source is read
 	matcher entryMatcher
+	held    []sourceEntry // new entries, so few that they need no stage
 	staged  stagedTree
-	files   []stagedFile
-	tasks   []CronTask // those that are new
+
+	// What else is to be written.
+	lastEnd  string // the entry at which the source ended before this import
+	newHead  string // an entry's id, or "" if the source does not move the head
+	newTitle *string
+	files    []stagedFile
+	tasks    []CronTask
 }
 
-func (si *sessionImport) changes() bool {
-	return si.Created || si.Added+si.Files+si.CronTasks > 0
+// hosted reports whether the bundle is the transcript of turns of another session.
+func (si *sessionImport) hosted() bool { return si.SessionID != si.id }
+
+// writes reports whether there is anything to commit. How far a source was read
+// is not worth waiting for a running turn.
+func (si *sessionImport) writes() bool {
+	if si.Removed {
+		return false
+	}
+	return si.Changed || si.state.Running == 0 && si.hasNewsOfSource()
 }
 
 // importRow is a row of imports.
@@ -115,18 +152,22 @@ type importRow struct {
 }
 
 func lastImport(tx *sqlite.Tx, session int64) (importRow, error) {
-	return sqlite.Value[importRow](tx, `SELECT format, head_id, header, task_ids FROM imports WHERE session = ?`, session)
+	return sqlite.Value[importRow](tx, `
+		SELECT format, head_id, header, task_ids,
+		       (SELECT id FROM entries WHERE pk = (SELECT max(last_copied) FROM branches WHERE session = ?1)) AS last_copied_id
+		FROM imports WHERE session = ?1`, session)
 }
 
 // prepare stages a session, and then its children.
 func (im *importer) prepare(ctx context.Context, bundle *Bundle, owner *sessionImport) error {
-	si := &sessionImport{bundle: bundle, owner: owner}
-	if si.SessionID = bundle.Session.ID; im.ids[si.SessionID] {
-		return fault.Conflictf("session %q is there twice", si.SessionID)
+	s := bundle.Session
+	si := &sessionImport{bundle: bundle, params: &im.ImportParams, owner: owner, id: s.ID, ownerID: s.OwnerID, sourceID: s.SourceID}
+	if im.ids[si.id] {
+		return fault.Conflictf("session %q is there twice", si.id)
 	}
-	im.ids[si.SessionID], im.sessions = true, append(im.sessions, si)
+	im.ids[si.id], im.sessions = true, append(im.sessions, si)
 	if err := im.prepareSession(ctx, si); err != nil {
-		return fmt.Errorf("session %.600q: %w", si.SessionID, err)
+		return fmt.Errorf("session %.600q: %w", si.id, err)
 	}
 	for _, child := range bundle.Children {
 		if err := im.prepare(ctx, child, si); err != nil {
@@ -137,16 +178,20 @@ func (im *importer) prepare(ctx context.Context, bundle *Bundle, owner *sessionI
 }
 
 func (im *importer) prepareSession(ctx context.Context, si *sessionImport) error {
-	if err := im.db.Read(ctx, si.load); err != nil {
+	if err := im.db.Read(ctx, si.load); err != nil || si.Removed {
 		return err
 	}
-	if err := im.stageEntries(ctx, si); err != nil {
+	if err := im.readSource(ctx, si); err != nil {
 		return err
 	}
 	if err := cmp.Or(si.bundle.check(), si.checkContinues()); err != nil {
 		return err
 	}
-	for _, f := range si.bundle.Files {
+	files, err := read(ctx, im.Store, si.filesToCompare)
+	if err != nil {
+		return err
+	}
+	for _, f := range files {
 		if err := im.stageFile(ctx, si, f); err != nil {
 			return fmt.Errorf("file %.600q: %w", f.Path, err)
 		}
@@ -155,6 +200,15 @@ func (im *importer) prepareSession(ctx context.Context, si *sessionImport) error
 }
 
 func (si *sessionImport) load(tx *sqlite.Tx) (err error) {
+	si.SessionID = si.id
+	if si.Removed, err = si.staysRemoved(tx); err != nil || si.Removed {
+		return err
+	}
+	if si.bundle.Source != nil {
+		if si.SessionID, err = sessionOfNative(tx, si.id); err != nil {
+			return err
+		}
+	}
 	var exists bool
 	if si.state, exists, err = lookUpSession(tx, si.SessionID); err != nil || !exists {
 		si.Created = true
@@ -166,14 +220,27 @@ func (si *sessionImport) load(tx *sqlite.Tx) (err error) {
 	if si.last, err = lastImport(tx, si.state.PK); err != nil {
 		return err
 	}
-	head, err := nodeAt(tx, si.state.Head)
-	if err != nil {
+	if si.head, err = nodeAt(tx, si.state.Head); err != nil {
 		return err
 	}
-	si.headID = head.ID
-	si.matcher, err = newEntryMatcher(tx, si.state.PK, si.last.HeadID)
-	si.matcher.unmetHead = head.ID
-	return err
+	return si.loadSource(tx)
+}
+
+// filesToCompare leaves out the files of a transcript that have the size and time that they were imported with.
+func (si *sessionImport) filesToCompare(tx *sqlite.Tx) (files []BundleFile, _ error) {
+	if si.bundle.Source == nil || si.Created {
+		return si.bundle.Files, nil
+	}
+	for _, f := range si.bundle.Files {
+		stored, err := sqlite.Value[File](tx, selectFiles+` AND f.path = ?`, si.state.PK, f.Path)
+		if err != nil {
+			return nil, err
+		}
+		if f.UpdatedAt.IsZero() || !stored.UpdatedAt.Equal(f.UpdatedAt) || stored.Size != f.Size {
+			files = append(files, f)
+		}
+	}
+	return files, nil
 }
 
 func (bundle *Bundle) description() CreateSessionParams {
@@ -191,7 +258,7 @@ func (bundle *Bundle) check() error {
 			return fmt.Errorf("cron task %.600q: %w", t.ID, err)
 		}
 	}
-	return cmp.Or(described.check(), checkName("source_id", bundle.Session.SourceID),
+	return cmp.Or(described.check(), checkName("source_id", bundle.Session.SourceID), checkName("chosen_model", bundle.Session.ChosenModel),
 		checkTime("created_at", bundle.Session.CreatedAt), checkTime("updated_at", bundle.Session.UpdatedAt),
 		checkName("fork entry_id", bundle.Fork.EntryID), checkTime("fork time", bundle.Fork.Time), checkText("fork reason", bundle.Fork.Reason),
 		checkName("origin format", bundle.Origin.Format), checkName("origin head_id", bundle.Origin.HeadID), checkJSON("origin header", bundle.Origin.Header))
@@ -211,14 +278,30 @@ const importAgain = "(to replace it, remove the session and import again)"
 // checkContinues refuses a bundle that has only the id in common with the
 // session, or has lost the end of what was imported before.
 func (si *sessionImport) checkContinues() error {
-	if si.Added > 0 && (si.matcher.stored && si.Present == 0 || si.matcher.awaited != "") {
+	m := &si.matcher
+	if si.Added == 0 || m.branches && si.source.HeadID != "" {
+		return nil
+	}
+	unrelated := m.stored && si.Present == 0 && !si.hosted()
+	if unrelated || m.awaited != "" {
 		return fault.Conflictf("it exists, with a history that this one does not continue %s", importAgain)
 	}
 	return nil
 }
 
-// plan decides which tasks are new.
+// plan decides what is to change besides entries and files.
 func (si *sessionImport) plan(tx *sqlite.Tx) error {
+	for _, step := range []func(*sqlite.Tx) error{si.planHead, si.planTitle, si.planTasks} {
+		if err := step(tx); err != nil {
+			return err
+		}
+	}
+	si.Changed = si.Created || si.Added+si.Files+si.CronTasks > 0 || si.newHead != "" || si.newTitle != nil
+	return nil
+}
+
+// planTasks decides which tasks are new.
+func (si *sessionImport) planTasks(tx *sqlite.Tx) error {
 	var before []string
 	if si.last.TaskIDs != nil {
 		if err := json.Unmarshal(si.last.TaskIDs, &before); err != nil {

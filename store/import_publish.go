@@ -19,10 +19,14 @@ func (im *importer) publish(tx *sqlite.Tx) error {
 		}
 	}
 	for _, si := range im.sessions {
-		if !si.changes() {
+		if !si.writes() {
 			continue
 		}
-		for _, step := range []func(*sqlite.Tx) error{si.claim, si.publishEntries, si.recordFork, si.publishFiles, si.describe, si.addTasks, si.recordImport} {
+		steps := []func(*sqlite.Tx) error{
+			si.claim, si.publishEntries, si.publishHead, si.countCalls, si.recordFork, si.publishFiles,
+			si.describe, si.publishTitle, si.addTasks, si.recordImport, si.recordSource,
+		}
+		for _, step := range steps {
 			if err := step(tx); err != nil {
 				return fmt.Errorf("session %q: %w", si.SessionID, err)
 			}
@@ -31,79 +35,78 @@ func (im *importer) publish(tx *sqlite.Tx) error {
 	return nil
 }
 
+var errImportOvertaken = fault.Busyf("it changed while it was being imported (import it again)")
+
 // claim creates the session, or checks that it is as the import found it.
 func (si *sessionImport) claim(tx *sqlite.Tx) error {
 	shape, err := shapeOf(tx, si.SessionID)
 	if err != nil || shape != si.shape {
-		return cmp.Or(err, fault.Busyf("it changed while it was being imported (import it again)"))
+		return cmp.Or(err, errImportOvertaken)
 	}
-	if !si.Created {
-		si.state, err = findUnlocked(tx, si.SessionID, "")
+	if removed, err := si.staysRemoved(tx); err != nil || removed {
+		return cmp.Or(err, errImportOvertaken)
+	}
+	if err := tx.Exec(`DELETE FROM removed_sources WHERE id = ?`, si.id); err != nil {
 		return err
 	}
-	p := si.bundle.description()
-	if si.owner != nil {
-		p.OwnerID = si.owner.SessionID
-	} else if p.OwnerID != "" {
-		// A sub-agent that comes without its owner stands alone.
-		if p.OwnerID, err = sqlite.Value[string](tx, `SELECT id FROM sessions WHERE id = ?`, p.OwnerID); err != nil {
-			return err
-		}
+	if si.Created {
+		return si.create(tx)
 	}
-	si.state, err = insertSession(tx, p)
+	token := ""
+	if si.owner == nil {
+		token = si.params.Token
+	}
+	si.state, err = findUnlocked(tx, si.SessionID, token)
 	return err
 }
 
-func (si *sessionImport) publishEntries(tx *sqlite.Tx) error {
-	if si.Added == 0 {
-		return nil
+func (si *sessionImport) create(tx *sqlite.Tx) (err error) {
+	if si.bundle.Source != nil {
+		// A turn may have taken this transcript for its own while it was being read.
+		if id, err := sessionOfNative(tx, si.id); err != nil || id != si.id {
+			return cmp.Or(err, errImportOvertaken)
+		}
 	}
-	t, session := &si.staged, &si.state
+	p := si.bundle.description()
+	if p.OwnerID, err = si.findOwner(tx, p.OwnerID); err != nil {
+		return err
+	}
+	if si.state, err = insertSession(tx, p); err != nil {
+		return err
+	}
+	s := si.bundle.Session
+	return tx.Exec(`UPDATE sessions SET created_at = coalesce(?, created_at), chosen_model = ?, title_from = ? WHERE pk = ?`,
+		s.CreatedAt, s.ChosenModel, si.titleFrom(), si.state.PK)
+}
+
+// findOwner returns "" for a sub-agent that comes without its owner, and so stands alone.
+func (si *sessionImport) findOwner(tx *sqlite.Tx, id string) (string, error) {
+	if si.owner != nil {
+		return si.owner.SessionID, nil
+	}
+	id, err := sessionOfNative(tx, id)
+	if err != nil {
+		return "", err
+	}
+	return sqlite.Value[string](tx, `SELECT id FROM sessions WHERE id = ?`, id)
+}
+
+func (si *sessionImport) publishEntries(tx *sqlite.Tx) error {
+	t, session := &si.staged, si.state.PK
+	if t.own == 0 {
+		*t = newStagedTree(session)
+		return t.insert(tx, si.sourceID, si.held)
+	}
 	if t.inherited != 0 {
 		// As in a fork, an empty branch keeps all that was inherited.
-		if _, err := insertBranch(tx, session.PK, 0, t.lastInherited); err != nil {
+		if _, err := insertBranch(tx, session, 0, t.lastInherited); err != nil {
 			return err
 		}
 		if err := publishStage(tx, t.inherited, 0); err != nil {
 			return err
 		}
 	}
-	if err := publishStage(tx, t.own, session.PK); err != nil {
-		return err
-	}
-	if si.bundle.Session.HeadID == "" {
-		return nil
-	}
-	head, err := findEntry(tx, session.sessionRef, si.bundle.Session.HeadID)
-	if err != nil {
-		return fmt.Errorf("head: %w", err)
-	}
-	return si.advanceHead(tx, head)
-}
-
-// advanceHead follows the source, unless that would set aside something said
-// in this store that the source does not know of.
-func (si *sessionImport) advanceHead(tx *sqlite.Tx, to node) error {
-	session := &si.state
-	firstSeq := session.Head.Seq + 1
-	continues, err := leadsTo(tx, session.Head, to.place)
-	if err != nil {
-		return err
-	}
-	known := si.headID == si.last.HeadID || si.matcher.unmetHead == ""
-	if si.HeadKept = !known && !continues; si.HeadKept || to.place == session.Head {
-		return nil
-	}
-	if !continues {
-		if err := recordRewind(tx, session.sessionRef, node{ID: si.headID}, to, "the imported source took another branch"); err != nil {
-			return err
-		}
-		firstSeq = 1
-	}
-	if err := moveHead(tx, session, to.place); err != nil {
-		return err
-	}
-	return recordAppend(tx, session.sessionRef, firstSeq, to.place)
+	return publishStage(tx, t.own, session)
 }
 
 // recordFork links a new session to its source, and to its forks that were imported before it.
@@ -112,6 +115,10 @@ func (si *sessionImport) recordFork(tx *sqlite.Tx) (err error) {
 		return nil
 	}
 	if id := si.bundle.Session.SourceID; id != "" && id != si.SessionID {
+		id, err := sessionOfNative(tx, id)
+		if err != nil {
+			return err
+		}
 		source, _, err := lookUpSession(tx, id)
 		if err != nil {
 			return err
@@ -179,7 +186,8 @@ func (si *sessionImport) addTasks(tx *sqlite.Tx) error {
 		if t.Once && !t.NextAt.IsZero() {
 			due = t.NextAt.Add(-t.delay())
 		}
-		if t.SessionID, t.Zone = si.SessionID, cmp.Or(t.Zone, "UTC"); taken {
+		t.SessionID, t.Zone = si.SessionID, cmp.Or(t.Zone, "UTC")
+		if taken {
 			t.ID, t.ClonedFrom = newID(), t.ID
 		}
 		if err := putCronTask(tx, t); err != nil {
@@ -193,27 +201,41 @@ func (si *sessionImport) addTasks(tx *sqlite.Tx) error {
 	return nil
 }
 
-// describe gives the session its source's times. One that has grown also takes
-// the source's model, and its title if it has none.
+// describe gives the session its source's time. One that has grown also takes the source's model.
 func (si *sessionImport) describe(tx *sqlite.Tx) error {
 	s := si.bundle.Session
 	if si.Created {
-		err := tx.Exec(`UPDATE sessions SET created_at = coalesce(?1, created_at), updated_at = coalesce(?2, ?1, updated_at), chosen_model = ?3 WHERE pk = ?4`,
-			s.CreatedAt, s.UpdatedAt, s.ChosenModel, si.state.PK)
+		err := tx.Exec(`UPDATE sessions SET updated_at = coalesce(?, ?, updated_at) WHERE pk = ?`, s.UpdatedAt, s.CreatedAt, si.state.PK)
 		return cmp.Or(err, markArchived(tx, si.state.sessionRef, s.Archived))
 	}
 	if si.Added == 0 || si.HeadKept {
 		return nil
 	}
-	err := tx.Exec(`UPDATE sessions SET title = iif(title = '', ?, title), cwd = iif(cwd = '', ?, cwd), updated_at = coalesce(?, updated_at) WHERE pk = ?`,
-		s.Title, s.CWD, s.UpdatedAt, si.state.PK)
+	if si.hosted() {
+		s.UpdatedAt = tx.Now // its other entries are dated by this store's clock
+	}
+	err := tx.Exec(`UPDATE sessions SET cwd = iif(cwd = '', ?, cwd), updated_at = coalesce(?, updated_at) WHERE pk = ?`, s.CWD, s.UpdatedAt, si.state.PK)
 	return cmp.Or(err, setModel(tx, si.state.PK, s.Model, s.Provider))
 }
 
+// recordImport keeps what an export needs. A session stays the work of this
+// store, whatever it gains from the transcripts of its own turns.
 func (si *sessionImport) recordImport(tx *sqlite.Tx) error {
+	if si.hosted() {
+		return nil
+	}
 	origin := si.last.Origin
 	if si.bundle.Origin.Format != "" && (si.Created || si.Added > 0) {
 		origin = si.bundle.Origin
+	}
+	switch {
+	case si.matcher.own.lastTurn != 0: // from an own turn on, the source's records are not all here
+		origin.HeadID = si.last.HeadID
+	case si.bundle.Source != nil && si.newHead != "":
+		origin.HeadID = si.newHead
+	}
+	if isRedacted(string(si.last.Header)) {
+		origin.Header = si.last.Header
 	}
 	ids := []string{}
 	for _, t := range si.tasks {

@@ -17,6 +17,13 @@ func forgetSources(tx *sqlite.Tx, session sessionRef) error {
 	return tx.Exec(`DELETE FROM sources WHERE session = ?`, session.PK)
 }
 
-func wasRemoved(tx *sqlite.Tx, id string) (bool, error) {
-	return sqlite.Value[bool](tx, `SELECT 1 FROM removed_sources WHERE id = ?`, id)
+// staysRemoved reports whether the import is to leave the session out.
+func (si *sessionImport) staysRemoved(tx *sqlite.Tx) (bool, error) {
+	if !si.params.KeepRemoved {
+		return false, nil
+	}
+	if si.owner != nil && si.owner.Removed {
+		return true, nil
+	}
+	return sqlite.Value[bool](tx, `SELECT 1 FROM removed_sources WHERE id IN (?, ?)`, si.id, si.ownerID)
 }

@@ -64,10 +64,9 @@ func (s *Store) ListSessions(ctx context.Context, p ListSessionsParams) (Session
 		if err != nil {
 			return SessionPage{}, err
 		}
-		rows, err := sqlite.Select[sessionRow](tx,
+		rows, next, err := selectPage(tx, size, func(r sessionRow) sessionKey { return sessionKey{r.UpdatedAt.UnixNano(), r.PK} },
 			selectSessions+` WHERE `+where+` (s.updated_at, s.pk) < (?, ?) ORDER BY s.updated_at DESC, s.pk DESC LIMIT ?`,
 			append(args, after.UpdatedAt, after.PK, size+1)...)
-		rows, next := cutPage(rows, size, func(r sessionRow) sessionKey { return sessionKey{r.UpdatedAt.UnixNano(), r.PK} })
 		page := SessionPage{Sessions: make([]Session, len(rows)), Next: next}
 		for i, row := range rows {
 			page.Sessions[i] = row.session()

@@ -16,30 +16,40 @@ import (
 type Source struct {
 	// Format is the name of the transcript's format.
 	Format string
-	// Path is the transcript's file, and Stamp is text that differs whenever the
-	// file does. If both are as at the last import, the entries are not read.
-	Path, Stamp string
+	// Path is the transcript's file, if it has one.
+	Path string
 	// InPlace is set if the agent changes a message after it has written it.
 	// Such a change becomes a branch.
 	InPlace bool
 	// Bind gives a new session a binding of its Agent to its id.
 	Bind bool
-	// Resume is offered the Cursor of the last import, and a way to ask whether
-	// an entry was read by then. It reports whether the bundle's Entries will
-	// start from there. If Resume is nil, the whole transcript is always read.
-	Resume func(cursor json.RawMessage, stored func(entryID string) bool) bool
+	// Resume, if set, is told where the last import of this Path ended, and given
+	// a way to ask whether an entry had been read by then. It reports whether
+	// the bundle's Entries will start from there.
+	Resume func(last SourcePosition, stored func(entryID string) bool) bool
 	// Call, if set, identifies the usage of the entry that was just yielded.
 	Call func() ModelCall
 
 	// The rest is used once the bundle's Entries have ended.
 
-	// Cursor is where a later reading can go on. It must hold no text of the conversation.
-	Cursor json.RawMessage
+	// End is where the reading ended.
+	End SourcePosition
 	// Records counts those that were read this time.
 	Records int
 	// PastTitles are all that the transcript has had. A session's title that is
 	// among them was not set in this store.
 	PastTitles []string
+}
+
+// SourcePosition is how far a transcript has been read. It is stored, and must
+// hold no text of the conversation.
+type SourcePosition struct {
+	// Stamp differs whenever the transcript does. It is empty if there is no telling.
+	Stamp string
+	// Size is the length of its file.
+	Size int64
+	// Cursor is what the format's reader needs to go on, or nil if it cannot.
+	Cursor json.RawMessage
 }
 
 // ModelCall identifies a call to a model, of which several transcripts may hold copies.
@@ -54,7 +64,7 @@ type ModelCall struct {
 type ImportedSource struct {
 	// SessionID is the session that it went into.
 	SessionID string
-	// Format, Path and Stamp are those of its [Source].
+	// Format, Path and Stamp are as its [Source] gave them.
 	Format, Path, Stamp string
 	// Records have been read from it, and have made Entries.
 	Records, Entries int

@@ -13,6 +13,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/format"
 	"github.com/stemma-store/stemma/store/transcript"
 )
 
@@ -25,7 +26,7 @@ func (s *server) transcriptRoutes() {
 
 type importInput struct {
 	Name           string `query:"name" doc:"The file's name, from which some agents take the session's id. Nothing on the server is read."`
-	Format         string `query:"format" doc:"claude, codex, pi, pigo, kandev, kimi, bundle or channels; detected by default."`
+	Format         string `query:"format" doc:"A format of docs/migrating.md, such as claude; detected by default."`
 	DryRun         bool   `query:"dry_run" doc:"Report what would happen, and write nothing."`
 	Strict         bool   `query:"strict" doc:"Refuse a session whose source is damaged."`
 	KeepCronActive bool   `query:"keep_cron_active" doc:"Let imported cron tasks fire; they arrive paused by default."`
@@ -49,7 +50,8 @@ func (in *importInput) Read(p []byte) (int, error) {
 	deadline := http.NewResponseController(in.w).SetReadDeadline
 	_ = deadline(time.Now().Add(stallTimeout)) // not every writer has one
 	n, err := in.r.Body.Read(p)
-	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
 	case tooLarge:
 		err = errImportTooLarge
 	case errors.Is(err, io.EOF):
@@ -78,29 +80,21 @@ func (s *server) importBody(ctx context.Context, in *importInput) (transcript.Im
 
 type exportInput struct {
 	SessionPath
-	Format    string `query:"format" doc:"bundle (the default), claude, codex, pi, pigo, kandev, kimi, markdown or html."`
+	Format    string `query:"format" doc:"A format of docs/migrating.md, such as claude, markdown or html; bundle by default."`
 	Effective bool   `query:"effective" doc:"Only what a model would be sent: the latest summary and what follows it."`
 	NativeID  string `query:"native_id" doc:"The session's id in an agent's transcript."`
 	CWD       string `query:"cwd" doc:"The session's directory in an agent's transcript. Nothing there is read."`
 }
 
-type download struct{ mediaType, extension string }
-
-var downloads = map[transcript.Format]download{
-	transcript.FormatBundle:   {"application/zip", ".stemma"},
-	transcript.FormatMarkdown: {"text/markdown; charset=utf-8", ".md"},
-	"md":                      {"text/markdown; charset=utf-8", ".md"},
-	transcript.FormatHTML:     {"text/html; charset=utf-8", ".html"},
-}
-
 func (s *server) exportSession(ctx context.Context, in *exportInput) (*huma.StreamResponse, error) {
 	opts := transcript.ExportOptions{Format: cmp.Or(transcript.Format(in.Format), transcript.FormatBundle), Effective: in.Effective, ID: in.NativeID, CWD: in.CWD}
-	kind := cmp.Or(downloads[opts.Format], download{"application/x-ndjson", ".jsonl"})
+	mediaType, extension := format.Lookup(format.Name(opts.Format)).FileType()
 	return &huma.StreamResponse{Body: func(hc huma.Context) {
 		w := &watchedWriter{ResponseWriter: hc.BodyWriter().(http.ResponseWriter)}
-		w.Header().Set("Content-Type", kind.mediaType)
-		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": in.ID + kind.extension}))
-		switch err := transcript.Export(ctx, s.Store, w, in.ID, opts); {
+		w.Header().Set("Content-Type", mediaType)
+		w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": in.ID + extension}))
+		err := transcript.Export(ctx, s.Store, w, in.ID, opts)
+		switch {
 		case err != nil && w.written:
 			s.abort(ctx, err)
 		case err != nil:

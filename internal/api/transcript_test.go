@@ -39,13 +39,13 @@ func TestImportAndExportRefusals(t *testing.T) {
 	_, err := ts.store.Append(t.Context(), store.AppendParams{SessionID: "team/a", Create: true, Entries: []store.Entry{store.UserMessage("mine")}})
 	require.NoError(t, err)
 	call[problem](ts, http.StatusConflict, "POST /v1/import", kandevHistory)
-	call[problem](ts, http.StatusBadRequest, "POST /v1/import?strict=true", `{"type":"user_message","session_id":"b"}`+"\n{torn")
+	call[problem](ts, http.StatusBadRequest, "POST /v1/import?strict=true", `{"type":"user_message","content":"hi","session_id":"b"}`+"\n{torn")
 	call[problem](ts, http.StatusBadRequest, "GET /v1/sessions/team%2Fa/export?format=pdf", "")
 
 	onHost := filepath.Join(t.TempDir(), "s.jsonl")
 	require.NoError(t, os.WriteFile(onHost, []byte(kandevHistory), 0o600))
 	assert.Contains(t, call[problem](ts, http.StatusBadRequest, "POST /v1/import?name="+filepath.ToSlash(onHost), "").Detail, "empty", "a name is not a path")
 
-	partly := call[transcript.ImportReport](ts, http.StatusOK, "POST /v1/import", kandevHistory+`{"type":"user_message","session_id":"b"}`)
+	partly := call[transcript.ImportReport](ts, http.StatusOK, "POST /v1/import", kandevHistory+`{"type":"user_message","content":"hi","session_id":"b"}`)
 	assert.Equal(t, transcript.ImportTally{Found: 2, Created: 1, Conflicts: 1}, partly.Sessions)
 }

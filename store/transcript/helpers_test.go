@@ -25,7 +25,12 @@ type host struct {
 
 func newHost(t testing.TB) host {
 	t.Helper()
-	st, err := store.Open(t.Context(), t.TempDir(), store.Options{SyncNormal: true})
+	return openHost(t, t.TempDir())
+}
+
+func openHost(t testing.TB, home string) host {
+	t.Helper()
+	st, err := store.Open(t.Context(), home, store.Options{SyncNormal: true})
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		checkup, err := st.Doctor(context.Background(), store.DoctorParams{})

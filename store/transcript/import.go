@@ -36,6 +36,11 @@ type ImportOptions struct {
 	Zone string
 	// Agent and Scope say whose a channel map is. Agent is required for one.
 	Agent, Scope string
+	// KeepRemoved leaves out the sessions that were removed or cleared in this
+	// store. Otherwise importing one's file brings it back.
+	KeepRemoved bool
+	// Token is that of the running turn, to import into a session that has one.
+	Token string
 	// Progress, if set, is told how many bytes of how many have been read. The total may grow.
 	Progress func(done, total int64)
 }
@@ -51,35 +56,89 @@ func Import(ctx context.Context, st *store.Store, paths []string, opts ImportOpt
 	if err != nil {
 		return im.report, err
 	}
-	volumes := map[string]*source{}
-	var sources []*source
-	for _, given := range paths {
-		abs, err := filepath.Abs(given)
-		if err != nil {
-			return im.report, err
-		}
-		// A transcript's sub-agents and files are beside or above it, so all of the volume is in reach.
-		volume := filepath.VolumeName(abs) + string(filepath.Separator)
-		if volumes[volume] == nil {
-			volumes[volume] = im.newSource(os.DirFS(volume), func(name string) string { return shorten(filepath.Join(volume, name)) })
-			sources = append(sources, volumes[volume])
-		}
-		im.find(volumes[volume], cmp.Or(filepath.ToSlash(strings.TrimPrefix(abs, volume)), "."))
-	}
-	for _, src := range sources {
-		if err := im.run(ctx, src); err != nil {
-			return im.report, err
-		}
+	if err := im.importPaths(ctx, paths, nil); err != nil {
+		return im.report, err
 	}
 	return im.finish()
 }
 
-// shorten names a file in or below the working directory as a person would.
-func shorten(abs string) string {
-	if wd, err := os.Getwd(); err == nil {
-		if rel, err := filepath.Rel(wd, abs); err == nil && filepath.IsLocal(rel) {
-			return rel
+// importPaths imports files and folders, and what has changed on account of the files in changed.
+func (im *importer) importPaths(ctx context.Context, paths, changed []string) error {
+	var volumes []*source
+	for i, given := range slices.Concat(paths, changed) {
+		abs, err := filepath.Abs(given)
+		if err != nil {
+			return err
 		}
+		// A transcript's sub-agents and files are beside or above it, so all of the volume is in reach.
+		root := filepath.VolumeName(abs) + string(filepath.Separator)
+		at := slices.IndexFunc(volumes, func(src *source) bool { return src.root == root })
+		if at < 0 {
+			at, volumes = len(volumes), append(volumes, im.newVolume(root))
+		}
+		src, name := volumes[at], cmp.Or(filepath.ToSlash(strings.TrimPrefix(abs, root)), ".")
+		if err := im.skipUnchanged(ctx, src, abs); err != nil {
+			return err
+		}
+		if i < len(paths) {
+			im.find(src, name)
+		} else {
+			src.FindChanged(name)
+		}
+	}
+	for _, src := range volumes {
+		if err := im.run(ctx, src); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (im *importer) newVolume(root string) *source {
+	wd, _ := os.Getwd() // without it, names stay absolute
+	src := im.newSource(os.DirFS(root), func(name string) string { return shorten(wd, filepath.Join(root, name)) })
+	src.root = root
+	return src
+}
+
+// skipUnchanged has the next search, of the path abs, report the files that are
+// as the last import left them, and not open them.
+func (im *importer) skipUnchanged(ctx context.Context, src *source, abs string) error {
+	if im.Strict {
+		return nil
+	}
+	known, err := im.st.ImportedSources(ctx, abs)
+	if err != nil {
+		return err
+	}
+	byPath := map[string][]store.ImportedSource{}
+	for _, k := range known {
+		byPath[k.Path] = append(byPath[k.Path], k)
+	}
+	src.Skip = func(name, stamp string) bool {
+		sessions := byPath[src.path(name)]
+		differs := func(k store.ImportedSource) bool {
+			return k.Stamp != stamp || im.Format != "" && im.Format != Format(k.Format)
+		}
+		if len(sessions) == 0 || slices.ContainsFunc(sessions, differs) {
+			return false
+		}
+		if !src.skipped[name] {
+			src.skipped[name] = true
+			for _, k := range sessions {
+				r := ImportResult{File: src.name(name), Format: Format(k.Format)}
+				im.addImported(r, store.Imported{SessionID: k.SessionID, Present: k.Entries, Records: k.Records})
+			}
+		}
+		return true
+	}
+	return nil
+}
+
+// shorten names a file in or below the working directory as a person would.
+func shorten(wd, abs string) string {
+	if rel, err := filepath.Rel(wd, abs); err == nil && filepath.IsLocal(rel) {
+		return rel
 	}
 	return abs
 }
@@ -135,12 +194,25 @@ type importer struct {
 	done, total int64
 	emptyMap    bool            // a channel map was read, and had no lines
 	imported    map[string]bool // session ids, which a dry run will not find in the store
+	titles      []format.LeafTitle
+	live        bool     // the files are being written
+	busy        []string // files of a live import that a running turn or another writer has held up
 }
 
 // source is a tree of files, and the way to name them to a person.
 type source struct {
 	*format.Input
-	name func(string) string
+	name    func(string) string
+	root    string // of the volume; empty for an archive or a stream, which will not be here again
+	skipped map[string]bool
+}
+
+// path returns the absolute path of a file, if it has one.
+func (src *source) path(name string) string {
+	if src.root == "" {
+		return ""
+	}
+	return filepath.Join(src.root, name)
 }
 
 func newImporter(st *store.Store, opts ImportOptions, maxUnpacked int64) (im *importer, err error) {
@@ -148,7 +220,7 @@ func newImporter(st *store.Store, opts ImportOptions, maxUnpacked int64) (im *im
 		ImportOptions: opts, st: st, maxUnpacked: maxUnpacked, imported: map[string]bool{},
 		report: ImportReport{DryRun: opts.DryRun, Results: []ImportResult{}, Problems: []ImportProblem{}},
 	}
-	if im.Format, err = opts.Format.oneOf(importFormats); err != nil {
+	if im.Format, err = opts.Format.oneOf(format.Format.Imports); err != nil {
 		return im, err
 	}
 	im.Zone = cmp.Or(opts.Zone, "UTC")
@@ -157,11 +229,15 @@ func newImporter(st *store.Store, opts ImportOptions, maxUnpacked int64) (im *im
 }
 
 func (im *importer) newSource(fsys fs.FS, name func(string) string) *source {
-	return &source{name: name, Input: &format.Input{FS: fsys, Format: format.Name(im.Format), Progress: func(n int) {
-		if im.done += int64(n); im.Progress != nil {
-			im.Progress(min(im.done, im.total), im.total)
-		}
-	}}}
+	in := &format.Input{FS: fsys, Format: format.Name(im.Format), Live: im.live, Progress: im.progress}
+	return &source{Input: in, name: name, skipped: map[string]bool{}}
+}
+
+func (im *importer) progress(bytes int) {
+	im.done += int64(bytes)
+	if im.Progress != nil {
+		im.Progress(min(im.done, im.total), im.total)
+	}
 }
 
 func (im *importer) find(src *source, name string) {
@@ -178,7 +254,8 @@ func (im *importer) run(ctx context.Context, src *source) error {
 		im.add(ImportResult{File: src.name(r.Path)}, inputError(r.Err))
 	}
 	counts := im.addProblems(src, src.Problems)
-	if im.report.add(counts); im.Strict && counts.Lost > 0 && im.firstErr == nil {
+	im.report.add(counts)
+	if im.Strict && counts.Lost > 0 && im.firstErr == nil {
 		i := slices.IndexFunc(src.List, func(p format.Problem) bool { return p.Kind == format.Lost })
 		im.firstErr, im.firstFailed = fault.Invalidf("%s", src.List[i].Message), src.name(src.List[i].File)
 	}
@@ -191,6 +268,9 @@ func (im *importer) run(ctx context.Context, src *source) error {
 				return err
 			}
 		}
+	}
+	if err := im.importTitles(ctx); err != nil {
+		return err
 	}
 	for _, name := range src.Archives {
 		if err := im.importArchive(ctx, src, name); err != nil {
@@ -213,7 +293,7 @@ func (im *importer) finish() (ImportReport, error) {
 		return r, fmt.Errorf("%d of %d were not imported; the first: %s: %w", bad, len(r.Results), im.firstFailed, im.firstErr)
 	case im.firstErr != nil:
 		return r, fmt.Errorf("%s: %w", im.firstFailed, im.firstErr)
-	case len(r.Results) == 0 && !im.emptyMap:
+	case len(r.Results)+r.Removed == 0 && !im.emptyMap:
 		return r, fault.Invalidf("found no session to import (give a transcript, a bundle, or an agent's home such as ~/.claude)")
 	}
 	return r, nil
@@ -254,9 +334,6 @@ func (im *importer) importArchive(ctx context.Context, outer *source, name strin
 		return im.run(ctx, src)
 	}
 	bundle, size, err := src.Bundle()
-	if err == nil && cmp.Or(im.Format, FormatBundle) != FormatBundle {
-		err = fault.Invalidf("this is a bundle, not %s", im.Format)
-	}
 	if err != nil {
 		im.add(ImportResult{File: file, Format: FormatBundle}, err)
 		return nil
@@ -272,12 +349,16 @@ func (im *importer) importArchive(ctx context.Context, outer *source, name strin
 		results = append(results, ImportResult{SessionID: s.Session.ID, File: file, Format: FormatBundle})
 	})
 	done, err := im.store(ctx, bundle)
+	if im.waits(outer.path(name), err) {
+		return nil
+	}
 	for i, r := range results {
-		if err == nil {
-			im.count(&r, done[i])
-			r.Records = r.Entries
+		if err != nil {
+			im.add(r, err)
+			continue
 		}
-		im.add(r, err)
+		done[i].Records = done[i].Added + done[i].Present
+		im.addImported(r, done[i])
 	}
 	return fatal(err)
 }
@@ -292,10 +373,21 @@ func walk(bundle *store.Bundle, visit func(*store.Bundle)) {
 
 // store tries again if another writer got in the way, such as the same import in another process.
 func (im *importer) store(ctx context.Context, bundle *store.Bundle) (done []store.Imported, err error) {
+	p := store.ImportParams{Bundle: bundle, DryRun: im.DryRun, KeepRemoved: im.KeepRemoved, BranchChanges: im.live, Token: im.Token}
 	for range 3 {
-		if done, err = im.st.Import(ctx, store.ImportParams{Bundle: bundle, DryRun: im.DryRun}); !errors.Is(err, store.ErrBusy) {
+		done, err = im.st.Import(ctx, p)
+		if !errors.Is(err, store.ErrBusy) {
 			break
 		}
 	}
 	return done, err
+}
+
+// waits reports whether a live import is to try a file again later, and not call it a failure.
+func (im *importer) waits(path string, err error) bool {
+	if !im.live || path == "" || !errors.Is(err, store.ErrBusy) {
+		return false
+	}
+	im.busy = append(im.busy, path)
+	return true
 }

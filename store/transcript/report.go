@@ -14,7 +14,7 @@ type ImportStatus string
 // The statuses.
 const (
 	ImportCreated   ImportStatus = "created"
-	ImportUpdated   ImportStatus = "updated" // it was there, and has grown
+	ImportUpdated   ImportStatus = "updated" // it was there, and has grown or changed
 	ImportUnchanged ImportStatus = "unchanged"
 	ImportConflict  ImportStatus = "conflict" // it is there with other content, and was left alone
 	ImportFailed    ImportStatus = "failed"   // nothing of it was imported
@@ -27,6 +27,8 @@ type ImportReport struct {
 	Sessions ImportTally `json:"sessions"`
 	// Channels counts the lines of channel maps.
 	Channels ImportTally `json:"channels,omitzero"`
+	// Removed counts the sessions that were left out, by [ImportOptions.KeepRemoved].
+	Removed int `json:"removed,omitempty"`
 	ImportCounts
 	Results  []ImportResult  `json:"results"`
 	Problems []ImportProblem `json:"problems"`
@@ -49,7 +51,18 @@ type ImportTally struct {
 
 func (t *ImportTally) add(s ImportStatus) {
 	t.Found++
-	*map[ImportStatus]*int{ImportCreated: &t.Created, ImportUpdated: &t.Updated, ImportUnchanged: &t.Unchanged, ImportConflict: &t.Conflicts, ImportFailed: &t.Failed}[s]++
+	switch s {
+	case ImportCreated:
+		t.Created++
+	case ImportUpdated:
+		t.Updated++
+	case ImportUnchanged:
+		t.Unchanged++
+	case ImportConflict:
+		t.Conflicts++
+	case ImportFailed:
+		t.Failed++
+	}
 }
 
 // ImportCounts says how much was read and written.
@@ -111,7 +124,8 @@ func (p ImportProblem) String() string {
 // add records a result, which err, if there is one, explains.
 func (im *importer) add(r ImportResult, err error) {
 	if err != nil {
-		if r.Status, r.Error = ImportFailed, err.Error(); errors.Is(err, store.ErrConflict) {
+		r.Status, r.Error = ImportFailed, err.Error()
+		if errors.Is(err, store.ErrConflict) {
 			r.Status = ImportConflict
 		}
 		if im.firstErr == nil {
@@ -135,23 +149,29 @@ func (im *importer) addProblems(src *source, problems format.Problems) ImportCou
 	return ImportCounts{Lost: problems.Count[format.Lost], Repaired: problems.Count[format.Repaired]}
 }
 
-// count fills in what the store did.
-func (im *importer) count(r *ImportResult, done store.Imported) {
+// addImported records a result, with what the store did.
+func (im *importer) addImported(r ImportResult, done store.Imported) {
+	if done.Removed {
+		im.report.Removed++
+		return
+	}
+	r.SessionID, r.Records = done.SessionID, done.Records
 	r.Entries, r.EntriesAdded, r.EntriesPresent = done.Added+done.Present, done.Added, done.Present
 	r.Files, r.CronTasks = done.Files, done.CronTasks
 	switch {
 	case done.Created:
 		r.Status = ImportCreated
-	case done.Added+done.Files+done.CronTasks > 0:
+	case done.Changed:
 		r.Status = ImportUpdated
 	default:
 		r.Status = ImportUnchanged
 	}
+	im.add(r, nil)
 	note := func(message string) {
 		im.report.Problems = append(im.report.Problems, ImportProblem{File: r.File, Kind: string(format.Note), Message: message})
 	}
 	if done.HeadKept {
-		note("session " + r.SessionID + " has gone on in this store too, so the new entries are on another branch (see stemma tree, and stemma rewind)")
+		note("session " + r.SessionID + " was rewound or has gone on in this store, so the new entries are on another branch (see stemma tree, and stemma rewind)")
 	}
 	for _, name := range done.FilesKept {
 		note("session " + r.SessionID + " keeps its own " + name + ", which differs from this one")
