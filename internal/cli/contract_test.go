@@ -19,10 +19,17 @@ func allCommands(cmd *cobra.Command) []*cobra.Command {
 	return commands
 }
 
+// releasedUsage has the commands whose arguments have become optional, as they were released.
+var releasedUsage = map[string]string{"stemma import": "import PATH..."}
+
 func TestCommandContract(t *testing.T) {
 	var facts []string
 	for _, cmd := range allCommands(new(app).root()) {
 		facts = append(facts, cmd.CommandPath()+strings.TrimPrefix(cmd.Use, cmd.Name()))
+		if narrower, ok := releasedUsage[cmd.CommandPath()]; ok {
+			assert.Equal(t, narrower, strings.NewReplacer("[", "", "]", "").Replace(cmd.Use), "it must take all that it took")
+			facts = append(facts, "stemma "+narrower)
+		}
 		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
 			fact := cmd.CommandPath() + " --" + f.Name
 			if f.Value.Type() != "bool" {
