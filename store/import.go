@@ -21,9 +21,10 @@ type ImportParams struct {
 	// KeepRemoved leaves out a session that was removed or cleared in this
 	// store, and the sub-agents of one. Otherwise the import brings it back.
 	KeepRemoved bool
-	// BranchChanges makes a branch, and no conflict, of a transcript that was
-	// rewritten or replaced since its last import.
-	BranchChanges bool
+	// Live says that the transcript is being followed as its agent writes it. If
+	// it was rewritten or replaced, that makes a branch and no conflict. If it is
+	// new and has no message yet, it is an [ErrBusy] while any turn is running.
+	Live bool
 	// Token is that of the turn that is running in the session, if there is one.
 	Token string
 }
@@ -120,10 +121,11 @@ type sessionImport struct {
 	last   importRow
 	source sourceRow // with no PK if this source is new to the session
 
-	resumed bool // only the end of the source is read
-	matcher entryMatcher
-	held    []sourceEntry // new entries, so few that they need no stage
-	staged  stagedTree
+	resumed     bool // only the end of the source is read
+	hasMessages bool // in what was read
+	matcher     entryMatcher
+	held        []sourceEntry // new entries, so few that they need no stage
+	staged      stagedTree
 
 	// What else is to be written.
 	lastEnd  string // the entry at which the source ended before this import

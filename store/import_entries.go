@@ -60,6 +60,7 @@ func (si *sessionImport) readSlices(send func([]sourceEntry) error) error {
 		if err := cmp.Or(checkID("id", e.ID), e.Validate()); err != nil {
 			return fmt.Errorf("entry %.600q: %w", e.ID, err)
 		}
+		si.hasMessages = si.hasMessages || e.isMessage()
 		next := sourceEntry{Entry: e}
 		if source != nil && source.Call != nil && e.Usage != (Usage{}) {
 			next.call = source.Call()

@@ -29,28 +29,21 @@ func (si *sessionImport) planHead(tx *sqlite.Tx) error {
 
 // publishHead moves the head to the end of the source, unless that would undo what was done in this store.
 func (si *sessionImport) publishHead(tx *sqlite.Tx) error {
-	session := &si.state
-	to := si.head
-	if si.newHead != "" {
-		var err error
-		if to, err = findEntry(tx, session.sessionRef, si.newHead); err != nil {
-			return fmt.Errorf("head: %w", err)
-		}
-	}
-	binding, err := si.bindingToKeep(tx)
-	if err != nil {
-		return err
-	}
-	if to.place != session.Head {
-		if err := si.advanceHead(tx, to); err != nil {
-			return err
-		}
-	}
-	if binding == nil || si.HeadKept {
+	if si.newHead == "" {
 		return nil
 	}
-	_, err = setBinding(tx, *binding)
-	return err
+	to, err := findEntry(tx, si.state.sessionRef, si.newHead)
+	if err != nil {
+		return fmt.Errorf("head: %w", err)
+	}
+	from := si.state.Head
+	if to.place == from {
+		return nil
+	}
+	if err := si.advanceHead(tx, to); err != nil || si.state.Head == from {
+		return err
+	}
+	return si.advanceBinding(tx, from)
 }
 
 func (si *sessionImport) advanceHead(tx *sqlite.Tx, to node) error {
@@ -102,27 +95,32 @@ func (si *sessionImport) followsSource(tx *sqlite.Tx, to node, continues bool) (
 	return si.head.PK > last.PK, err
 }
 
-// bindingToKeep returns the binding to set once the head has moved: one to the
-// source itself, which has seen all that it brings. It is nil if there is none,
-// or if it was outdated already.
-func (si *sessionImport) bindingToKeep(tx *sqlite.Tx) (*SetBindingParams, error) {
-	if si.bundle.Source == nil {
-		return nil, nil
+// advanceBinding keeps a binding to the source current, if it was so at the old
+// head: that native session has seen all that it brings.
+func (si *sessionImport) advanceBinding(tx *sqlite.Tx, oldHead place) error {
+	if si.Created || si.bundle.Source == nil {
+		return nil
 	}
-	p := &SetBindingParams{Target: Target{SessionID: si.SessionID}, NativeID: si.id}
-	if si.Created && si.bundle.Source.Bind {
-		p.Agent, p.CWD, p.Reason = si.bundle.Session.Agent, si.bundle.Session.CWD, "imported from "+si.bundle.Source.Format
-		return p, checkID("agent", p.Agent)
+	before, err := lastSpoken(tx, oldHead)
+	if err != nil {
+		return err
 	}
-	if si.newHead == "" {
-		return nil, nil
+	now, err := lastSpoken(tx, si.state.Head)
+	if err != nil {
+		return err
 	}
-	bindings, err := loadBindings(tx, si.state)
-	for _, b := range bindings {
-		if b.NativeID == si.id && b.Outdated == "" {
-			p.Agent = b.Agent
-			return p, err
-		}
+	return tx.Exec(`UPDATE bindings SET seen = ? WHERE session = ? AND native_id = ? AND seen IS ?`,
+		sqlite.Null(now), si.state.PK, si.id, sqlite.Null(before))
+}
+
+// bind lets the agent that wrote a new session resume it.
+func (si *sessionImport) bind(tx *sqlite.Tx) error {
+	source, s := si.bundle.Source, si.bundle.Session
+	if !si.Created || source == nil || !source.Bind || s.Agent == "" {
+		return nil
 	}
-	return nil, err
+	_, err := setBinding(tx, SetBindingParams{
+		Target: Target{SessionID: si.SessionID}, Agent: s.Agent, NativeID: si.id, CWD: s.CWD, Reason: "imported from " + source.Format,
+	})
+	return err
 }

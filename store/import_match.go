@@ -62,7 +62,7 @@ func (si *sessionImport) newMatcher(tx *sqlite.Tx) (m entryMatcher, err error) {
 		m.prefix = si.id + "/"
 	}
 	m.awaited, m.findsCalls = si.source.HeadID, si.source.PK == 0
-	m.byRecord, m.branches = !source.InPlace, source.InPlace || si.params.BranchChanges
+	m.byRecord, m.branches = !source.InPlace, source.InPlace || si.params.Live
 	if m.hasAliases, err = sqlite.Value[bool](tx, `SELECT 1 FROM source_aliases WHERE source = ?`, m.source); err != nil {
 		return m, err
 	}

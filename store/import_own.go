@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -44,6 +45,27 @@ func sessionOfNative(tx *sqlite.Tx, id string) (string, error) {
 	native, err := sqlite.Value[nativeSession](tx, selectNative+`
 		AND NOT EXISTS (SELECT 1 FROM sessions WHERE id = ?1) ORDER BY n.started_at DESC LIMIT 1`, id)
 	return cmp.Or(native.SessionID, id), err
+}
+
+// checkNotOwn refuses to make a session of a transcript that a turn has taken
+// for its own since the import began, or may be about to.
+func (si *sessionImport) checkNotOwn(tx *sqlite.Tx) error {
+	if si.bundle.Source == nil {
+		return nil
+	}
+	id, err := sessionOfNative(tx, si.id)
+	if err != nil || id != si.id {
+		return cmp.Or(err, errImportOvertaken)
+	}
+	if si.hasMessages || !si.params.Live {
+		return nil
+	}
+	// An agent may start its file before it tells the turn its id, but not write the prompt there.
+	running, err := sqlite.Value[bool](tx, `SELECT 1 FROM turns WHERE state = 'running' AND lease_expires_at > ?`, tx.Now)
+	if running {
+		return fault.Busyf("it has no message yet, and may be the transcript of a running turn")
+	}
+	return err
 }
 
 // ownTurns recognises a session's own turns in the transcript of one of its native sessions.

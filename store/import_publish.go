@@ -23,7 +23,7 @@ func (im *importer) publish(tx *sqlite.Tx) error {
 			continue
 		}
 		steps := []func(*sqlite.Tx) error{
-			si.claim, si.publishEntries, si.publishHead, si.countCalls, si.recordFork, si.publishFiles,
+			si.claim, si.publishEntries, si.publishHead, si.bind, si.countCalls, si.recordFork, si.publishFiles,
 			si.describe, si.publishTitle, si.addTasks, si.recordImport, si.recordSource,
 		}
 		for _, step := range steps {
@@ -61,11 +61,8 @@ func (si *sessionImport) claim(tx *sqlite.Tx) error {
 }
 
 func (si *sessionImport) create(tx *sqlite.Tx) (err error) {
-	if si.bundle.Source != nil {
-		// A turn may have taken this transcript for its own while it was being read.
-		if id, err := sessionOfNative(tx, si.id); err != nil || id != si.id {
-			return cmp.Or(err, errImportOvertaken)
-		}
+	if err := si.checkNotOwn(tx); err != nil {
+		return err
 	}
 	p := si.bundle.description()
 	if p.OwnerID, err = si.findOwner(tx, p.OwnerID); err != nil {

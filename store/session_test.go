@@ -25,6 +25,31 @@ func listedIDs(t *testing.T, s *Store, p ListSessionsParams) []string {
 	}
 }
 
+func TestAnUntitledSessionIsNamedByItsFirstPrompt(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	name := func(id string) string { return must(s.Session(ctx, id))(t).Name() }
+	start := add(t, s, "a", AgentMessage("hello"), UserMessage(" "))
+	assert.Empty(t, name("a"))
+
+	add(t, s, "a", UserMessage("\n  When is\n\thigh tide?"), UserMessage("second"))
+	must(s.Fork(ctx, ForkParams{SourceID: "a", ID: "fork"}))(t)
+	add(t, s, "fork", UserMessage("third"))
+	must(s.Fork(ctx, ForkParams{SourceID: "fork", ID: "far"}))(t)
+	require.NoError(t, s.DeleteSession(ctx, DeleteSessionParams{SessionID: "fork"}))
+	add(t, s, "far", UserMessage("fourth"))
+	assert.Equal(t, []string{"When is high tide?", "When is high tide?"}, []string{name("a"), name("far")})
+	assert.Empty(t, must(s.Session(ctx, "a"))(t).Title)
+
+	must(s.Rewind(ctx, RewindParams{SessionID: "a", EntryID: start[0].ID}))(t)
+	assert.Empty(t, name("a"))
+	add(t, s, "a", UserMessage(strings.Repeat("潮", 500)))
+	assert.Equal(t, strings.Repeat("潮", 100), name("a"))
+
+	titled := must(s.UpdateSession(ctx, UpdateSessionParams{SessionID: "a", Title: new("Tides")}))(t)
+	assert.Equal(t, []string{"Tides", ""}, []string{titled.Name(), titled.FirstPrompt})
+	assert.Empty(t, must(s.ClearSession(ctx, ClearSessionParams{SessionID: "far"}))(t).Name())
+}
+
 func TestSessionRoundTrip(t *testing.T) {
 	s, clock := newStoreWithClock(t)
 	created := must(s.CreateSession(t.Context(), CreateSessionParams{

@@ -107,7 +107,8 @@ func (im *importer) skipUnchanged(ctx context.Context, src *source, abs string) 
 	if im.Strict {
 		return nil
 	}
-	known, err := im.st.ImportedSources(ctx, abs)
+	// A transcript's sub-agents are in a folder that has its name, less the extension.
+	known, err := im.st.ImportedSources(ctx, strings.TrimSuffix(abs, filepath.Ext(abs)))
 	if err != nil {
 		return err
 	}
@@ -373,7 +374,7 @@ func walk(bundle *store.Bundle, visit func(*store.Bundle)) {
 
 // store tries again if another writer got in the way, such as the same import in another process.
 func (im *importer) store(ctx context.Context, bundle *store.Bundle) (done []store.Imported, err error) {
-	p := store.ImportParams{Bundle: bundle, DryRun: im.DryRun, KeepRemoved: im.KeepRemoved, BranchChanges: im.live, Token: im.Token}
+	p := store.ImportParams{Bundle: bundle, DryRun: im.DryRun, KeepRemoved: im.KeepRemoved, Live: im.live, Token: im.Token}
 	for range 3 {
 		done, err = im.st.Import(ctx, p)
 		if !errors.Is(err, store.ErrBusy) {

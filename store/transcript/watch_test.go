@@ -76,8 +76,13 @@ func TestWatchFollowsFilesAsTheyAreWritten(t *testing.T) {
 	f.write(reply[50:])
 	w.await(f.id, exchanges("a", "b"))
 
-	w.await(newClaudeFile(t, filepath.Join(dir, "new", "project"), 2).turns("c").id, exchanges("c"))
-	assert.Equal(t, 6, h.count("entries"))
+	fresh := newClaudeFile(t, filepath.Join(dir, "new", "project"), 2)
+	first := fresh.record("user", `"content":"c"`)
+	fresh.write(first[:50])
+	w.await(f.turns("d").id, exchanges("a", "b", "d"))
+	fresh.write(first[50:])
+	w.await(fresh.id, []string{"c"})
+	assert.Equal(t, 7, h.count("entries"))
 }
 
 func TestWatchLosesNothingToAFileThatIsCutReplacedOrSwept(t *testing.T) {
@@ -133,9 +138,15 @@ func TestWatchWaitsForARunningTurn(t *testing.T) {
 	h, dir := newHost(t), t.TempDir()
 	w, f := h.watch(dir), newClaudeFile(t, dir, 1)
 	f.now = time.Now
-	turn := h.beginTurn("s", f.id, "a")
+	turn, err := h.BeginTurn(h.ctx, store.BeginTurnParams{Session: store.CreateSessionParams{ID: "s"}, Agent: "claude", Prompt: "a"})
+	require.NoError(t, err)
+	other := newClaudeFile(t, dir, 2)
+
+	f.title("") // before the turn knows its native id
+	w.await(other.turns("x").id, exchanges("x"))
+	require.NoError(t, h.RecordNativeID(h.ctx, turn.Token, f.id))
 	f.turns("a")
-	w.await(newClaudeFile(t, dir, 2).turns("other").id, exchanges("other"))
+	w.await(other.turns("y").id, exchanges("x", "y"))
 	h.endTurn(turn, "a")
 	f.turns("b")
 	w.await("s", exchanges("a", "b"))
