@@ -22,8 +22,7 @@ func eachResumer(t *testing.T, test func(*testing.T, *host)) {
 		case "claude", "codex":
 			h.KeepTranscripts()
 		case "command":
-			h.ContinueCommand = slices.Concat(h.Command, []string{"--continue", "{session}"})
-			h.Command = append(h.Command, "--new", "{session}")
+			h.TakeSessionIDs()
 		}
 		test(t, h)
 	}, "claude", "codex", "opencode", "command")

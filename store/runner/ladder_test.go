@@ -1,7 +1,6 @@
 package runner_test
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -57,8 +56,7 @@ func TestAFailureKeepsTheBinding(t *testing.T) {
 func TestASessionThatNeverGotTheConversationIsNotResumed(t *testing.T) {
 	h := newHost(t, "command", "claude")
 	h.run(runner.Params{Target: general, Agent: "claude", Prompt: "#a"})
-	h.ContinueCommand = slices.Concat(h.Command, []string{"--continue", "{session}"})
-	h.Command = append(h.Command, "--new", "{session}")
+	h.TakeSessionIDs()
 	h.Env["FAKE_BROKEN"] = "cannot start"
 	_, err := h.runner.Run(t.Context(), runner.Params{Target: general, Agent: "command", Prompt: "#b"})
 	require.ErrorContains(t, err, "cannot start")
@@ -72,8 +70,7 @@ func TestASessionThatNeverGotTheConversationIsNotResumed(t *testing.T) {
 
 func TestAFirstTurnThatNeverReachedTheAgentLeavesNoBinding(t *testing.T) {
 	h := newHost(t, "command")
-	h.ContinueCommand = slices.Concat(h.Command, []string{"--continue", "{session}"})
-	h.Command = append(h.Command, "--new", "{session}")
+	h.TakeSessionIDs()
 	h.Env["FAKE_BROKEN"] = "cannot start"
 	_, err := h.runner.Run(t.Context(), runner.Params{Target: general, Prompt: "#a"})
 	require.ErrorContains(t, err, "cannot start")

@@ -93,6 +93,12 @@ func (f *Fake) KeepTranscripts() {
 	f.Layout = agent.Layout{SessionDir: "{home}/.fake", HomeEnv: map[string]string{"FAKE_HOME": "{home}/.fake"}}
 }
 
+// TakeSessionIDs gives the command fake a continue_command.
+func (f *Fake) TakeSessionIDs() {
+	f.ContinueCommand = slices.Concat(f.Command, []string{"--continue", "{session}"})
+	f.Command = append(f.Command, "--new", "{session}")
+}
+
 // Log returns, in order, each start with its arguments and each ACP message received.
 func (f *Fake) Log() []string {
 	data, _ := os.ReadFile(filepath.Join(f.dir, "log"))
