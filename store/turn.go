@@ -149,7 +149,8 @@ func (s *Store) EndTurn(ctx context.Context, p EndTurnParams) (Turn, error) {
 		if err := s.endTurn(tx, turn, p); err != nil {
 			return Turn{}, err
 		}
-		if condemned, err = condemnUnusedInstances(tx); err != nil {
+		condemned, err = condemnUnusedInstances(tx)
+		if err != nil {
 			return Turn{}, err
 		}
 		turn, err = turnByPK(tx, turn.PK)

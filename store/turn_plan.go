@@ -60,20 +60,24 @@ func (s *Store) planResume(tx *sqlite.Tx, p PlanResumeParams) (plan ResumePlan, 
 	if err != nil {
 		return plan, err
 	}
-	if plan.Unanswered, plan.FailedBefore, err = latestFailures(tx, session, p.Agent.Name); err != nil {
+	plan.Unanswered, plan.FailedBefore, err = latestFailures(tx, session, p.Agent.Name)
+	if err != nil {
 		return plan, err
 	}
 	b, _, err := lookUpBinding(tx, session, p.Agent.Name)
 	if err != nil {
 		return plan, err
 	}
-	if plan.Missed, facts.CanCatchUp, err = missedPrompts(tx, session, b, p.PromptID); err != nil {
+	plan.Missed, facts.CanCatchUp, err = missedPrompts(tx, session, b, p.PromptID)
+	if err != nil {
 		return plan, err
 	}
-	if facts.InstanceGone, err = s.instanceGone(tx, session, b, p.Agent); err != nil {
+	facts.InstanceGone, err = s.instanceGone(tx, session, b, p.Agent)
+	if err != nil {
 		return plan, err
 	}
-	if plan.Evidence, plan.Instructions, err = s.loadEvidence(tx, session, p.Agent.Name); err != nil {
+	plan.Evidence, plan.Instructions, err = s.loadEvidence(tx, session, p.Agent.Name)
+	if err != nil {
 		return plan, err
 	}
 	facts.Agent, facts.Rebuilds = p.Agent.Name, p.Agent.Rebuilds()

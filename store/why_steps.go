@@ -364,7 +364,8 @@ func (b *storyBuilder) addFires(session sessionState) error {
 // sentence ends a clause with its reason, if it has one, kept short and on one line.
 func sentence(clause, reason string) string {
 	reason, cut := textio.Cut(reason, 400)
-	switch reason = strings.Join(strings.Fields(reason), " "); {
+	reason = strings.Join(strings.Fields(reason), " ")
+	switch {
 	case reason == "":
 		return clause + "."
 	case cut:

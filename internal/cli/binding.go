@@ -70,7 +70,8 @@ func (a *app) bindingsCommand() *cobra.Command {
 		Example: `  stemma bindings harvest
   stemma bindings --channel C042 --agent claude`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
-			if target.SessionID = optionalArg(args, 0); agent != "" {
+			target.SessionID = optionalArg(args, 0)
+			if agent != "" {
 				b, err := s.Binding(ctx, target, agent)
 				return a.print(b, err, b.NativeID)
 			}

@@ -38,10 +38,12 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
   stemma run --agent claude --channel C042 --message-id m1 "When do we pick?"
   git diff | stemma run --continue --output-format stream-json`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
-			if p.OnEvent, err = a.turnPrinter(format); err != nil {
+			p.OnEvent, err = a.turnPrinter(format)
+			if err != nil {
 				return err
 			}
-			if p.Prompt, err = a.textArg(args, 0, "PROMPT"); err != nil {
+			p.Prompt, err = a.textArg(args, 0, "PROMPT")
+			if err != nil {
 				return err
 			}
 			return a.run(ctx, s, p)

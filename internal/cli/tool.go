@@ -19,7 +19,8 @@ duplicate in the same step should not: check it again to get the first one's
 result. Repeats across steps run, with reminders, until the twelfth says to stop.`,
 		Example: `  stemma tool check harvest weather '{"day":"friday"}' --step 1 --call-id c1`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
-			if p.Arguments, err = a.textArg([]string{optionalArg(args, 2)}, 0, "ARGUMENTS"); err != nil {
+			p.Arguments, err = a.textArg([]string{optionalArg(args, 2)}, 0, "ARGUMENTS")
+			if err != nil {
 				return err
 			}
 			p.SessionID, p.Tool = args[0], args[1]
@@ -42,7 +43,8 @@ func (a *app) toolResultCommand() *cobra.Command {
 		Short:   "Keep a tool call's result for its duplicates, and print it with any reminder",
 		Example: `  stemma tool result harvest "Dry until Sunday." --call-id c1`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
-			if p.Result, err = a.textArg(args, 1, "RESULT"); err != nil {
+			p.Result, err = a.textArg(args, 1, "RESULT")
+			if err != nil {
 				return err
 			}
 			p.SessionID = args[0]

@@ -37,7 +37,8 @@ the turn is yours to take again.`,
 			if len(args) == 2 || len(args) == 1 && p.Channel == "" {
 				p.SessionID, args = args[0], args[1:]
 			}
-			if p.Prompt, err = a.textArg(args, 0, "PROMPT"); err != nil {
+			p.Prompt, err = a.textArg(args, 0, "PROMPT")
+			if err != nil {
 				return err
 			}
 			t, err := s.BeginTurn(ctx, p)
@@ -81,7 +82,8 @@ func (a *app) turnEndCommand() *cobra.Command {
 		Example: `  stemma turn end "$token" --reply "On Friday."
   stemma turn end "$token" --error "429 from the model" --failure rate_limited --retry-after 30s`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
-			if p.Reply, err = a.textArg([]string{p.Reply}, 0, "--reply"); err != nil {
+			p.Reply, err = a.textArg([]string{p.Reply}, 0, "--reply")
+			if err != nil {
 				return err
 			}
 			p.Token = args[0]

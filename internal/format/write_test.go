@@ -95,3 +95,95 @@ func TestWriteChainsClaudeRecords(t *testing.T) {
 	}
 	assert.Equal(t, []string{"user", "assistant", "user", "assistant"}, types)
 }
+
+func withPayload(e store.Entry, payload string) store.Entry {
+	e.Payload = json.RawMessage(payload)
+	return e
+}
+
+func rebuild(t *testing.T, name Name, entries ...store.Entry) (string, store.LeftOut) {
+	var b bytes.Buffer
+	leftOut, err := Rebuild(&b, name, Header{ID: UUID("s")}, history(entries...))
+	require.NoError(t, err)
+	return b.String(), leftOut
+}
+
+func TestAnImageGoesFromAnyRecordToEitherAgent(t *testing.T) {
+	const (
+		anthropic = `{"type":"image","source":{"type":"base64","media_type":"image/png","data":"UExVTQ=="}}`
+		openAI    = `{"type":"input_image","image_url":"data:image/png;base64,UExVTQ=="}`
+	)
+	prompt, call, result := store.UserMessage("Look."), store.ToolCall("a", "read", ""), store.ToolResult("a", "", "[image]")
+	for source, entries := range map[string][]store.Entry{
+		"Claude's block":  {prompt, call, withPayload(result, `{"type":"tool_result","tool_use_id":"a","content":[`+anthropic+`]}`)},
+		"Claude's prompt": {withPayload(prompt, `{"type":"user","message":{"content":[{"type":"text","text":"Look."},`+anthropic+`]}}`)},
+		"Claude's record of two results": {prompt, call, store.ToolCall("b", "sh", ""), result, withPayload(store.ToolResult("b", "", "B"),
+			`{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"a","content":[`+anthropic+`]},{"type":"tool_result","tool_use_id":"b","content":"B"}]}}`)},
+		"Codex's output": {prompt, call, withPayload(result, `{"type":"response_item","payload":{"type":"function_call_output","call_id":"a","output":[`+openAI+`]}}`)},
+		"pi's prompt":    {withPayload(prompt, `{"type":"message","message":{"content":[{"type":"image","mimeType":"image/png","data":"UExVTQ=="}]}}`)},
+		"a host's list":  {withPayload(store.UserMessage(""), `[{"type":"image_url","image_url":{"url":"data:image/png;base64,UExVTQ=="}}]`)},
+	} {
+		for name, want := range map[Name]string{Claude: anthropic, Codex: openAI} {
+			written, leftOut := rebuild(t, name, entries...)
+			assert.Equal(t, 1, strings.Count(written, want), "%s to %s: %s", source, name, written)
+			assert.NotContains(t, written, "[image]")
+			assert.NotContains(t, written, `"text":""`)
+			assert.Zero(t, leftOut, "%s to %s", source, name)
+		}
+	}
+}
+
+func TestWhatCannotBeCarriedIsCounted(t *testing.T) {
+	for name, images := range map[Name]int64{Claude: 2, Codex: 3} {
+		written, leftOut := rebuild(t, name,
+			withPayload(store.UserMessage("[image]"), `[{"type":"image","source":{"type":"url","url":"https://example.com/a.png"}}]`),
+			withPayload(store.UserMessage("Read it."), `[{"type":"document","source":{"type":"base64","media_type":"application/pdf","data":"UERG"}}]`),
+			withPayload(store.Entry{Type: store.EntryThinking}, `{"type":"response_item","payload":{"type":"reasoning","encrypted_content":"SEALED"}}`),
+			withPayload(store.Entry{Type: store.EntryThinking, Content: "Hm."}, `{"type":"thinking","thinking":"Hm.","signature":"SEALED"}`),
+			store.ToolResult("orphan", "", "lost"),
+			store.ToolCall("a", "read", ""), store.ToolResult("a", "", "[image]"), // stored without its payload
+		)
+		assert.Equal(t, store.LeftOut{Images: images, Thinking: 2, ToolCalls: 1}, leftOut, name)
+		assert.NotContains(t, written, "SEALED")
+	}
+}
+
+func TestCodexGetsItsOwnItemsBack(t *testing.T) {
+	item := func(e store.Entry, payload string) store.Entry {
+		return withPayload(e, `{"type":"response_item","payload":`+payload+`}`)
+	}
+	written, _ := rebuild(t, Codex, store.UserMessage("Go."),
+		item(other("developer", "old rules"), `{"type":"message","role":"developer","content":[{"type":"input_text","text":"old rules"}]}`),
+		item(store.AgentMessage("On it."), `{"type":"message","id":"msg_1","role":"assistant","phase":"commentary","content":[{"type":"output_text","text":"On it.\u0000"}]}`),
+		item(store.ToolCall("", "web_search", "{}"), `{"type":"web_search_call","id":"ws_1","action":{"query":"plums"}}`),
+		item(store.ToolCall("c 1", "spawn_agent", "{}"), `{"type":"function_call","id":"fc_1","name":"spawn_agent","namespace":"agents","arguments":"{}","call_id":"c 1"}`),
+		item(store.ToolCall("c2", "apply_patch", "diff"), `{"type":"custom_tool_call","name":"apply_patch","input":"diff","call_id":"c2"}`),
+		item(store.ToolResult("c 1", "", ""), `{"type":"function_call_output","call_id":"c 1","output":""}`),
+		item(other("user", "<subagent_notification>"), `{"type":"message","role":"user","content":[{"type":"input_text","text":"<subagent_notification>"}]}`),
+	)
+	var items []json.RawMessage
+	for line := range strings.Lines(written) {
+		var l struct{ Payload json.RawMessage }
+		require.NoError(t, json.Unmarshal([]byte(line), &l))
+		items = append(items, l.Payload)
+	}
+	assert.JSONEq(t, `[
+		{"type":"message","role":"assistant","phase":"commentary","content":[{"type":"output_text","text":"On it."}]},
+		{"type":"web_search_call","action":{"query":"plums"}},
+		{"type":"function_call","name":"spawn_agent","namespace":"agents","arguments":"{}","call_id":"c_1"},
+		{"type":"custom_tool_call","name":"apply_patch","input":"diff","call_id":"c2"},
+		{"type":"function_call_output","call_id":"c_1","output":"`+noOutput+`"},
+		{"type":"custom_tool_call_output","call_id":"c2","output":"`+noResult+`"},
+		{"type":"message","role":"user","content":[{"type":"input_text","text":"<subagent_notification>"}]}]`, string(marshal(items[2:])))
+}
+
+func TestALargeUsageIsKeptWhereClaudeCodeDoesNotLook(t *testing.T) {
+	reply := store.AgentMessage("Done.")
+	reply.Usage.CacheReadTokens = 1_089_000
+	var b bytes.Buffer
+	require.NoError(t, Write(&b, Claude, Header{ID: UUID("s")}, history(store.UserMessage("Go."), reply)))
+	var last claudeRecord
+	require.NoError(t, json.Unmarshal(bytes.Split(b.Bytes(), []byte("\n"))[1], &last))
+	assert.Zero(t, last.Message.Usage)
+	assert.EqualValues(t, 1_089_000, new(claudeReader).count(&last).CacheReadTokens)
+}

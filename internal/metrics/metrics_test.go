@@ -51,6 +51,7 @@ func TestMetrics(t *testing.T) {
 	require.NoError(t, m.CatchUp(ctx, served))
 	end(store.EndTurnParams{ResumeMode: store.ResumeInjected})
 	end(store.EndTurnParams{Error: "private"})
+	end(store.EndTurnParams{Failure: store.FailureRateLimited, ResumeMode: store.ResumeNative})
 	session, err := served.CreateSession(ctx, store.CreateSessionParams{})
 	require.NoError(t, err)
 	_, err = other.AddCronTask(ctx, store.AddCronTaskParams{SessionID: session.ID, Expr: "0 9 * * *", Prompt: "private"})
@@ -70,6 +71,9 @@ func TestMetrics(t *testing.T) {
 		`stemma_turns_total{outcome="done",resume_mode="new"} 0`, // it ended before the server began
 		`stemma_turns_total{outcome="done",resume_mode="injected"} 1`,
 		`stemma_turns_total{outcome="failed",resume_mode="none"} 1`,
+		`stemma_turn_failures_total{failure="agent_failed"} 1`,
+		`stemma_turn_failures_total{failure="rate_limited"} 1`,
+		`stemma_turn_failures_total{failure="auth_expired"} 0`,
 		`stemma_running_turns 1`,
 		`stemma_fires_total{state="done"} 1`,
 		`stemma_fire_lag_seconds_sum 42`,

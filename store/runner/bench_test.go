@@ -1,14 +1,18 @@
 package runner_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stemma-store/stemma/internal/resume"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/agent"
 	"github.com/stemma-store/stemma/store/runner"
@@ -68,4 +72,41 @@ func benchmarkTurn(b *testing.B, entries int, mode store.ResumeMode) {
 		require.Equal(b, mode, result.ResumeMode)
 	}
 	b.ReportMetric(float64(turning)/float64(appending), "appends/turn")
+}
+
+// BenchmarkEvidence reports how much more a native turn costs Stemma when the
+// history and the agent's transcript are a thousand times as long. It times the
+// parts that read them, the plan and the next mark, for both sizes in one loop.
+func BenchmarkEvidence(b *testing.B) {
+	ctx := b.Context()
+	s, err := store.Open(ctx, b.TempDir(), store.Options{UserHome: b.TempDir()})
+	require.NoError(b, err)
+	defer s.Close()
+	spec, _ := agent.Preset("claude")
+
+	sizes := []int{100, 100_000}
+	for _, entries := range sizes {
+		id, path := fmt.Sprint(entries), filepath.Join(b.TempDir(), "transcript.jsonl")
+		_, err := s.Append(ctx, store.AppendParams{SessionID: id, Create: true, Entries: slices.Repeat([]store.Entry{store.UserMessage("hello")}, entries)})
+		require.NoError(b, err)
+		require.NoError(b, os.WriteFile(path, bytes.Repeat(fmt.Appendf(nil, "{%1000s}\n", ""), entries), 0o600))
+		mark, err := resume.MarkEnd(path)
+		require.NoError(b, err)
+		_, err = s.SetBinding(ctx, store.SetBindingParams{Target: store.Target{SessionID: id}, Agent: spec.Name, NativeID: id, Evidence: store.Evidence(mark)})
+		require.NoError(b, err)
+	}
+
+	var took [2]time.Duration
+	for b.Loop() {
+		for i, entries := range sizes {
+			start := time.Now()
+			plan, planErr := s.PlanResume(ctx, store.PlanResumeParams{SessionID: fmt.Sprint(entries), Agent: spec})
+			_, markErr := resume.MarkEnd(plan.Evidence.Path)
+			took[i] += time.Since(start)
+			require.NoError(b, errors.Join(planErr, markErr))
+			require.Equal(b, store.ResumeNative, plan.Modes[0])
+		}
+	}
+	b.ReportMetric(float64(took[1])/float64(took[0]), "long/short")
+	b.ReportMetric(float64(took[1].Microseconds())/float64(b.N), "µs/check")
 }

@@ -54,7 +54,8 @@ func (h cronHost) await(n int, kind store.EventKind) (items []store.FeedItem) {
 	defer cancel()
 	for item, err := range h.FollowFeed(ctx, store.FeedParams{After: store.FeedOldest}) {
 		require.NoError(h.t, err)
-		if items = append(items, item); item.Event.Kind == kind {
+		items = append(items, item)
+		if item.Event.Kind == kind {
 			if n--; n == 0 {
 				break
 			}

@@ -27,12 +27,14 @@ func (t *turn) prepare(ctx context.Context) (err error) {
 	if err := driver.Check(t.spec); err != nil {
 		return err
 	}
-	if t.session, err = s.Session(ctx, t.begun.SessionID); err != nil {
+	t.session, err = s.Session(ctx, t.begun.SessionID)
+	if err != nil {
 		return err
 	}
 	t.prompt = store.Entry{ID: t.begun.PromptID, Content: t.params.Prompt}
 	if t.begun.Delivery == store.DeliveryInterrupted { // the prompt that was recorded stands
-		if t.prompt, err = s.Entry(ctx, t.begun.SessionID, t.begun.PromptID); err != nil {
+		t.prompt, err = s.Entry(ctx, t.begun.SessionID, t.begun.PromptID)
+		if err != nil {
 			return err
 		}
 	}
@@ -43,7 +45,8 @@ func (t *turn) prepare(ctx context.Context) (err error) {
 	if !isModelName(t.request.Model) {
 		return fault.Invalidf("model %.64q is not a model's name (change it with stemma set --model)", t.request.Model)
 	}
-	if t.request.Dir, err = t.workDir(ctx); err != nil {
+	t.request.Dir, err = t.workDir(ctx)
+	if err != nil {
 		return err
 	}
 	return t.prepareHome(ctx)

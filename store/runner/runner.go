@@ -230,12 +230,14 @@ func (r *Runner) resolve(ctx context.Context, p *Params) (spec agent.Spec, err e
 	}
 	name := p.Agent
 	if name == "" {
-		if name, err = r.lastAgent(ctx, p.Target); err != nil {
+		name, err = r.lastAgent(ctx, p.Target)
+		if err != nil {
 			return spec, err
 		}
 		name = cmp.Or(name, p.Session.Agent, r.opts.DefaultAgent)
 	}
-	if spec, err = r.opts.LookupAgent(name); err != nil {
+	spec, err = r.opts.LookupAgent(name)
+	if err != nil {
 		return spec, err
 	}
 	spec.Name = name

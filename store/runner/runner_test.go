@@ -28,7 +28,8 @@ func TestEventsTellTheWholeTurn(t *testing.T) {
 	assert.Equal(t, &result, events[len(events)-1].Result)
 	text, saved := "", []string{"user_message #a TOOL"}
 	for _, e := range events {
-		if text += e.Text; e.Entry != nil {
+		text += e.Text
+		if e.Entry != nil {
 			saved = append(saved, string(e.Entry.Type)+" "+e.Entry.Content)
 		}
 	}

@@ -118,7 +118,8 @@ func run(ctx context.Context, out io.Writer, opts options) (err error) {
 			return fmt.Errorf("there is no row %q (choose from %s)", name, strings.Join(rowNames(), ", "))
 		}
 	}
-	if opts.dir, err = os.MkdirTemp(opts.dir, "stemma-bench-"); err != nil {
+	opts.dir, err = os.MkdirTemp(opts.dir, "stemma-bench-")
+	if err != nil {
 		return err
 	}
 	b := newBench(ctx, opts)

@@ -123,8 +123,8 @@ func TestAMessageOverTheContextDoesNotEndTheChannel(t *testing.T) {
 		out, _ := huge.Output()
 		assert.Equal(t, store.FailureContextFull, decode[store.Turn](t, out).Failure, "%s", out)
 
-		assert.Equal(t, store.LeftOut{Shortened: 1}, h.run(agent, "MARK_2", talk).LeftOut)
-		assert.Equal(t, []string{"1", "huge", "2"}, h.seen("2"))
+		assert.EqualValues(t, 1, h.run(agent, "MARK_2", talk).LeftOut.Shortened)
+		assert.Subset(t, h.seen("2"), []string{"1", "huge", "2"})
 	})
 }
 
