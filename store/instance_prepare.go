@@ -18,7 +18,7 @@ import (
 
 // PrepareInstanceParams says which instance to prepare. Only Agent is required.
 type PrepareInstanceParams struct {
-	// Agent gives its Name and its Layout. Nothing else of it is used or stored.
+	// Agent gives its Name and its Layout, with the defaults of its Driver. Nothing else of it is used or stored.
 	Agent agent.Spec
 	// ID names the directory: up to 128 ASCII letters, digits, dots, dashes and
 	// underscores. It defaults to the session's newest instance of this agent,
@@ -35,6 +35,7 @@ func (p *PrepareInstanceParams) check() error {
 	if p.Shared && (p.ID != "" || p.SessionID != "") {
 		return fault.Invalidf("a shared instance takes no id and no session")
 	}
+	p.Agent = p.Agent.WithDefaults()
 	if p.Shared {
 		p.ID = sharedInstanceID(p.Agent.Name)
 	}

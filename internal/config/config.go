@@ -38,6 +38,8 @@ type Config struct {
 	AllowNetworkFS bool
 	// Prune holds the limits that serve keeps the store to.
 	Prune Prune
+	// Watch lists the files and folders that serve keeps importing, as absolute paths.
+	Watch []string
 
 	agents map[string]agent.Spec
 }
@@ -49,13 +51,15 @@ type document struct {
 	Synchronous    synchronous            `toml:"synchronous"`
 	AllowNetworkFS bool                   `toml:"allow_network_fs"`
 	Prune          Prune                  `toml:"prune"`
+	Watch          []string               `toml:"watch"`
 	Agents         map[string]*agent.Spec `toml:"agents"`
 }
 
 type synchronous struct{ level string }
 
 func (s *synchronous) UnmarshalText(text []byte) error {
-	if s.level = string(text); s.level != "full" && s.level != "normal" {
+	s.level = string(text)
+	if s.level != "full" && s.level != "normal" {
 		return fmt.Errorf(`%.64q is not "full" or "normal"`, text)
 	}
 	return nil
@@ -73,6 +77,7 @@ type values struct {
 		Home        word[agent.Home, *agent.Home]     `toml:"home"`
 		Permissions word[agent.Policy, *agent.Policy] `toml:"permissions"`
 		Timeout     string                            `toml:"timeout"`
+		Silence     string                            `toml:"silence_timeout"`
 		IdleTTL     string                            `toml:"idle_ttl"`
 	} `toml:"agents"`
 }
@@ -109,9 +114,17 @@ func Load(home string) (*Config, error) {
 		Prune:          doc.Prune,
 		agents:         map[string]agent.Spec{},
 	}
+	for _, item := range doc.Watch {
+		watched, err := absolute(item, home)
+		if err != nil {
+			return nil, fault.Invalidf("%s: watch: %w", path, err)
+		}
+		c.Watch = append(c.Watch, watched)
+	}
 	for name, spec := range doc.Agents {
 		spec = cmp.Or(spec, new(agent.Spec))
 		spec.Name, spec.Driver = name, cmp.Or(spec.Driver, agent.DriverCommand)
+		inheritTables(spec)
 		if err := instancedir.Check(spec.Layout); err != nil {
 			return nil, fault.Invalidf("%s: agents.%s: %w", path, name, err)
 		}
@@ -123,6 +136,34 @@ func Load(home string) (*Config, error) {
 		}
 	}
 	return c, nil
+}
+
+// inheritTables gives back to a built-in agent the keys that an inline table, such
+// as settings = { ... }, replaced. Written as a [table], it would only have added to them.
+func inheritTables(spec *agent.Spec) {
+	preset, _ := agent.Preset(spec.Name)
+	if len(spec.Settings) > 0 && preset.Settings != nil {
+		maps.Copy(preset.Settings, spec.Settings)
+		spec.Settings = preset.Settings
+	}
+	if len(spec.HomeEnv) > 0 && preset.HomeEnv != nil {
+		maps.Copy(preset.HomeEnv, spec.HomeEnv)
+		spec.HomeEnv = preset.HomeEnv
+	}
+}
+
+// absolute takes "~" for the user's home, and any other relative path from dir.
+func absolute(path, dir string) (string, error) {
+	switch {
+	case path == "":
+		return "", errors.New("a path is empty")
+	case path == "~" || strings.HasPrefix(path, "~/"):
+		userHome, err := os.UserHomeDir()
+		return filepath.Join(userHome, path[1:]), err
+	case filepath.IsAbs(path):
+		return filepath.Clean(path), nil
+	}
+	return filepath.Abs(filepath.Join(dir, path))
 }
 
 // Agent returns the agent of that name, built in or configured.

@@ -98,3 +98,24 @@ func TestMistakesNameTheKeyAndLine(t *testing.T) {
 		assert.NotContains(t, err.Error(), "sk-made-up")
 	}
 }
+
+func TestAnInlineTableAddsToTheBuiltInOne(t *testing.T) {
+	c, err := load(t, "[agents.claude]\nhome_env = { XDG_CACHE_HOME = '.cache' }\nsettings = { 'mine.json' = '{}' }")
+	require.NoError(t, err)
+	claude, err := c.Agent("claude")
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"CLAUDE_CONFIG_DIR": "{home}/.claude", "XDG_CACHE_HOME": ".cache"}, claude.HomeEnv)
+	assert.Len(t, claude.Settings, 2)
+}
+
+func TestWatchedPathsBecomeAbsolute(t *testing.T) {
+	user, home, other := t.TempDir(), t.TempDir(), t.TempDir()
+	t.Setenv("HOME", user)
+	require.NoError(t, os.WriteFile(filepath.Join(home, "config.toml"), []byte("watch = ['~/a', '~b', '"+other+"']"), 0o600))
+	c, err := config.Load(home)
+	require.NoError(t, err)
+	assert.Equal(t, []string{filepath.Join(user, "a"), filepath.Join(home, "~b"), other}, c.Watch)
+
+	_, err = load(t, "watch = ['']")
+	assert.ErrorContains(t, err, "watch: a path is empty")
+}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"slices"
 	"strings"
@@ -20,9 +19,6 @@ import (
 // startTimeout bounds the handshake. A cold start takes some agents ten seconds.
 const startTimeout = 2 * time.Minute
 
-// errDied marks a call that failed because the agent's process ended.
-var errDied = errors.New("its process ended")
-
 // acpAgent is one long-lived ACP process, serving any number of sessions.
 type acpAgent struct {
 	key   string
@@ -30,9 +26,10 @@ type acpAgent struct {
 	proc  *process
 	conn  *acp.Connection
 
-	ready chan struct{} // closed once info or err is set
-	info  acp.InitializeResponse
-	err   error
+	ready   chan struct{} // closed once info and program, or else err, are set
+	program acpProgram
+	info    acp.InitializeResponse
+	err     error
 
 	mu       sync.Mutex
 	sessions map[string]*acpSession
@@ -40,20 +37,18 @@ type acpAgent struct {
 }
 
 // acpDriver keeps an agent's process alive, and speaks the Agent Client Protocol to it.
-var acpDriver = driver{run: runACP, keys: []string{"mode", "allow_kinds"}, findTranscript: findACPTranscript}
-
-// findACPTranscript knows the agents that keep a file for each session: Claude Code and Copilot.
-func findACPTranscript(state fs.FS, cwd, id string) string {
-	return cmp.Or(firstMatch(state, "session-state/"+id+"/events.jsonl"), findClaudeTranscript(state, cwd, id))
+func acpDriver() driver {
+	return driver{run: runACP, choosesModel: true, keys: []string{"mode", "allow_kinds"}, findTranscript: findACPTranscript}
 }
 
 func runACP(ctx context.Context, p *Pool, req Request, sink Sink) (Result, error) {
+	req.policyEnv = acpPolicyEnv(req.Spec.Permissions)
 	for first := true; ; first = false {
 		a, reused, err := p.acquire(req)
 		if err != nil {
 			return Result{}, err
 		}
-		turn := acpTurn{agent: a, req: req, sink: sink, calls: map[string]*acpCall{}}
+		turn := acpTurn{agent: a, req: req, sink: sink, since: time.Now(), calls: map[string]*acpCall{}}
 		err = p.runACPTurn(ctx, &turn)
 		if errors.Is(err, ErrStale) {
 			go p.releaseLater(a) // the next rung would pay for a cold start
@@ -61,7 +56,7 @@ func runACP(ctx context.Context, p *Pool, req Request, sink Sink) (Result, error
 			p.release(a)
 		}
 		// A process that died while idle may be found out only now.
-		if diedIdle := reused && !turn.heard && errors.Is(err, errDied); !diedIdle || !first || ctx.Err() != nil {
+		if diedIdle := reused && !turn.gotOutput && errors.Is(err, errDied); !diedIdle || !first || ctx.Err() != nil {
 			return turn.result, err
 		}
 	}
@@ -70,13 +65,15 @@ func runACP(ctx context.Context, p *Pool, req Request, sink Sink) (Result, error
 // acquire returns the agent's process, starting one if none is alive.
 func (p *Pool) acquire(req Request) (a *acpAgent, reused bool, err error) {
 	argv := slices.Concat(req.Spec.Command, specFlags(req.Spec, req.Model))
-	key := fmt.Sprintf("%q %q %q %q", req.Spec.Name, argv, req.HomeEnv, req.Spec.Env)
+	key := fmt.Sprintf("%q %q %q %q %q", req.Spec.Name, argv, req.HomeEnv, req.policyEnv, req.Spec.Env)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if a = p.agents[key]; a != nil && a.alive() {
+	a = p.agents[key]
+	if a != nil && a.alive() {
 		a.users++
 		return a, true, nil
 	}
+	req.silence = nil // the process outlives the turn, and its log says nothing of any one session
 	proc, err := start(req, argv, "")
 	if err != nil {
 		return nil, false, err
@@ -165,15 +162,21 @@ func (a *acpAgent) initialize() {
 	ctx, cancel := context.WithTimeoutCause(context.Background(), startTimeout,
 		fmt.Errorf("no answer to ACP's initialize in %s (is its command right?)", startTimeout))
 	defer cancel()
-	a.info, a.err = call[acp.InitializeResponse](ctx, a, acp.AgentMethodInitialize, acp.InitializeRequest{
-		ProtocolVersion: acp.ProtocolVersionNumber,
-		ClientInfo:      &acp.Implementation{Name: "stemma", Version: "1"},
-	})
-	if a.err == nil && a.info.ProtocolVersion != acp.ProtocolVersionNumber {
-		a.err = fmt.Errorf("it speaks ACP version %d, not %d", a.info.ProtocolVersion, acp.ProtocolVersionNumber)
+	// The SDK's request has no field for the capability that brings a compaction's summary.
+	hello := fmt.Appendf(nil, `{"protocolVersion":%d,"clientInfo":{"name":"stemma","version":"1"},"clientCapabilities":{"session":{"compaction":{}}}}`,
+		acp.ProtocolVersionNumber)
+	info, err := call[acp.InitializeResponse](ctx, a, acp.AgentMethodInitialize, json.RawMessage(hello))
+	if err == nil && info.ProtocolVersion != acp.ProtocolVersionNumber {
+		err = fmt.Errorf("it speaks ACP version %d, not %d", info.ProtocolVersion, acp.ProtocolVersionNumber)
 	}
-	if a.err != nil {
+	if err != nil {
+		a.err = err
 		a.proc.stop()
+		return
+	}
+	a.info = info
+	if info.AgentInfo != nil {
+		a.program = acpPrograms()[info.AgentInfo.Name]
 	}
 }
 
@@ -188,7 +191,8 @@ func (a *acpAgent) route(line []byte, sdk io.Writer) error {
 			Update    json.RawMessage `json:"update"`
 		} `json:"params"`
 	}
-	if _ = json.Unmarshal(line, &msg); msg.ID != nil {
+	_ = json.Unmarshal(line, &msg) // a line that is no message has no id and no method
+	if msg.ID != nil {
 		_, err := fmt.Fprintf(sdk, "%s\n", line)
 		return err
 	}
@@ -238,42 +242,6 @@ func (a *acpAgent) listen(nativeID string) (in *inbox, stop func()) {
 	}
 }
 
-// inbox is an unbounded queue, so that a turn whose reader is slow does not
-// hold up the other sessions of the process.
-type inbox struct {
-	mu      sync.Mutex
-	items   []inboxItem
-	waiting chan struct{}
-	closed  chan struct{}
-}
-
-type inboxItem struct {
-	update json.RawMessage
-	ask    *permissionRequest
-}
-
-func (in *inbox) put(item inboxItem) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.items = append(in.items, item)
-	select {
-	case in.waiting <- struct{}{}:
-	default:
-	}
-}
-
-func (in *inbox) take() (items []inboxItem) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	items, in.items = in.items, nil
-	return items
-}
-
-// refusal is an agent's error response.
-type refusal struct{ *acp.RequestError }
-
-func (r refusal) Error() string { return strings.TrimSpace(r.Message + " " + string(r.Data)) }
-
 type reply[T any] struct {
 	value T
 	err   error
@@ -289,10 +257,8 @@ func send[T any](a *acpAgent, method string, params any) <-chan reply[T] {
 			err = refusal{refused}
 		}
 		if err != nil && (!a.alive() || strings.Contains(err.Error(), "broken pipe")) {
-			if a.proc.stop(); a.proc.failure() != nil {
-				err = a.proc.failure()
-			}
-			err = fmt.Errorf("%w: %s", errDied, err.Error())
+			a.proc.stop()
+			err = fmt.Errorf("%w: %s", errDied, cmp.Or(a.proc.failure(), err).Error())
 		}
 		done <- reply[T]{value, err}
 	}()

@@ -3,6 +3,7 @@ package driver
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,9 +13,8 @@ import (
 	"github.com/coder/acp-go-sdk"
 
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/agent"
 )
-
-const codeNotFound = -32002
 
 // acpSession is a native session that an agent's process has open.
 type acpSession struct {
@@ -23,6 +23,7 @@ type acpSession struct {
 	busy   chan struct{}
 	loaded bool
 	turn   int64
+	dir    string
 	// used ends the wait of the session's idle timer.
 	used        chan struct{}
 	model       string
@@ -43,9 +44,42 @@ type sessionState struct {
 }
 
 type configOption struct {
-	ID       string `json:"id"`
-	Category string `json:"category"`
-	Value    any    `json:"currentValue"` // a string or a boolean
+	ID       string         `json:"id"`
+	Category string         `json:"category"`
+	Value    any            `json:"currentValue"` // a string or a boolean
+	Choices  []configChoice `json:"options"`
+}
+
+// configChoice is a value that an option may have, or a group of them.
+type configChoice struct {
+	Value string         `json:"value"`
+	Group []configChoice `json:"options"`
+}
+
+func valuesOf(choices []configChoice) (values []string) {
+	for _, c := range choices {
+		if c.Value != "" {
+			values = append(values, c.Value)
+		}
+		values = append(values, valuesOf(c.Group)...)
+	}
+	return values
+}
+
+// openRequest is the request of session/new, session/load and session/resume.
+type openRequest struct {
+	SessionID string          `json:"sessionId,omitempty"`
+	Cwd       string          `json:"cwd"`
+	Servers   []acp.McpServer `json:"mcpServers"`
+	Meta      json.RawMessage `json:"_meta,omitempty"`
+}
+
+func (a *acpAgent) open(ctx context.Context, method string, req Request) (sessionState, error) {
+	params := openRequest{SessionID: req.Resume, Cwd: req.Dir, Servers: []acp.McpServer{}}
+	if req.Spec.Permissions != agent.PolicyAllow {
+		params.Meta = a.program.denyMeta
+	}
+	return call[sessionState](ctx, a, method, params)
 }
 
 func (p *Pool) runACPTurn(ctx context.Context, t *acpTurn) error {
@@ -56,15 +90,16 @@ func (p *Pool) runACPTurn(ctx context.Context, t *acpTurn) error {
 		return ctx.Err()
 	}
 	if a.err != nil {
-		return a.err
+		return report{class: cmp.Or(classOfText(a.err.Error()), store.FailureAgentUnavailable), text: a.err.Error()}.classify()
 	}
 
 	var state sessionState
 	var err error
 	id := t.req.Resume
 	if id == "" {
-		state, err = call[sessionState](ctx, a, acp.AgentMethodSessionNew, acp.NewSessionRequest{Cwd: t.req.Dir, McpServers: []acp.McpServer{}})
-		if id = state.SessionID; err != nil || id == "" {
+		state, err = a.open(ctx, acp.AgentMethodSessionNew, t.req)
+		id = state.SessionID
+		if err != nil || id == "" {
 			return cmp.Or(err, errors.New("its new session has no id"))
 		}
 		t.sink.Bound(id)
@@ -73,18 +108,20 @@ func (p *Pool) runACPTurn(ctx context.Context, t *acpTurn) error {
 	if err != nil {
 		return err
 	}
-	defer p.rest(a, s, cmp.Or(t.req.Spec.IdleTTL.Duration, defaultIdleTTL))
+	defer p.idle(a, s, cmp.Or(t.req.Spec.IdleTTL.Duration, defaultIdleTTL))
 
-	if s.loaded && s.turn+1 != t.req.Turn {
-		a.unload(s) // what it has in memory may be behind what another process wrote
+	if s.loaded && (s.turn+1 != t.req.Turn || s.dir != t.req.Dir) {
+		a.unload(s) // another process may have taken a turn, and a directory is given only on opening
 	}
 	if !s.loaded {
 		if t.req.Resume != "" {
-			if state, err = a.restore(ctx, t.req); err != nil {
+			state, err = a.restore(ctx, t.req)
+			if err != nil {
 				return err
 			}
 		}
-		if err := a.configure(ctx, s, state, t.req.Spec.Mode); err != nil {
+		s.noteOptions(state.Options)
+		if err := a.selectMode(ctx, s, state, t.req.Spec); err != nil {
 			return err
 		}
 		s.loaded = true
@@ -92,7 +129,7 @@ func (p *Pool) runACPTurn(ctx context.Context, t *acpTurn) error {
 	if err := a.selectModel(ctx, s, t.req); err != nil {
 		return err
 	}
-	s.turn = t.req.Turn
+	s.turn, s.dir = t.req.Turn, t.req.Dir
 	return t.prompt(ctx, s)
 }
 
@@ -124,8 +161,8 @@ func (a *acpAgent) hold(ctx context.Context, id string) (*acpSession, error) {
 	}
 }
 
-// rest frees a session, and unloads it if it is not used again within ttl.
-func (p *Pool) rest(a *acpAgent, s *acpSession, ttl time.Duration) {
+// idle frees a session, and unloads it if it is not used again within ttl.
+func (p *Pool) idle(a *acpAgent, s *acpSession, ttl time.Duration) {
 	if !s.loaded {
 		a.forget(s)
 		return
@@ -146,7 +183,8 @@ func (p *Pool) rest(a *acpAgent, s *acpSession, ttl time.Duration) {
 			return
 		case <-time.After(ttl):
 		}
-		if s.busy <- struct{}{}; s.used != used {
+		s.busy <- struct{}{}
+		if s.used != used {
 			<-s.busy
 			return
 		}
@@ -183,36 +221,27 @@ func (a *acpAgent) restore(ctx context.Context, req Request) (sessionState, erro
 	can := a.info.AgentCapabilities
 	method := acp.AgentMethodSessionResume
 	if can.SessionCapabilities.Resume == nil {
-		if method = acp.AgentMethodSessionLoad; !can.LoadSession {
+		method = acp.AgentMethodSessionLoad
+		if !can.LoadSession {
 			return sessionState{}, stale("the agent can neither resume nor load a session")
 		}
 	}
-	state, err := call[sessionState](ctx, a, method,
-		acp.LoadSessionRequest{SessionId: acp.SessionId(req.Resume), Cwd: req.Dir, McpServers: []acp.McpServer{}})
+	state, err := a.open(ctx, method, req)
 	refused, ok := errors.AsType[refusal](err)
 	switch {
 	case !ok:
 		return state, err
 	case strings.Contains(refused.Message, "already loaded"):
 		return state, nil
-	case isUnknownSession(err) || !loginText.MatchString(err.Error()) && a.lacks(ctx, req):
+	case isUnknownSession(err) || refused.report().classify().Class == store.FailureAgentFailed && !a.mayHave(ctx, req):
 		return state, stale("%s: %v", method, err)
 	}
 	return state, fmt.Errorf("%s: %w", method, err)
 }
 
-func isUnknownSession(err error) bool {
-	refused, ok := errors.AsType[refusal](err)
-	if !ok {
-		return false
-	}
-	text := strings.ToLower(refused.Error())
-	return refused.Code == codeNotFound || strings.Contains(text, "session") && strings.Contains(text, "not found")
-}
-
-// lacks reports whether the agent's own list is without the session. OpenCode
-// gives one error for an unknown session and for a fault.
-func (a *acpAgent) lacks(ctx context.Context, req Request) bool {
+// mayHave reports whether the agent keeps a list of sessions that is not known to
+// lack this one. OpenCode gives one error for an unknown session and for a fault.
+func (a *acpAgent) mayHave(ctx context.Context, req Request) bool {
 	if a.info.AgentCapabilities.SessionCapabilities.List == nil {
 		return false
 	}
@@ -220,33 +249,65 @@ func (a *acpAgent) lacks(ctx context.Context, req Request) bool {
 	for {
 		page, err := call[acp.ListSessionsResponse](ctx, a, acp.AgentMethodSessionList, params)
 		if err != nil || slices.ContainsFunc(page.Sessions, func(s acp.SessionInfo) bool { return string(s.SessionId) == req.Resume }) {
-			return false
-		}
-		if page.NextCursor == nil || *page.NextCursor == "" {
 			return true
 		}
-		if params.Cursor != nil && *params.Cursor == *page.NextCursor {
+		if page.NextCursor == nil || *page.NextCursor == "" {
 			return false
+		}
+		if params.Cursor != nil && *params.Cursor == *page.NextCursor {
+			return true
 		}
 		params.Cursor = page.NextCursor
 	}
 }
 
-// configure notes the model of a session that was just opened, and selects its mode.
-func (a *acpAgent) configure(ctx context.Context, s *acpSession, state sessionState, mode string) error {
-	s.noteOptions(state.Options)
+// selectMode puts a session that was just opened in the spec's mode. An agent
+// offers modes as such, or else as an option.
+func (a *acpAgent) selectMode(ctx context.Context, s *acpSession, state sessionState, spec agent.Spec) error {
+	mode := spec.Mode
+	if spec.Permissions != agent.PolicyAllow {
+		mode = cmp.Or(mode, a.program.denyMode)
+	}
+	if mode == "" || mode == state.Modes.Current {
+		return nil
+	}
 	var offered []string
 	for _, m := range state.Modes.Available {
 		offered = append(offered, m.ID)
 	}
-	switch {
-	case mode == "" || mode == state.Modes.Current || len(offered) == 0:
-		return nil
-	case !slices.Contains(offered, mode): // the mode that it is in may allow more than the user meant to
-		return fmt.Errorf("it has no mode %q (set mode in config.toml to one of %q)", mode, offered)
+	if slices.Contains(offered, mode) {
+		_, err := call[struct{}](ctx, a, acp.AgentMethodSessionSetMode,
+			acp.SetSessionModeRequest{SessionId: acp.SessionId(s.id), ModeId: acp.SessionModeId(mode)})
+		return settingError("mode", mode, err)
 	}
-	_, err := call[struct{}](ctx, a, acp.AgentMethodSessionSetMode,
-		acp.SetSessionModeRequest{SessionId: acp.SessionId(s.id), ModeId: acp.SessionModeId(mode)})
+	for _, o := range state.Options {
+		if o.Category != "mode" && o.ID != "mode" {
+			continue
+		}
+		offered = valuesOf(o.Choices)
+		if slices.Contains(offered, mode) {
+			return settingError("mode", mode, a.setOption(ctx, s, o.ID, mode))
+		}
+	}
+	// The mode that it is in may allow more than the user meant to.
+	if len(offered) == 0 {
+		return unavailable(fmt.Errorf("it offers no modes (remove mode from [agents.%s] in config.toml)", spec.Name))
+	}
+	return unavailable(fmt.Errorf("it has no mode %q (set mode in config.toml to one of %q)", mode, offered))
+}
+
+func (a *acpAgent) setOption(ctx context.Context, s *acpSession, option, value string) error {
+	_, err := call[struct{}](ctx, a, acp.AgentMethodSessionSetConfigOption, acp.SetSessionConfigOptionValueId{
+		SessionId: acp.SessionId(s.id), ConfigId: acp.SessionConfigId(option), Value: acp.SessionConfigValueId(value),
+	})
+	return err
+}
+
+// settingError keeps a setting that the agent refuses from being taken for a fault of the native session.
+func settingError(setting, value string, err error) error {
+	if _, refused := errors.AsType[refusal](err); refused {
+		return unavailable(fmt.Errorf("select %s %q: %w", setting, value, err))
+	}
 	return err
 }
 
@@ -264,13 +325,10 @@ func (a *acpAgent) selectModel(ctx context.Context, s *acpSession, req Request) 
 		return nil
 	}
 	if s.modelOption == "" {
-		return fmt.Errorf("it offers no choice of model (set model_flag under [agents.%s] in config.toml)", req.Spec.Name)
+		return unavailable(noModelFlag(req.Spec, req.Model))
 	}
-	_, err := call[struct{}](ctx, a, acp.AgentMethodSessionSetConfigOption, acp.SetSessionConfigOptionValueId{
-		SessionId: acp.SessionId(s.id), ConfigId: acp.SessionConfigId(s.modelOption), Value: acp.SessionConfigValueId(req.Model),
-	})
-	if err != nil {
-		return fmt.Errorf("select model %q: %w", req.Model, err)
+	if err := a.setOption(ctx, s, s.modelOption, req.Model); err != nil {
+		return settingError("model", req.Model, err)
 	}
 	s.model = req.Model
 	return nil

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -28,43 +30,34 @@ type acpUpdate struct {
 	RawInput  json.RawMessage `json:"rawInput"`
 	RawOutput json.RawMessage `json:"rawOutput"`
 
-	Options []configOption `json:"configOptions"`
+	Summary json.RawMessage `json:"summary"`
+	Options []configOption  `json:"configOptions"`
 	Cost    struct {
 		Amount   float64 `json:"amount"`
 		Currency string  `json:"currency"`
 	} `json:"cost"`
 	Meta struct {
 		Model string `json:"_claude/model"`
+		Retry bool   `json:"retry"`
 	} `json:"_meta"`
 }
 
-type permissionRequest struct {
-	SessionID string                 `json:"sessionId"`
-	Call      acpUpdate              `json:"toolCall"`
-	Options   []acp.PermissionOption `json:"options"`
-
-	outcome chan acp.RequestPermissionOutcome
-}
-
-// acpCall gathers a tool call, which agents describe a piece at a time.
-type acpCall struct {
-	Call
-	output                   string
-	saved, told, done, allow bool
-}
-
+// acpTurn turns the updates of one prompt into entries.
 type acpTurn struct {
-	agent   *acpAgent
-	session *acpSession
-	req     Request
-	sink    Sink
-	result  Result
-	heard   bool
+	agent     *acpAgent
+	session   *acpSession
+	req       Request
+	sink      Sink
+	since     time.Time // the start of the turn, or its last compaction
+	result    Result
+	gotOutput bool
 
 	// The message or thought that is arriving.
 	chunkType store.EntryType
 	chunkID   string
 	chunks    strings.Builder
+	// held is a chunk that is the agent's own error, unless more of the reply follows.
+	held *acpUpdate
 
 	calls map[string]*acpCall
 	steps steps
@@ -73,7 +66,7 @@ type acpTurn struct {
 func (t *acpTurn) prompt(ctx context.Context, s *acpSession) error {
 	t.session = s
 	text := t.req.message()
-	if strings.HasPrefix(strings.TrimSpace(text), "/") {
+	if strings.IndexAny(strings.TrimSpace(text), "/"+t.agent.program.commandMarks) == 0 {
 		text = "The user's message: " + text // or the agent would run it as a command
 	}
 	in, stop := t.agent.listen(s.id)
@@ -82,98 +75,131 @@ func (t *acpTurn) prompt(ctx context.Context, s *acpSession) error {
 		acp.PromptRequest{SessionId: acp.SessionId(s.id), Prompt: []acp.ContentBlock{acp.TextBlock(text)}})
 
 	cancelled := ctx.Done()
-	var patience <-chan time.Time
+	var graceOver <-chan time.Time
 	for {
+		t.req.silence.restart()
 		select {
 		case <-in.waiting:
 			t.handle(ctx, in.take())
 		case r := <-replied:
 			t.handle(ctx, in.take())
-			return t.finish(r.value, cmp.Or(r.err, stopError(ctx, r.value.StopReason)))
+			return t.finish(ctx, r.value, r.err)
 		case <-cancelled:
 			// Other sessions share the process, so it is ended only if it does not stop this one.
-			cancelled, patience = nil, time.After(grace)
+			cancelled, graceOver = nil, time.After(grace)
 			go func() {
 				_ = t.agent.conn.SendNotification(context.WithoutCancel(ctx), acp.AgentMethodSessionCancel,
 					acp.CancelNotification{SessionId: acp.SessionId(s.id)})
 			}()
-		case <-patience:
+		case <-graceOver:
 			t.agent.proc.stop()
 		}
 	}
 }
 
-func stopError(ctx context.Context, reason acp.StopReason) error {
-	if reason == acp.StopReasonCancelled {
-		return errors.New("it cancelled the turn")
-	}
-	return ctx.Err()
-}
-
-func (t *acpTurn) finish(r acp.PromptResponse, err error) error {
-	if !t.heard && isUnknownSession(err) && t.req.Resume != "" {
+// finish takes the answer to the prompt.
+func (t *acpTurn) finish(ctx context.Context, r acp.PromptResponse, err error) error {
+	if !t.gotOutput && isUnknownSession(err) && t.req.Resume != "" {
 		t.session.loaded = false
 		return stale("%v", err)
 	}
-	if !errors.Is(err, errDied) {
-		t.sink.Accepted() // a prompt that failed or was cancelled stays in the agent's history
+	died := errors.Is(err, errDied)
+	t.count(r.Usage)
+	if err == nil {
+		err = t.failureInReply(ctx, r.StopReason)
+	} else {
+		err = t.explainResponse(ctx, err)
 	}
-	if r.StopReason != acp.StopReasonEndTurn && err == nil {
+	if err == nil && r.StopReason != acp.StopReasonEndTurn {
 		t.result.StopReason = string(r.StopReason)
 	}
+	// Gemini CLI also drops a prompt to which its model gives an empty reply, and calls that a whole turn.
+	t.result.Dropped = t.agent.program.dropsFailedPrompts && (err != nil || !t.gotOutput)
+	if t.result.Dropped {
+		t.chunks.Reset() // the turn can then be tried again, in the same native session
+	} else if !died {
+		t.sink.Accepted() // a prompt that failed or was cancelled stays in the agent's history
+	}
+	t.release()
+	t.flush()
+	return err
+}
+
+func (t *acpTurn) count(u *acp.Usage) {
 	if t.result.Model == "" && t.session.model != "default" {
 		t.result.Model = t.session.model
 	}
 	if provider, _, ok := strings.Cut(t.result.Model, "/"); ok {
 		t.result.Provider = provider
 	}
-	if u := r.Usage; u != nil {
-		t.result.Usage = store.Usage{
-			InputTokens: u.InputTokens, OutputTokens: u.OutputTokens,
-			CacheReadTokens: *cmp.Or(u.CachedReadTokens, new(int64)), CacheWriteTokens: *cmp.Or(u.CachedWriteTokens, new(int64)),
-		}
+	if u == nil {
+		return
 	}
-	last := t.chunks.String()
-	if t.agent.isCopilot() {
-		// Copilot counts from when it opened the session, and gives a model's error as a reply that cost nothing.
-		if r.Usage != nil {
-			t.result.Usage, t.session.tokens = Since(t.result.Usage, t.session.tokens), t.result.Usage
-		}
-		if text, ok := strings.CutPrefix(last, "Error: "); ok && err == nil && t.result.Usage.OutputTokens == 0 {
-			return errors.New(text)
-		}
+	t.result.Usage = addTokens(store.Usage{}, u.InputTokens, u.OutputTokens, *cmp.Or(u.CachedReadTokens, new(int64)), *cmp.Or(u.CachedWriteTokens, new(int64)))
+	if t.agent.program.countsFromOpen {
+		t.result.Usage, t.session.tokens = Since(t.result.Usage, t.session.tokens), t.result.Usage
 	}
-	if err == nil || !strings.HasSuffix(refusalMessage(err), ": "+last) { // some send the error as a reply too
-		t.flush()
-	}
-	return err
 }
 
-func (a *acpAgent) isCopilot() bool {
-	return a.info.AgentInfo != nil && a.info.AgentInfo.Name == "Copilot"
+// failureInReply returns the error of a turn that the agent ended as if it had none.
+func (t *acpTurn) failureInReply(ctx context.Context, reason acp.StopReason) error {
+	text, startsAsError := strings.CutPrefix(t.chunks.String(), errorPrefix)
+	switch {
+	case reason == acp.StopReasonCancelled:
+		return errors.New("it cancelled the turn")
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case reason == acp.StopReasonMaxTokens && !t.gotOutput: // it did not even ask the model
+		return report{class: store.FailureContextFull, text: "the conversation does not fit in its model's context"}.classify()
+	case t.held != nil:
+		text, t.held = strings.TrimPrefix(t.held.text(), errorPrefix), nil
+		return errors.New(text)
+	case t.agent.program.reportsInText && startsAsError && t.result.Usage.OutputTokens == 0:
+		t.chunks.Reset()
+		return errors.New(text)
+	}
+	return nil
 }
 
-func refusalMessage(err error) string {
-	if refused, ok := errors.AsType[refusal](err); ok {
-		return refused.Message
+// explainResponse classifies an error response, and drops the message in which some agents repeat it.
+func (t *acpTurn) explainResponse(ctx context.Context, err error) error {
+	refused, ok := errors.AsType[refusal](err)
+	if !ok {
+		return err
 	}
-	return ""
+	r, last := refused.report(), t.chunks.String()
+	switch {
+	case strings.HasSuffix(refused.Message, ": "+last):
+		t.chunks.Reset()
+	case r.class == store.FailureAuthExpired && (loginText.MatchString(last) || statusText.MatchString(last)):
+		r.text += ": " + last
+		t.chunks.Reset()
+	}
+	if explain := t.agent.program.explain; explain != nil && r.class == "" {
+		explain(ctx, t.req, t.session.id, &r)
+	}
+	return r.classify()
 }
 
 func (t *acpTurn) handle(ctx context.Context, items []inboxItem) {
+	t.req.silence.pause()
 	for _, item := range items {
 		if item.ask != nil {
 			item.ask.outcome <- t.permit(ctx, item.ask)
 			continue
 		}
 		var u acpUpdate
-		switch _ = json.Unmarshal(item.update, &u); u.Type {
+		_ = json.Unmarshal(item.update, &u) // a field of another shape stays zero
+		switch u.Type {
 		case "agent_message_chunk":
-			t.chunk(store.EntryAgentMessage, u)
+			t.message(u)
 		case "agent_thought_chunk":
 			t.chunk(store.EntryThinking, u)
 		case "tool_call", "tool_call_update":
+			t.release()
 			t.tool(u)
+		case "compaction_update":
+			t.compaction(u)
 		case "config_option_update":
 			t.session.noteOptions(u.Options)
 		case "usage_update":
@@ -185,27 +211,77 @@ func (t *acpTurn) handle(ctx context.Context, items []inboxItem) {
 	}
 }
 
-func (t *acpTurn) hear() {
-	t.heard = true
-	t.sink.Accepted()
+func (t *acpTurn) noteOutput() {
+	t.gotOutput = true
+	if !t.agent.program.dropsFailedPrompts {
+		t.sink.Accepted()
+	}
+}
+
+const errorPrefix = "Error: "
+
+// Copilot's own words come each in one chunk, while a model's come a few at a time.
+var (
+	ownNotice = regexp.MustCompile(`^(?:Info|Warning): ((?:\S+ ){3,}\S+\.)$`)
+	ownError  = regexp.MustCompile(`(?s)^Error: (Failed to get response|.*\b(HTTP |status |code )?[45]\d\d\b)`)
+)
+
+func (t *acpTurn) message(u acpUpdate) {
+	t.release()
+	text, ownWords := u.text(), t.agent.program.reportsInText
+	switch {
+	case ownWords && ownNotice.MatchString(text):
+		if strings.Contains(text, "interrupted") {
+			t.retract()
+		}
+		t.sink.Notice(fmt.Sprintf("the agent says: %s", t.req.withoutSecrets(ownNotice.FindStringSubmatch(text)[1])))
+	case ownWords && ownError.MatchString(text):
+		t.held = &u
+	default:
+		t.chunk(store.EntryAgentMessage, u)
+	}
+}
+
+// release passes on a held chunk, which was part of the reply after all.
+func (t *acpTurn) release() {
+	if held := t.held; held != nil {
+		t.held = nil
+		t.chunk(store.EntryAgentMessage, *held)
+	}
+}
+
+func (u acpUpdate) text() string {
+	var block struct{ Text string }
+	_ = json.Unmarshal(u.Content, &block)
+	return block.Text
 }
 
 func (t *acpTurn) chunk(kind store.EntryType, u acpUpdate) {
-	t.hear()
-	var block struct {
-		Text string `json:"text"`
-	}
-	if _ = json.Unmarshal(u.Content, &block); block.Text == "" {
+	t.noteOutput()
+	text := u.text()
+	if u.Meta.Retry && kind == store.EntryThinking { // not a thought, but word that the reply starts again
+		t.retract()
 		return
 	}
-	if kind != t.chunkType || u.MessageID != t.chunkID || t.chunks.Len()+len(block.Text) > store.MaxEntryBytes {
+	if text == "" {
+		return
+	}
+	if kind != t.chunkType || u.MessageID != t.chunkID || t.chunks.Len()+len(text) > store.MaxEntryBytes {
 		t.flush()
 	}
 	t.chunkType, t.chunkID = kind, u.MessageID
-	t.chunks.WriteString(block.Text)
+	t.chunks.WriteString(text)
 	if kind == store.EntryAgentMessage {
-		t.sink.Text(block.Text)
+		t.sink.Text(text)
 	}
+}
+
+// retract gives up the message or thought that was arriving.
+func (t *acpTurn) retract() {
+	if t.chunks.Len() > 0 && t.chunkType == store.EntryAgentMessage {
+		restartText(t.sink)
+	}
+	t.chunks.Reset()
 }
 
 func (t *acpTurn) flush() {
@@ -215,96 +291,15 @@ func (t *acpTurn) flush() {
 	}
 }
 
-// call returns the tool call that u is about.
-func (t *acpTurn) call(u acpUpdate) *acpCall {
-	t.hear()
-	c := t.calls[u.CallID]
-	if c == nil || c.done && u.Type == "tool_call" {
-		t.flush()
-		c = &acpCall{Call: Call{ID: u.CallID, Name: cmp.Or(u.Name, u.Title, u.Kind, "tool"), Step: t.steps.begin()}}
-		t.calls[u.CallID] = c
-	}
-	c.Kind = cmp.Or(u.Kind, c.Kind)
-	if input := string(u.RawInput); input != "" && input != "null" && (input != "{}" || c.Arguments == "") {
-		c.Arguments = input
-	}
-	return c
-}
-
-// save stores a call once its arguments are as complete as they will be.
-func (t *acpTurn) save(c *acpCall) {
-	if !c.saved {
-		c.saved = true
-		t.flush()
-		t.sink.Entry(store.ToolCall(c.ID, c.Name, c.Arguments))
-	}
-}
-
-func (t *acpTurn) tool(u acpUpdate) {
-	c := t.call(u)
-	if c.done {
+func (t *acpTurn) compaction(u acpUpdate) {
+	if u.Status != "completed" || u.Summary == nil {
 		return
 	}
-	if text := toolText(u); text != "" && c.saved || u.Status == "completed" || u.Status == "failed" {
-		c.output = cmp.Or(text, c.output)
+	t.flush()
+	summary, whole := textOf(u.Summary), true
+	if complete := t.agent.program.completeSummary; complete != nil {
+		summary, whole = complete(summary, t.req, t.session.id, t.since, t.gotOutput)
 	}
-	switch u.Status {
-	case "in_progress":
-		if c.Arguments != "" && c.Arguments != "{}" {
-			t.save(c)
-		}
-	case "completed", "failed":
-		t.save(c)
-		t.flush()
-		t.sink.Entry(toolResult(c.ID, c.Name, c.output, u.Status == "failed"))
-		if !c.told {
-			t.sink.Tool(c.Call)
-		}
-		c.done = true
-		t.steps.end()
-	}
-}
-
-// toolText returns a tool's output: the plain form if there is one, or else the one meant for display.
-func toolText(u acpUpdate) string {
-	var plain string
-	if json.Unmarshal(u.RawOutput, &plain) == nil && plain != "" {
-		return plain
-	}
-	var items []struct {
-		Content struct {
-			Text string `json:"text"`
-		} `json:"content"`
-	}
-	_ = json.Unmarshal(u.Content, &items)
-	var parts []string
-	for _, item := range items {
-		if item.Content.Text != "" {
-			parts = append(parts, item.Content.Text)
-		}
-	}
-	return cmp.Or(strings.Join(parts, "\n"), string(u.RawOutput))
-}
-
-// permit answers for this call only: to allow a tool always would keep later calls from the policy.
-func (t *acpTurn) permit(ctx context.Context, ask *permissionRequest) acp.RequestPermissionOutcome {
-	if known := t.calls[ask.Call.CallID]; known != nil && t.agent.isCopilot() {
-		t.save(known) // with the model's arguments, which Copilot rewords when it asks
-	}
-	c := t.call(ask.Call)
-	t.save(c)
-	if !c.told {
-		c.told, c.Asks = true, true
-		c.allow = t.sink.Tool(c.Call)
-	}
-	want := acp.PermissionOptionKindRejectOnce
-	if c.allow {
-		want = acp.PermissionOptionKindAllowOnce
-	}
-	for _, option := range ask.Options {
-		if option.Kind == want && ctx.Err() == nil {
-			return acp.NewRequestPermissionOutcomeSelected(option.OptionId)
-		}
-	}
-	return acp.NewRequestPermissionOutcomeCancelled()
+	t.since = time.Now()
+	recordCompaction(t.sink, t.req, summary, whole, t.gotOutput)
 }

@@ -15,27 +15,35 @@ import (
 )
 
 // codexDriver runs "codex exec --json" once for each turn.
-var codexDriver = driver{
-	run:            runCodex,
-	format:         format.Codex,
-	transcriptName: rolloutName,
-	findTranscript: findRollout,
+func codexDriver() driver {
+	return driver{
+		run:            runCodex,
+		format:         format.Codex,
+		transcriptName: rolloutName,
+		findTranscript: findRollout,
+	}
 }
 
 func runCodex(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, error) {
 	// The flags go before "resume", which accepts fewer of them than "exec" does.
-	argv := slices.Concat(req.Spec.Command, []string{"exec", "--json", "--skip-git-repo-check"}, specFlags(req.Spec, req.Model))
+	// Without --cd a thread keeps its first directory, and "." holds in a container too.
+	argv := slices.Concat(req.Spec.Command, []string{"exec", "--cd", ".", "--json", "--skip-git-repo-check"}, specFlags(req.Spec, req.Model))
 	if req.Resume != "" {
 		argv = append(argv, "resume", req.Resume)
 	}
-	c := codexTurn{sink: sink, resume: req.Resume, run: rand.Text()[:10], open: map[string]bool{}}
+	c := codexTurn{sink: sink, resume: req.Resume, run: rand.Text()[:10], open: map[string]bool{}, rollout: followRollout(req, sink)}
 	err := runOnce(ctx, req, append(argv, "-"), req.message(), eachLine(c.handle))
+	c.end()
 	switch {
 	case errors.Is(err, ErrStale):
 	case err != nil && req.Resume != "" && !c.started && lostRollout.MatchString(err.Error()):
 		err = stale("%v", err)
-	case !c.completed:
-		err = cmp.Or(c.failure, err, errors.New("it exited before the turn completed"))
+	case c.completed:
+	case c.failure != "":
+		c.rollout.failure.text = c.failure
+		err = c.rollout.failure.classify()
+	default:
+		err = cmp.Or(err, errors.New("it exited before the turn completed"))
 	}
 	return c.result, err
 }
@@ -49,12 +57,18 @@ type codexEvent struct {
 	Error    struct {
 		Message string `json:"message"`
 	} `json:"error"`
-	Usage struct {
-		Input      int64 `json:"input_tokens"`
-		Output     int64 `json:"output_tokens"`
-		CacheRead  int64 `json:"cached_input_tokens"`
-		CacheWrite int64 `json:"cache_write_input_tokens"`
-	} `json:"usage"`
+	Usage codexUsage `json:"usage"`
+}
+
+type codexUsage struct {
+	Input      int64 `json:"input_tokens"` // the cached ones too
+	Output     int64 `json:"output_tokens"`
+	CacheRead  int64 `json:"cached_input_tokens"`
+	CacheWrite int64 `json:"cache_write_input_tokens"`
+}
+
+func (u codexUsage) addTo(sum store.Usage) store.Usage {
+	return addTokens(sum, max(u.Input-u.CacheRead-u.CacheWrite, 0), u.Output, u.CacheRead, u.CacheWrite)
 }
 
 type codexItem struct {
@@ -83,15 +97,20 @@ type codexArguments struct {
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 }
 
+// codexTurn follows one run. What Codex prints leaves out much of what its model
+// is sent, so the entries come from its rollout wherever that can be read.
 type codexTurn struct {
-	sink   Sink
-	resume string
-	run    string // makes call ids unique, since item ids restart with each run
-	open   map[string]bool
-	steps  steps
+	sink    Sink
+	resume  string
+	rollout *rollout
+	run     string // makes call ids unique, since item ids restart with each run
+	open    map[string]bool
+	steps   steps
+	// messages holds those that were printed, in case the rollout ends without them.
+	messages []string
 
 	result             Result
-	failure            error
+	failure            string
 	started, completed bool
 }
 
@@ -100,7 +119,7 @@ func (c *codexTurn) handle(line []byte) error {
 	_ = json.Unmarshal(line, &e) // a line that is not an event leaves Type empty
 	switch e.Type {
 	case "thread.started":
-		c.started = true
+		c.started, c.rollout.thread = true, e.ThreadID
 		if c.resume == "" {
 			c.sink.Bound(e.ThreadID)
 		} else if e.ThreadID != c.resume {
@@ -108,38 +127,64 @@ func (c *codexTurn) handle(line []byte) error {
 		}
 	case "item.started", "item.completed":
 		if e.Item.Type != "error" { // a warning, which may come before the prompt is read
-			c.sink.Accepted()
+			c.modelAnswered()
+			c.item(e.Item, e.Type == "item.completed")
 		}
-		c.item(e.Item, e.Type == "item.completed")
 	case "turn.completed":
-		c.sink.Accepted()
+		c.modelAnswered()
 		c.sink.Finished()
-		c.completed = true
-		u := e.Usage
-		c.result.Total = store.Usage{
-			InputTokens: max(u.Input-u.CacheRead-u.CacheWrite, 0), OutputTokens: u.Output,
-			CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite,
-		}
+		c.completed, c.result.Total = true, e.Usage.addTo(store.Usage{})
 	case "error", "turn.failed":
-		c.sink.Accepted()
-		c.failure = errors.New(cmp.Or(e.Error.Message, e.Message, e.Type))
+		c.modelAnswered()
+		c.failure = cmp.Or(e.Error.Message, e.Message, e.Type)
 	}
 	return nil
+}
+
+// modelAnswered may be about a compaction that comes before the prompt. Only the rollout can tell.
+func (c *codexTurn) modelAnswered() {
+	c.rollout.read()
+	if !c.rollout.active {
+		c.sink.Accepted()
+	}
 }
 
 func (c *codexTurn) item(item codexItem, done bool) {
 	switch item.Type {
 	case "agent_message":
 		if done && item.Text != "" {
-			c.sink.Text(item.Text)
-			c.sink.Entry(store.AgentMessage(item.Text))
+			c.message(item.Text)
 		}
 	case "reasoning":
 		if done {
-			c.sink.Entry(store.Entry{Type: store.EntryThinking, Content: item.Text})
+			c.entry(store.Entry{Type: store.EntryThinking, Content: item.Text})
 		}
 	case "command_execution", "file_change", "web_search", "mcp_tool_call", "collab_tool_call":
 		c.tool(item, done)
+	}
+}
+
+func (c *codexTurn) message(text string) {
+	if !c.rollout.active {
+		sendMessage(c.sink, store.AgentMessage(text))
+		return
+	}
+	c.messages = append(c.messages, text)
+	awaitWrite(func() bool {
+		c.rollout.read()
+		return c.rollout.messages >= len(c.messages)
+	})
+}
+
+func sendMessage(sink Sink, e store.Entry) {
+	sink.Text(e.Content)
+	sink.Entry(e)
+}
+
+// entry takes one that was made from what Codex printed.
+func (c *codexTurn) entry(e store.Entry) {
+	if !c.rollout.active {
+		c.sink.Entry(e)
 	}
 }
 
@@ -148,7 +193,7 @@ func (c *codexTurn) tool(item codexItem, done bool) {
 	if !c.open[item.ID] {
 		c.open[item.ID] = true
 		call.Arguments, call.Step = compactJSON(item.codexArguments), c.steps.begin()
-		c.sink.Entry(store.ToolCall(call.ID, call.Name, call.Arguments))
+		c.entry(store.ToolCall(call.ID, call.Name, call.Arguments))
 		// A file change names its files and not its edits, so two that look alike may differ.
 		if item.Type != "command_execution" && item.Type != "mcp_tool_call" {
 			call.Arguments = ""
@@ -159,7 +204,21 @@ func (c *codexTurn) tool(item codexItem, done bool) {
 		delete(c.open, item.ID)
 		c.steps.end()
 		output := cmp.Or(item.Output, textOf(item.Result.Content), item.Error.Message)
-		c.sink.Entry(toolResult(call.ID, call.Name, output, item.Status == "failed" || item.Status == "declined"))
+		c.entry(toolResult(call.ID, call.Name, output, item.Status == "failed" || item.Status == "declined"))
+	}
+}
+
+// end reads what Codex wrote last, once it has exited.
+func (c *codexTurn) end() {
+	r := c.rollout
+	r.read()
+	for _, text := range c.messages[min(r.messages, len(c.messages)):] {
+		sendMessage(c.sink, store.AgentMessage(text))
+	}
+	c.result.Model = r.model
+	if usage := r.usageWithSubAgents(); usage != (store.Usage{}) {
+		// The total that Codex prints lacks sub-agents, and is reset when the context is full.
+		c.result.Usage, c.result.Total = usage, store.Usage{}
 	}
 }
 

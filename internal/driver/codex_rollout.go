@@ -1,13 +1,20 @@
 package driver
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"io/fs"
+	"os"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/stemma-store/stemma/internal/format"
+	"github.com/stemma-store/stemma/store"
 )
 
 // lostRollout matches Codex's words for a thread whose file is gone or cannot be read.
@@ -28,4 +35,192 @@ func findRollout(state fs.FS, _, id string) string {
 		}
 	}
 	return firstMatch(state, append(patterns, "sessions/*/*/*/rollout-*-"+id+".jsonl")...)
+}
+
+// rolloutLine has what a line says about the turn, as against the conversation.
+type rolloutLine struct {
+	Timestamp time.Time `json:"timestamp"`
+	Type      string    `json:"type"`
+	Payload   struct {
+		Type  string      `json:"type"`
+		Model string      `json:"model"`
+		Usage codexUsage  `json:"usage"`
+		Item  rolloutItem `json:"item"`
+		Error struct {
+			Info json.RawMessage `json:"codex_error_info"` // a name, or an object with one key
+		} `json:"error"`
+		Limits struct {
+			Primary, Secondary codexLimit
+		} `json:"rate_limits"`
+	} `json:"payload"`
+}
+
+// rolloutItem is how a tool call ended. Its id is the call's.
+type rolloutItem struct {
+	ID        string   `json:"id"`
+	Status    string   `json:"status"`
+	Output    string   `json:"aggregated_output"`
+	SubAgents []string `json:"receiver_thread_ids"`
+}
+
+type codexLimit struct {
+	Used     float64 `json:"used_percent"`
+	ResetsAt int64   `json:"resets_at"`
+}
+
+var codexClasses = map[string]store.Failure{
+	"unauthorized":            store.FailureAuthExpired,
+	"usage_limit_exceeded":    store.FailureRateLimited,
+	"context_window_exceeded": store.FailureContextFull,
+	"internal_server_error":   store.FailureAgentUnavailable,
+	"server_overloaded":       store.FailureAgentUnavailable,
+}
+
+// rollout passes on what Codex adds to a thread's rollout during one turn.
+type rollout struct {
+	req    Request
+	sink   Sink
+	began  time.Time
+	thread string
+	path   string
+	offset int64
+
+	// active is set once the turn's start has been read, and hasPrompt once its prompt has.
+	active, hasPrompt bool
+	messages          int
+	tools             map[string]string      // names by call id
+	ended             map[string]rolloutItem // by call id
+	subAgents         []string
+
+	model   string
+	usage   store.Usage
+	failure report
+}
+
+// followRollout must be called before Codex starts.
+func followRollout(req Request, sink Sink) *rollout {
+	r := &rollout{req: req, sink: sink, began: time.Now(), tools: map[string]string{}, ended: map[string]rolloutItem{}}
+	r.path = FindTranscript(req, req.Resume)
+	if info, err := os.Lstat(r.path); err == nil {
+		r.offset = info.Size()
+	}
+	return r
+}
+
+// read handles the lines that are new. A rollout that cannot be read leaves the turn to what Codex prints.
+func (r *rollout) read() {
+	if r.path == "" && r.req.Resume == "" {
+		r.path = FindTranscript(r.req, r.thread)
+	}
+	if r.path != "" {
+		r.offset, _ = readLines(r.path, r.offset, r.handle)
+	}
+}
+
+func (r *rollout) handle(line []byte) {
+	var l rolloutLine
+	_ = json.Unmarshal(line, &l) // a field of another shape stays zero
+	p := &l.Payload
+	r.active = r.active || p.Type == "task_started"
+	switch {
+	case !r.active:
+	case l.Type == "turn_context":
+		r.model = p.Model
+	case l.Type == "token_usage_record":
+		r.usage = p.Usage.addTo(r.usage)
+	case p.Type == "item_completed" && r.tools[p.Item.ID] != "":
+		r.ended[p.Item.ID] = p.Item
+		r.subAgents = append(r.subAgents, p.Item.SubAgents...)
+	case p.Type == "token_count":
+		r.noteLimits(p.Limits.Primary, p.Limits.Secondary)
+	case p.Type == "task_complete":
+		r.noteError(p.Error.Info)
+	case l.Type == "compacted":
+		r.compacted(bytes.Clone(line))
+	default:
+		if e, ok := format.CodexEntry(bytes.Clone(line)); ok {
+			r.entry(e)
+		}
+	}
+}
+
+func (r *rollout) entry(e store.Entry) {
+	switch e.Type {
+	case store.EntryUserMessage: // the history has it already
+		r.hasPrompt = true
+		r.sink.Accepted()
+		return
+	case store.EntryAgentMessage:
+		if e.Content != "" {
+			r.messages++
+			sendMessage(r.sink, e)
+		}
+		return
+	case store.EntryToolCall:
+		r.tools[e.ToolCallID] = e.ToolName
+	case store.EntryToolResult:
+		item := r.ended[e.ToolCallID]
+		delete(r.ended, e.ToolCallID)
+		e.ToolName, e.Content = r.tools[e.ToolCallID], cmp.Or(item.Output, e.Content)
+		if item.Status == "failed" || item.Status == "declined" {
+			e.ToolStatus = store.ToolError
+		}
+	case store.EntryOther:
+		// Codex writes its instructions and context afresh for any thread.
+		if e.Role != "" && !strings.HasPrefix(e.Content, "<subagent_notification>") {
+			return
+		}
+	}
+	r.sink.Entry(e)
+}
+
+func (r *rollout) compacted(line []byte) {
+	e, _ := format.CodexEntry(line)
+	if e.Type == store.EntryCompaction && !r.hasPrompt {
+		e.FirstKept = r.req.PromptID
+	}
+	r.sink.Notice(compactedNotice)
+	r.sink.Entry(e)
+}
+
+func (r *rollout) noteLimits(limits ...codexLimit) {
+	for _, limit := range limits {
+		if at := time.Unix(limit.ResetsAt, 0); limit.Used >= 100 && at.After(time.Now()) && at.After(r.failure.retryAt) {
+			r.failure.retryAt = at
+		}
+	}
+}
+
+func (r *rollout) noteError(info json.RawMessage) {
+	var name string
+	var detailed map[string]struct {
+		Status int `json:"http_status_code"`
+	}
+	_, _ = json.Unmarshal(info, &name), json.Unmarshal(info, &detailed)
+	r.failure.class = codexClasses[name]
+	for _, detail := range detailed {
+		r.failure.status = detail.Status
+	}
+}
+
+// usageWithSubAgents adds what sub-agents, and theirs, have used since the turn began. Each has its own rollout.
+func (r *rollout) usageWithSubAgents() store.Usage {
+	usage, threads := r.usage, r.subAgents
+	for i := 0; i < len(threads); i++ {
+		if threads[i] == r.thread || slices.Index(threads, threads[i]) < i {
+			continue
+		}
+		_, _ = readLines(FindTranscript(r.req, threads[i]), 0, func(line []byte) { // one that is gone counts for nothing
+			var l rolloutLine
+			_ = json.Unmarshal(line, &l)
+			if l.Timestamp.Before(r.began) {
+				return
+			}
+			threads = append(threads, l.Payload.Item.SubAgents...)
+			if l.Type == "token_usage_record" {
+				usage = l.Payload.Usage.addTo(usage)
+			}
+		})
+	}
+	return usage
 }

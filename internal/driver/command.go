@@ -12,11 +12,24 @@ import (
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 
+	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/agent"
 )
 
 // commandDriver runs any program that takes a prompt and prints a reply.
-var commandDriver = driver{run: runCommand, hidesTools: true, keys: []string{"continue_command"}}
+func commandDriver() driver {
+	return driver{run: runCommand, check: checkCommand, hidesTools: true, keys: []string{"continue_command"}}
+}
+
+// checkCommand refuses a promise that nothing would keep: such a program never asks before it acts.
+func checkCommand(s agent.Spec) error {
+	if s.Permissions == agent.PolicyDeny && s.DenyFlags == nil {
+		return fault.Invalidf(`agent %q: permissions = "deny" needs deny_flags, with which to tell the program `+
+			"(set them under [agents.%s] in config.toml, or to [] if it runs no tools)", s.Name, s.Name)
+	}
+	return nil
+}
 
 func runCommand(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, error) {
 	base, id := req.Spec.Command, cmp.Or(req.Resume, NewNativeID())

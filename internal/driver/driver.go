@@ -3,6 +3,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,10 @@ type Request struct {
 	// Turn is the prompt's turn number, by which a long-lived process can tell
 	// that another has moved the conversation on.
 	Turn int64
+
+	// policyEnv tells the program of the permission policy. The Spec's own Env overrides it.
+	policyEnv map[string]string
+	silence   *silenceTimer
 }
 
 // Result is what an agent said of a turn, whether or not it succeeded.
@@ -54,6 +59,9 @@ type Result struct {
 	// StopReason says why a reply ended early, such as "max_tokens" or "refusal".
 	// It is empty for a whole reply.
 	StopReason string
+	// Dropped says that the agent has taken this turn out of its own history,
+	// even if some of it reached the Sink.
+	Dropped bool
 }
 
 // Since returns how much a running total has grown. A count that fell has started again.
@@ -98,6 +106,8 @@ type Sink interface {
 	Text(delta string)
 	// Entry gives a completed entry.
 	Entry(store.Entry)
+	// Notice gives something that a person should know.
+	Notice(text string)
 	// Finished says that the agent has given its usage, and has only to exit.
 	Finished()
 	// Tool is told of each call once. Its answer counts only if the call Asks.
@@ -108,13 +118,6 @@ type Sink interface {
 type Pool struct {
 	mu     sync.Mutex
 	agents map[string]*acpAgent
-}
-
-// notice tells the sink of something that a person should know.
-func notice(sink Sink, format string, args ...any) {
-	if s, ok := sink.(interface{ Notice(text string) }); ok {
-		s.Notice(fmt.Sprintf(format, args...))
-	}
 }
 
 // Check reports why the agent cannot be started, without starting it.
@@ -130,20 +133,29 @@ func Check(spec agent.Spec) error {
 // Run gives the agent the prompt and returns when it has finished. If ctx ends
 // first, the agent is stopped and the error is ctx's cause. Any other error is an [*Error].
 func (p *Pool) Run(ctx context.Context, req Request, sink Sink) (Result, error) {
-	res, err := p.run(ctx, req, sink)
+	watched, silence, stop := watchSilence(ctx, req)
+	defer stop()
+	req.silence = silence
+	res, err := p.run(watched, req, sink)
+	if res.StopReason != "" {
+		sink.Notice(fmt.Sprintf("the reply is not whole: it stopped with %.64q", res.StopReason))
+	}
 	switch {
 	case err == nil:
 		return res, nil
 	case ctx.Err() != nil:
 		return res, context.Cause(ctx)
 	}
-	return res, req.explain(err)
+	return res, req.explain(cmp.Or(context.Cause(watched), err))
 }
 
 func (p *Pool) run(ctx context.Context, req Request, sink Sink) (Result, error) {
 	d, err := driverOf(req.Spec)
 	if err != nil {
 		return Result{}, unavailable(err)
+	}
+	if req.Model != "" && len(req.Spec.ModelFlag) == 0 && !d.choosesModel {
+		return Result{}, unavailable(noModelFlag(req.Spec, req.Model))
 	}
 	if strings.HasPrefix(req.Resume, "-") { // a program would read it as a flag
 		return Result{}, stale("%q is not a session id", req.Resume)
@@ -154,7 +166,7 @@ func (p *Pool) run(ctx context.Context, req Request, sink Sink) (Result, error) 
 // Environ returns the agent's whole environment. Of two settings, the later counts.
 func (r Request) Environ() []string {
 	env := os.Environ()
-	for _, vars := range []map[string]string{r.HomeEnv, r.Spec.Env} {
+	for _, vars := range []map[string]string{r.HomeEnv, r.policyEnv, r.Spec.Env} {
 		for _, name := range slices.Sorted(maps.Keys(vars)) {
 			env = append(env, name+"="+vars[name])
 		}
@@ -198,24 +210,3 @@ func findProgram(spec agent.Spec, program string) (string, error) {
 // NewNativeID returns a UUID, the only kind of id that Claude Code takes. Like
 // those of Codex it holds the time, by which its transcript is found.
 func NewNativeID() string { return uuid.Must(uuid.NewV7()).String() }
-
-func toolResult(callID, tool, output string, failed bool) store.Entry {
-	e := store.ToolResult(callID, tool, output)
-	if failed {
-		e.ToolStatus = store.ToolError
-	}
-	return e
-}
-
-// steps numbers the steps of an agent that does not mark them: a call made
-// while no other is open starts one.
-type steps struct{ step, open int }
-
-func (s *steps) begin() int {
-	if s.open++; s.open == 1 {
-		s.step++
-	}
-	return s.step
-}
-
-func (s *steps) end() { s.open-- }

@@ -32,10 +32,13 @@ type chat struct {
 	req    driver.Request
 	onText func(text string)
 
-	text    string
-	entries []string
-	calls   []driver.Call
-	result  driver.Result
+	text     string
+	entries  []string
+	calls    []driver.Call
+	result   driver.Result
+	notices  []string
+	accepted bool
+	stored   []store.Entry
 }
 
 func newChat(t *testing.T, kind string) *chat {
@@ -44,9 +47,10 @@ func newChat(t *testing.T, kind string) *chat {
 	return c
 }
 
-func (c *chat) Bound(id string) { c.req.Resume = id }
-func (c *chat) Accepted()       {}
-func (c *chat) Finished()       {}
+func (c *chat) Bound(id string)    { c.req.Resume = id }
+func (c *chat) Accepted()          { c.accepted = true }
+func (c *chat) Finished()          {}
+func (c *chat) Notice(text string) { c.notices = append(c.notices, text) }
 
 func (c *chat) Text(delta string) {
 	if c.text += delta; c.onText != nil {
@@ -55,6 +59,7 @@ func (c *chat) Text(delta string) {
 }
 
 func (c *chat) Entry(e store.Entry) {
+	c.stored = append(c.stored, e)
 	c.entries = append(c.entries, fmt.Sprintf("%s %s", e.Type, e.Content))
 }
 
@@ -65,6 +70,7 @@ func (c *chat) Tool(call driver.Call) bool {
 
 func (c *chat) send(ctx context.Context, prompt string) (err error) {
 	c.text, c.entries, c.calls = "", nil, nil
+	c.notices, c.stored, c.accepted = nil, nil, false
 	c.req.Spec, c.req.Prompt = c.Spec, prompt
 	c.req.Turn++
 	c.result, err = c.pool.Run(ctx, c.req, c)
@@ -152,7 +158,7 @@ func TestCommandLinesHaveOneOrder(t *testing.T) {
 	const flags = "--model big --deny --mine"
 	for kind, want := range map[string][2]string{
 		"claude":   {"--session-id ID " + flags, "--resume ID " + flags},
-		"codex":    {"exec --json --skip-git-repo-check " + flags + " -", flags + " resume ID -"},
+		"codex":    {"exec --cd . --json --skip-git-repo-check " + flags + " -", flags + " resume ID -"},
 		"command":  {"--new ID " + flags, "--continue ID " + flags},
 		"opencode": {flags, flags},
 	} {

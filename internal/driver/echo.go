@@ -7,7 +7,9 @@ import (
 )
 
 // echoDriver replies with exactly what an agent would have been given.
-var echoDriver = driver{run: runEcho, inProcess: true}
+func echoDriver() driver {
+	return driver{run: runEcho, inProcess: true, choosesModel: true}
+}
 
 func runEcho(_ context.Context, _ *Pool, req Request, sink Sink) (Result, error) {
 	if req.Resume == "" {

@@ -41,7 +41,7 @@ func stale(format string, args ...any) error {
 	return &Error{Class: store.FailureAgentFailed, Lost: true, text: fmt.Sprintf(format, args...)}
 }
 
-// unavailable marks the failure of a program that could not be started, or has stopped answering.
+// unavailable marks a program that could not be started as it is set up, or has stopped answering.
 func unavailable(err error) error {
 	return &Error{Class: store.FailureAgentUnavailable, text: err.Error()}
 }
@@ -60,7 +60,7 @@ var (
 	retryText    = regexp.MustCompile(`(?i)(?:try again|retry|resets?) (?:in|after):? ((?:[\d.]+ ?(?:ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?) ?)+)\b`)
 	durationPart = regexp.MustCompile(`([\d.]+) ?(ms|mil|[smhd])`)
 
-	loginText    = regexp.MustCompile(`(?i)not logged in|/login|authentication|unauthorized|(invalid|incorrect|missing).(x-)?api.key|api key (is )?(not valid|missing)|token (has |is )?(expired|revoked)|refresh token|(log|sign) ?in again`)
+	loginText    = regexp.MustCompile(`(?i)not logged in|no api key|/login|authentication|unauthorized|(invalid|incorrect|missing).(x-)?api.key|api key (is )?(not valid|missing)|token (has |is )?(expired|revoked)|refresh token|(log|sign) ?in again`)
 	limitText    = regexp.MustCompile(`(?i)rate.?limit|too many requests|usage.limit|hit your .{0,20}limit|quota|resource.exhausted|credit balance|per min(ute)?\b`)
 	contextText  = regexp.MustCompile(`(?i)(prompt|input|request|conversation|message)( is)?.too.(long|large)|context.(window|length|limit|overflow)|maximum (context|number of tokens|length)|too many tokens|too large to compact`)
 	outageText   = regexp.MustCompile(`(?i)overloaded|high demand|at capacity|unavailable|internal server error|server.error|bad gateway|timed? ?out|(unable to|cannot|could not) connect|connection (error|refused|reset|closed|failed|lost)|econn|enotfound|fetch failed|stream (disconnected|closed|ended)|error sending request`)
@@ -83,7 +83,7 @@ func (r report) classify() *Error {
 		e.Refused = r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity ||
 			r.status == 0 && refusalText.MatchString(r.text)
 	case store.FailureRateLimited, store.FailureAgentUnavailable:
-		e.RetryAt = cmp.Or(r.retryAt, retryTime(r.text))
+		e.RetryAt = cmp.Or(r.retryAt, retryTime(r.text)).UTC()
 	}
 	return e
 }
@@ -139,7 +139,14 @@ func retryTime(text string) time.Time {
 // explain gives an error its class if it has none, and names the agent and the way out.
 func (r Request) explain(err error) *Error {
 	e, ok := errors.AsType[*Error](err)
-	if !ok {
+	refused, isRefusal := errors.AsType[refusal](err)
+	switch {
+	case ok:
+	case isRefusal:
+		e = refused.report().classify()
+	case errors.Is(err, errDied) && !loginText.MatchString(err.Error()): // its log may speak of anything
+		e = &Error{Class: store.FailureAgentFailed}
+	default:
 		e = report{text: err.Error()}.classify()
 	}
 	text, name := r.withoutSecrets(err.Error()), r.Spec.Name

@@ -45,7 +45,8 @@ func start(req Request, argv []string, dir string) (*process, error) {
 	if err != nil {
 		return nil, unavailable(err)
 	}
-	if path, err = filepath.Abs(path); err != nil {
+	path, err = filepath.Abs(path)
+	if err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(path, argv[1:]...)
@@ -62,7 +63,8 @@ func start(req Request, argv []string, dir string) (*process, error) {
 	defer closeAll(inR, outW, errW)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = inR, outW, errW
 	p := &process{stdin: inW, exited: make(chan struct{}), stderrDone: make(chan struct{})}
-	if err = errors.Join(errIn, errOut, errErr); err == nil {
+	err = errors.Join(errIn, errOut, errErr)
+	if err == nil {
 		p.group, err = startInGroup(cmd)
 	}
 	if err != nil {
@@ -73,7 +75,7 @@ func start(req Request, argv []string, dir string) (*process, error) {
 		return nil, unavailable(err)
 	}
 	p.stdout = output{outR, p.exited}
-	go p.keepStderr(output{errR, p.exited})
+	go p.keepStderr(output{errR, p.exited}, req.silence)
 	go func() {
 		p.err = cmd.Wait()
 		p.group.close()
@@ -110,12 +112,15 @@ func (o output) Read(b []byte) (int, error) {
 	return n, err
 }
 
-func (p *process) keepStderr(from output) {
+func (p *process) keepStderr(from output, silence *silenceTimer) {
 	defer close(p.stderrDone)
 	defer from.file.Close()
 	buf := make([]byte, 4096)
 	for {
 		n, err := from.Read(buf)
+		if n > 0 {
+			silence.restart()
+		}
 		p.stderr = append(p.stderr, buf[:n]...)
 		if extra := len(p.stderr) - maxErrorBytes/2; extra > 0 {
 			// Cut between words, so that no credential is left in part.
@@ -138,14 +143,15 @@ func (p *process) stop() {
 			<-p.exited
 		}
 		p.stdin.Close()
-		// Its reader closes stdout at the end of what was said, unless a daemon keeps writing there.
+		// Its reader closes stdout at the end of the output, unless a daemon keeps writing there.
 		time.AfterFunc(grace, func() { p.stdout.file.Close() })
 	})
 }
 
 // failure waits for the program to exit, and describes a status other than 0.
 func (p *process) failure() error {
-	if <-p.exited; p.err == nil {
+	<-p.exited
+	if p.err == nil {
 		return nil
 	}
 	select {
@@ -174,9 +180,10 @@ func runOnce(ctx context.Context, req Request, argv []string, input string, read
 		_, _ = p.stdin.WriteString(input) // a program need not read its input
 		p.stdin.Close()
 	}()
-	if err := read(p.stdout); err != nil {
+	if err := read(timedReader{p.stdout, req.silence}); err != nil {
 		return err
 	}
+	req.silence.restart()
 	if err := p.failure(); err != nil {
 		return err
 	}

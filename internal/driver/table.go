@@ -13,12 +13,14 @@ import (
 
 // drivers holds every driver. Its name, and the little that the store must know
 // of it, are in package agent.
-var drivers = map[agent.Driver]driver{
-	agent.DriverClaude:  claudeDriver,
-	agent.DriverCodex:   codexDriver,
-	agent.DriverACP:     acpDriver,
-	agent.DriverCommand: commandDriver,
-	agent.DriverEcho:    echoDriver,
+func drivers() map[agent.Driver]driver {
+	return map[agent.Driver]driver{
+		agent.DriverClaude:  claudeDriver(),
+		agent.DriverCodex:   codexDriver(),
+		agent.DriverACP:     acpDriver(),
+		agent.DriverCommand: commandDriver(),
+		agent.DriverEcho:    echoDriver(),
+	}
 }
 
 // driver is all that Stemma knows about one way to talk to agents.
@@ -30,6 +32,8 @@ type driver struct {
 	inProcess bool
 	// hidesTools is set if the agent may run tools of which Stemma hears nothing.
 	hidesTools bool
+	// choosesModel is set if it needs no model_flag to obey a choice of model.
+	choosesModel bool
 	// keys lists the settings that it obeys, of those that not every driver has.
 	keys []string
 	// check, if not nil, refuses a spec that the agent would not obey.
@@ -44,7 +48,7 @@ type driver struct {
 }
 
 // ShowsTools reports whether every tool that the agent runs reaches the [Sink].
-func ShowsTools(s agent.Spec) bool { return !drivers[s.WithDefaults().Driver].hidesTools }
+func ShowsTools(s agent.Spec) bool { return !drivers()[s.WithDefaults().Driver].hidesTools }
 
 // driverOf returns the agent's driver, or why a turn cannot be run with it. A
 // spec that only has a Layout is still good for preparing instances.
@@ -58,7 +62,7 @@ func driverOf(s agent.Spec) (driver, error) {
 	if err != nil {
 		return driver{}, fault.Invalidf("agent %q: %w", s.Name, err)
 	}
-	d := drivers[s.Driver]
+	d := drivers()[s.Driver]
 	if !d.inProcess && (len(s.Command) == 0 || s.Command[0] == "") {
 		return d, fault.Invalidf("agent %q has no command (set command = [\"program\", ...] under [agents.%s] in config.toml)", s.Name, s.Name)
 	}
@@ -75,8 +79,15 @@ func driverOf(s agent.Spec) (driver, error) {
 				s.Name, s.Driver, setting.key, s.Name)
 		}
 	}
+	if s.Model != "" && len(s.ModelFlag) == 0 && !d.choosesModel {
+		return d, noModelFlag(s, s.Model)
+	}
 	if d.check != nil {
 		return d, d.check(s)
 	}
 	return d, nil
+}
+
+func noModelFlag(s agent.Spec, model string) error {
+	return fault.Invalidf(`model %.64q cannot be passed to the program (set model_flag = ["--model", "{model}"] or the like under [agents.%s] in config.toml)`, model, s.Name)
 }

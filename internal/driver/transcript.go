@@ -2,7 +2,6 @@ package driver
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io/fs"
 	"iter"
@@ -33,7 +32,7 @@ type Transcript struct {
 // WriteTranscript puts a history where the agent, in the instance at home, finds
 // it as a session of its own. It follows no link that the agent has left there.
 func WriteTranscript(home string, req Request, history iter.Seq2[store.Entry, error]) (Transcript, error) {
-	d := drivers[req.Spec.Driver]
+	d := drivers()[req.Spec.Driver]
 	h := format.Header{ID: NewNativeID(), Cwd: req.Dir, Model: req.Model, Created: time.Now()}
 	t := Transcript{NativeID: h.ID, home: home, name: path.Join(instancedir.Rel(req.Spec.SessionDir), d.transcriptName(h))}
 
@@ -46,18 +45,12 @@ func WriteTranscript(home string, req Request, history iter.Seq2[store.Entry, er
 	return t, t.inHome(func(root *os.Root) error { return safefs.Write(root, t.name, file.data.Bytes()) })
 }
 
-// IsRefusal reports whether a turn failed because the model would not take what it was sent.
-func IsRefusal(err error) bool {
-	failure, ok := errors.AsType[*Error](err)
-	return ok && failure.Refused
-}
-
 // FindTranscript returns the path of the file in which the agent keeps a native
 // session, or "" if there is none that Stemma can read. Of req it uses Spec,
 // HomeEnv and Dir. It reads no transcript, and searches only if the file is not
 // where the id and Dir say, so keep the answer.
 func FindTranscript(req Request, nativeID string) string {
-	d := drivers[req.Spec.Driver]
+	d := drivers()[req.Spec.Driver]
 	if d.findTranscript == nil || req.Spec.SessionDir == "" || !fileNamePart.MatchString(nativeID) {
 		return ""
 	}

@@ -14,7 +14,8 @@ func launches() map[string]Spec {
 		"echo": {Driver: DriverEcho},
 		"claude": {
 			Driver: DriverClaude, Command: []string{"claude"}, Provider: "anthropic", ModelFlag: model(),
-			DenyFlags:  []string{"--permission-mode", "dontAsk"},
+			// A project's settings can name hooks and servers to run, and tools to allow.
+			DenyFlags:  []string{"--permission-mode", "dontAsk", "--setting-sources", "user"},
 			AllowFlags: []string{"--permission-mode", "bypassPermissions"},
 		},
 		"codex": {
@@ -23,20 +24,14 @@ func launches() map[string]Spec {
 			DenyFlags:  []string{"-c", `sandbox_mode="read-only"`},
 			AllowFlags: []string{"-c", `sandbox_mode="danger-full-access"`},
 		},
-		"copilot": {Driver: DriverACP, Command: []string{"copilot", "--acp"}, ModelFlag: model()},
-		"gemini":  {Driver: DriverACP, Command: []string{"gemini", "--acp"}, Provider: "google", ModelFlag: model()},
-		// Left to themselves, these two decide what to allow and never ask.
-		"opencode": {
-			Driver: DriverACP, Command: []string{"opencode", "acp"},
-			Env: map[string]string{"OPENCODE_PERMISSION": `{"bash":"ask","edit":"ask","webfetch":"ask"}`},
-		},
-		"claude-acp": {
-			Driver: DriverACP, Command: []string{"claude-agent-acp"}, Provider: "anthropic", Mode: "default",
-			Env: map[string]string{"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"}, // or "@path" in a message brings in the file
-		},
+		"copilot":    {Driver: DriverACP, Command: []string{"copilot", "--acp"}, ModelFlag: model()},
+		"gemini":     {Driver: DriverACP, Command: []string{"gemini", "--acp"}, Provider: "google", ModelFlag: model()},
+		"opencode":   {Driver: DriverACP, Command: []string{"opencode", "acp"}},
+		"claude-acp": {Driver: DriverACP, Command: []string{"claude-agent-acp"}, Provider: "anthropic", Mode: "default"},
 		"pi": {
 			Driver: DriverCommand, Command: []string{"pi", "-p"}, ModelFlag: model(),
-			DenyFlags: []string{"--tools", "read,grep,find,ls"},
+			// A project can bring extensions, and name packages to install.
+			DenyFlags: []string{"--tools", "read,grep,find,ls", "--no-extensions", "--offline"},
 		},
 	}
 }

@@ -56,7 +56,7 @@ type Spec struct {
 	// AllowFlags and DenyFlags tell the program of the policy.
 	AllowFlags []string `toml:"allow_flags"`
 	DenyFlags  []string `toml:"deny_flags"`
-	// Mode is the ACP session mode to select, if the agent offers it.
+	// Mode is the ACP session mode to select. One that the agent does not offer is an error.
 	Mode string `toml:"mode"`
 	// AllowRepeats turns off tool-call dedupe.
 	AllowRepeats bool `toml:"allow_repeats"`
@@ -71,6 +71,8 @@ type Spec struct {
 	Home Home `toml:"home"`
 	// Timeout bounds the agent's work on one turn. Zero means no limit.
 	Timeout Duration `toml:"timeout"`
+	// SilenceTimeout stops an agent that prints nothing for so long: 30 minutes by default.
+	SilenceTimeout Duration `toml:"silence_timeout"`
 	// IdleTTL is how long an idle ACP session stays loaded: 48 hours by default.
 	IdleTTL Duration `toml:"idle_ttl"`
 
@@ -97,9 +99,11 @@ func oneOf[T ~string](to *T, text []byte, choices ...T) error {
 type Duration struct{ time.Duration }
 
 // UnmarshalText accepts a duration that is not negative.
-func (d *Duration) UnmarshalText(text []byte) (err error) {
-	if d.Duration, err = time.ParseDuration(string(text)); err != nil || d.Duration < 0 {
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if err != nil || parsed < 0 {
 		return fmt.Errorf(`%.64q is not a duration such as "90s", "10m" or "48h"`, text)
 	}
+	d.Duration = parsed
 	return nil
 }

@@ -80,7 +80,7 @@ func New(t testing.TB, kind string) *Fake {
 	f.Spec = agent.Spec{
 		Name: kind, Driver: agent.Driver(kind), Command: []string{program, marker, kind},
 		// A binary built with -race would otherwise linger for a second.
-		Env: map[string]string{"FAKE_DIR": f.dir, "HOME": f.dir, "GORACE": "atexit_sleep_ms=0"},
+		Env: map[string]string{"FAKE_DIR": f.dir, "HOME": f.dir, "IS_SANDBOX": "1", "GORACE": "atexit_sleep_ms=0"},
 	}
 	if f.Driver.UnmarshalText([]byte(kind)) != nil {
 		f.Driver = agent.DriverACP
