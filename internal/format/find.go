@@ -46,7 +46,8 @@ type Refusal struct {
 }
 
 // Find adds the sessions in a file or a folder. In a folder it considers only
-// JSON Lines files and bundles, so an agent's login and settings are never opened.
+// JSON Lines files, bundles and what a format claims by its name, so an agent's
+// login and settings are never opened.
 func (in *Input) Find(name string) error {
 	in.begin()
 	info, err := fs.Stat(in.FS, name)
@@ -136,7 +137,20 @@ func (in *Input) visit(at location) {
 	}
 }
 
-func (in *Input) skips(name string) bool { return in.Skip != nil && in.Skip(name, in.stampOf(name)) }
+func (in *Input) skips(name string) bool {
+	return in.Skip != nil && in.Skip(name, in.recordsStamp(name))
+}
+
+// recordsStamp is the Stamp of the transcript in a file of records.
+func (in *Input) recordsStamp(name string) string {
+	stamp := in.stampOf(name)
+	for _, f := range All() {
+		if f.companion != nil && f.companion(name) != "" {
+			stamp += " " + in.stampOf(f.companion(name))
+		}
+	}
+	return stamp
+}
 
 func hasRecordsExtension(name string) bool {
 	ext := strings.ToLower(path.Ext(uncompressedName(name)))
@@ -151,7 +165,7 @@ func (in *Input) findFile(name string, named bool) {
 		in.Refused = append(in.Refused, Refusal{name, err})
 		return
 	}
-	if named && t.Format == "" && len(head) > 0 && Lookup(in.Format).codec != nil {
+	if named && t.Format == "" && len(head) > 0 && Lookup(in.Format).identify != nil {
 		t.Format = in.Format
 	}
 	switch {
@@ -195,7 +209,7 @@ func (in *Input) peek(name string) (*Transcript, []record, error) {
 	if !info.Mode().IsRegular() {
 		return nil, nil, fault.Invalidf("not a regular file (send a stream to stdin)")
 	}
-	t := &Transcript{Path: name, Size: info.Size(), Stamp: FileStamp(info), in: in}
+	t := &Transcript{Path: name, Size: info.Size(), Stamp: in.recordsStamp(name), in: in}
 	t.ID, t.scan = sidecar(path.Base(uncompressedName(name))), func(p pass) error { return in.scanFile(name, p) }
 	f, err := in.openText(name, false)
 	if err != nil {

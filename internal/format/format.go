@@ -28,6 +28,9 @@ func All() []Format {
 		codexFormat(),
 		kimiFormat(),
 		kandevFormat(),
+		copilotFormat(),
+		geminiFormat(),
+		openCodeFormat(),
 		claudeFormat(),
 		piFormat(),
 		pigoFormat(),
@@ -69,6 +72,8 @@ type Format struct {
 	// claim adds the sessions at a path that is not a lone file of records, such
 	// as a session's folder, and reports whether the path is this format's.
 	claim func(in *Input, at location) bool
+	// companion returns the other file that a file of records is read with, if it has one.
+	companion func(name string) string
 	// detect reports whether a record is of this format.
 	detect func(fields) bool
 	// headKey, if set, is a field of the first record that identify needs to see.

@@ -72,6 +72,17 @@ func (in *Input) magic(name string) string {
 	return string(head)
 }
 
+// firstText returns the start of a file's text, or nothing if it cannot be read.
+func (in *Input) firstText(name string, n int64) []byte {
+	f, err := in.openRegular(name)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	head, _ := io.ReadAll(io.LimitReader(textio.NewReader(f), n))
+	return head
+}
+
 func (in *Input) isArchive(name string) bool { return in.magic(name) == "PK\x03\x04" }
 
 // notATranscript names the cause, where the way that a file starts shows it.
@@ -114,6 +125,15 @@ func jsonError(data []byte, err error) error {
 
 // readSmall returns the text of a file that is read whole.
 func (in *Input) readSmall(name string) ([]byte, error) { return in.readWhole(name, 16<<20) }
+
+// readBeside returns the text of a file that describes a session, or nothing if
+// there is none. A link is not followed: it could lead to a credential.
+func (in *Input) readBeside(name string) ([]byte, error) {
+	if info, err := fs.Lstat(in.FS, name); err != nil || !info.Mode().IsRegular() {
+		return nil, nil //nolint:nilerr // the file is optional
+	}
+	return in.readWhole(name, 1<<20)
+}
 
 func (in *Input) readWhole(name string, limit int) ([]byte, error) {
 	f, err := in.openRegular(name)

@@ -58,6 +58,8 @@ type Transcript struct {
 	related []string
 	// copiedBefore is the time of a fork that starts with a copy of its source's records.
 	copiedBefore time.Time
+	// undoneFrom is the first of the records that have been taken back, where the header names it.
+	undoneFrom string
 	// resumed is where Entries starts; nil for the start of the file.
 	resumed *resumption
 	// passes counts the calls of Entries.

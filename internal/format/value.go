@@ -25,15 +25,20 @@ var timeLayouts = []string{
 }
 
 func (s *stamp) UnmarshalJSON(data []byte) error {
-	text := strings.TrimSpace(strings.Trim(string(data), `"`))
-	if text == "" || text == "null" || text == "0" || strings.HasPrefix(text, "0001-01-01") {
-		return nil
-	}
-	s.Time = parseTime(text)
-	if s.Year() < 1971 || s.Year() > 2261 {
-		*s = stamp{unreadable: text}
-	}
+	*s = stampOfText(strings.Trim(string(data), `"`))
 	return nil
+}
+
+func stampOfText(text string) stamp {
+	text = strings.TrimSpace(text)
+	if text == "" || text == "null" || text == "0" || strings.HasPrefix(text, "0001-01-01") {
+		return stamp{}
+	}
+	t := parseTime(text)
+	if t.Year() < 1971 || t.Year() > 2261 {
+		return stamp{unreadable: text}
+	}
+	return stamp{Time: t}
 }
 
 func parseTime(text string) time.Time {

@@ -107,6 +107,9 @@ func summariesFirst(ctx context.Context, st *store.Store, p store.HistoryParams)
 			yield(store.Entry{}, err)
 			return
 		}
+		if summary.Type != store.EntryCompaction {
+			summary = store.Entry{} // it may be large
+		}
 		moved := false // between the summary's new place and its old one
 		for e, err := range st.History(ctx, p) {
 			if err == nil && e.ID == summary.FirstKept {

@@ -10,6 +10,9 @@ const (
 	FormatBundle   = Format(format.Bundle)   // Stemma's own archive, which loses nothing
 	FormatClaude   = Format(format.Claude)   // Claude Code
 	FormatCodex    = Format(format.Codex)    // a Codex rollout
+	FormatCopilot  = Format(format.Copilot)  // Copilot CLI; only a session that came from it can be exported so
+	FormatGemini   = Format(format.Gemini)   // Gemini CLI; only a session that came from it can be exported so
+	FormatOpenCode = Format(format.OpenCode) // OpenCode's database, or its export; import only
 	FormatPi       = Format(format.Pi)       // pi
 	FormatPigo     = Format(format.Pigo)     // pigo, versions 1 to 3
 	FormatKandev   = Format(format.Kandev)   // kandev's history
