@@ -89,7 +89,7 @@ func (c *claudeReader) place(l *claudeParsed, entries []store.Entry) string {
 	case !t.turns[from.turn].onPath:
 		c.problem(l.line, Note, "this record goes on from a branch that had been left, so the history follows that branch; the other stays in the tree")
 		t.moveTo(from.turn)
-		parent = t.turns[from.turn].last
+		parent, c.Recent = t.turns[from.turn].last, nil
 	case isPrompt && t.replacesPrompt(from):
 		t.moveTo(from.turn)
 		parent = t.turns[from.turn].last

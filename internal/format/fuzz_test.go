@@ -55,19 +55,46 @@ func checkTree(t *testing.T, tr *Transcript) {
 	}
 }
 
-func FuzzClaude(f *testing.F) { fuzzReader(f, Claude, written(f, Claude)) }
-func FuzzCodex(f *testing.F)  { fuzzReader(f, Codex, written(f, Codex)) }
+func FuzzClaude(f *testing.F) {
+	for _, tc := range claudeLinkCases {
+		f.Add(lines(claudeScript(tc.script)...))
+	}
+	f.Add(lines(claudeWithInlineAgents()...))
+	fuzzReader(f, Claude, written(f, Claude))
+}
+
+func FuzzCodex(f *testing.F) {
+	f.Add(lines(codexSession...))
+	f.Add(lines(oldCodexSession...))
+	fuzzReader(f, Codex, written(f, Codex))
+}
+
 func FuzzKandev(f *testing.F) { fuzzReader(f, Kandev, written(f, Kandev)) }
 func FuzzPi(f *testing.F)     { fuzzReader(f, Pi, written(f, Pi)) }
 func FuzzPigo(f *testing.F)   { fuzzReader(f, Pigo, written(f, Pigo)) }
 
-func FuzzKimi(f *testing.F) {
-	fuzzReader(f, Kimi, lines(
-		`{"type":"context.append_message","time":1,"message":{"role":"user","content":[{"type":"text","text":"go"}]}}`,
-		`{"type":"context.append_loop_event","time":1,"event":{"type":"tool.call","toolCallId":"1","name":"ls","args":{}}}`,
-		`{"type":"context.undo","count":1}`, `{"type":"context.apply_compaction","count":1,"summary":"s"}`,
-		`{"type":"cron.add","task":{"id":"t"}}`, `{"type":"context.clear"}`,
-	))
+func FuzzKimi(f *testing.F)    { fuzzReader(f, Kimi, lines(kimiSession...)) }
+func FuzzCopilot(f *testing.F) { fuzzReader(f, Copilot, lines(copilotSession...)) }
+
+func FuzzGemini(f *testing.F) {
+	for _, change := range geminiChanges {
+		f.Add(lines(geminiSession...) + lines(change.records...))
+	}
+	fuzzReader(f, Gemini, lines(geminiSession...))
+}
+
+// FuzzOpenCode reads an export, which has the same records as the database.
+func FuzzOpenCode(f *testing.F) {
+	fuzzReader(f, OpenCode, `{"info":{"id":"o","projectID":"p","directory":"/","revert":{"messageID":"r"}},"messages":[`+
+		`{"info":`+withField(openCodePrompt, `"id":"p"`)+`,"parts":[`+openCodeText("go")+`,{"type":"compaction","tail_start_id":"p"}]},`+
+		`{"info":`+withField(openCodeDone, `"id":"r"`)+`,"parts":[`+openCodeTool(`"status":"completed","output":"ok"`)+`]}]}`)
+}
+
+var kimiSession = []string{
+	`{"type":"context.append_message","time":1772359200,"message":{"role":"user","content":[{"type":"text","text":"go"}]}}`,
+	`{"type":"context.append_loop_event","time":1772359200,"event":{"type":"tool.call","toolCallId":"1","name":"ls","args":{}}}`,
+	`{"type":"context.undo","count":1}`, `{"type":"context.apply_compaction","count":1,"summary":"s"}`,
+	`{"type":"cron.add","task":{"id":"t"}}`, `{"type":"context.clear"}`,
 }
 
 func FuzzChannelMap(f *testing.F) {

@@ -135,7 +135,7 @@ func (k *kimiReader) decode(rec record) {
 	case "cron.delete":
 		k.removeTasks(l.IDs...)
 	default:
-		d.foreign = strings.HasPrefix(l.Type, "context.") || l.Message.Role != ""
+		d.foreign = strings.HasPrefix(l.Type, "context.") || l.Type == "" || l.Message.Role != ""
 	}
 	d.named = len(d.entries) > 1 // a compaction may name its first part
 	k.emit(rec, d)

@@ -31,8 +31,8 @@ func read(t testing.TB, text string) (*Transcript, []store.Entry) {
 	return in.Transcripts[0], entries
 }
 
-// said returns the content on the path to the head, apart from entries of type other.
-func said(tr *Transcript, entries []store.Entry) (texts []string) {
+// pathTexts returns the content on the path to the head, apart from entries of type other.
+func pathTexts(tr *Transcript, entries []store.Entry) (texts []string) {
 	id := tr.Head
 	for _, e := range slices.Backward(entries) {
 		if e.ID == id {
@@ -66,7 +66,7 @@ func TestDamage(t *testing.T) {
 	a, b, c := claudeUser("a", "", `"A"`), claudeUser("b", "a", `[{"type":"text","text":"B"}]`), claudeUser("c", "b", `"C"`)
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(lines(a, b, c))
 	require.NoError(t, err)
-	for name, tc := range map[string]struct{ text, said, problems string }{
+	for name, tc := range map[string]struct{ text, texts, problems string }{
 		"BOM, CRLF and blank lines": {"\ufeff" + a + "\r\n\r\n" + b + "\r\n  \r\n" + c, "A B C", ""},
 		"UTF-16":                    {utf16, "A B C", ""},
 		"out of order":              {lines(a, c, b), "A B C", ""},
@@ -92,7 +92,7 @@ func TestDamage(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			tr, entries := read(t, tc.text)
-			assert.Equal(t, tc.said, strings.Join(said(tr, entries), " "))
+			assert.Equal(t, tc.texts, strings.Join(pathTexts(tr, entries), " "))
 			assert.Equal(t, tc.problems, strings.Join(problems(tr), ", "), tr.List)
 		})
 	}
@@ -142,7 +142,7 @@ func TestClaudeJoinsParallelResultsAndKeepsRealBranches(t *testing.T) {
 		claudeUser("u4", "u3", `"instead"`),
 		`{"type":"user","uuid":"side","parentUuid":null,"isSidechain":true,"sessionId":"s","message":{"content":"aside"}}`,
 	))
-	assert.Equal(t, []string{"go", `{"n":"x"}`, `{"n":"y"}`, "y", "x", "done", "instead"}, said(tr, entries))
+	assert.Equal(t, []string{"go", `{"n":"x"}`, `{"n":"y"}`, "y", "x", "done", "instead"}, pathTexts(tr, entries))
 	assert.Empty(t, tr.List)
 	assert.Equal(t, "Bash", entries[3].ToolName)
 
@@ -166,7 +166,7 @@ func TestTurnsTakenBack(t *testing.T) {
 	} {
 		prompt := func(text string) string { return fmt.Sprintf(tc.prompt, text) }
 		tr, entries := read(t, lines(prompt("1"), prompt("2"), prompt("3"), tc.undo, prompt("4")))
-		assert.Equal(t, []string{"1", "4"}, said(tr, entries), name)
+		assert.Equal(t, []string{"1", "4"}, pathTexts(tr, entries), name)
 		assert.Len(t, entries, 5, name)
 	}
 }
@@ -178,7 +178,7 @@ func TestOldKimiRecords(t *testing.T) {
 		`{"type":"context.append_message","message":{"role":"assistant","content":"ok","toolCalls":[{"id":"1","function":{"name":"ls","arguments":"{}"}}]}}`,
 		`{"type":"context.apply_compaction","count":1,"summary":{"role":"assistant","content":[{"type":"text","text":"so far"}]}}`,
 	))
-	assert.Equal(t, []string{"go", "ok", "{}", "so far"}, said(tr, entries))
+	assert.Equal(t, []string{"go", "ok", "{}", "so far"}, pathTexts(tr, entries))
 	assert.Equal(t, "ls", entries[3].ToolName)
 	assert.Equal(t, entries[2].ID, entries[4].FirstKept)
 }
@@ -204,7 +204,7 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 		tr, entries := read(t, written(t, name))
 		assert.Equal(t, name, tr.Format)
 		assert.Equal(t, UUID("s"), tr.ID, name)
-		assert.Equal(t, want, said(tr, entries), name)
+		assert.Equal(t, want, pathTexts(tr, entries), name)
 		assert.Empty(t, tr.List, name)
 	}
 }
