@@ -51,19 +51,27 @@ type PutFileParams struct {
 	SessionID string
 	Path      string
 	Content   io.Reader
-	// Size, if it is known, lets a file past the limit be refused unread.
+	// Size, if it is known, lets a file past the limit be refused unread. Without
+	// it, a stream of over 8 MiB first goes to a temporary file in the home.
 	Size       int64
 	Executable bool
+	// IfMatch, if set, is the SHA-256 that the file at Path must have now, and
+	// IfNoneMatch one that it must not have. Each may be a list with commas, or
+	// [AnyFile]: so IfNoneMatch with AnyFile only creates. They are checked in the
+	// commit that stores the file, and fail with [ErrPreconditionFailed].
+	IfMatch, IfNoneMatch string
 }
 
 // PutFile streams a file in, replacing any at that path. The content is written
 // in short commits and appears in the last, so a call that fails changes no
 // file. A path that would be both a file and a directory is an [ErrConflict].
 func (s *Store) PutFile(ctx context.Context, p PutFileParams) (file File, err error) {
-	if p.Path, err = cleanFilePath(p.Path); err != nil {
+	p.Path, err = cleanFilePath(p.Path)
+	if err != nil {
 		return File{}, err
 	}
-	if file, err = s.putFile(ctx, p); err != nil {
+	file, err = s.putFile(ctx, p)
+	if err != nil {
 		return File{}, fmt.Errorf("put file %q: %w", p.Path, err)
 	}
 	return file, nil
@@ -80,14 +88,25 @@ func (s *Store) putFile(ctx context.Context, p PutFileParams) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
+	condition := fileCondition{p.IfMatch, p.IfNoneMatch}
+	if condition != (fileCondition{}) { // checked now too, to spare an upload that is bound to fail
+		if err := s.db.Read(ctx, func(tx *sqlite.Tx) error { return condition.check(tx, session, p.Path) }); err != nil {
+			return File{}, err
+		}
+	}
+	stream, release, err := s.measured(ctx, p.Content, p.Size)
+	defer release()
+	if err != nil {
+		return File{}, err
+	}
 	up := s.newUpload()
 	defer up.end(ctx)
-	content, err := up.add(ctx, p.Content)
+	content, err := up.add(ctx, stream)
 	if err != nil {
 		return File{}, err
 	}
 	return write(ctx, s, func(tx *sqlite.Tx) (File, error) {
-		if err := cmp.Or(checkUploadTarget(tx, session), checkPathFree(tx, session, p.Path)); err != nil {
+		if err := cmp.Or(checkUploadTarget(tx, session), condition.check(tx, session, p.Path), checkPathFree(tx, session, p.Path)); err != nil {
 			return File{}, err
 		}
 		if err := up.finish(tx); err != nil {
@@ -204,6 +223,8 @@ type DeleteFilesParams struct {
 	Paths     []string
 	// MissingOK makes it no error if one does not exist.
 	MissingOK bool
+	// IfMatch and IfNoneMatch are as in [PutFileParams], for each of the files that exists.
+	IfMatch, IfNoneMatch string
 }
 
 // DeleteFiles deletes files from a session, all or none, and returns them.
@@ -211,10 +232,11 @@ type DeleteFilesParams struct {
 func (s *Store) DeleteFiles(ctx context.Context, p DeleteFilesParams) ([]File, error) {
 	names := make([]string, len(p.Paths))
 	for i, name := range p.Paths {
-		var err error
-		if names[i], err = cleanFilePath(name); err != nil {
+		clean, err := cleanFilePath(name)
+		if err != nil {
 			return nil, err
 		}
+		names[i] = clean
 	}
 	slices.Sort(names)
 	removed, err := write(ctx, s, func(tx *sqlite.Tx) ([]File, error) {
@@ -222,7 +244,7 @@ func (s *Store) DeleteFiles(ctx context.Context, p DeleteFilesParams) ([]File, e
 		if err != nil {
 			return nil, err
 		}
-		return removeFiles(tx, session.sessionRef, slices.Compact(names), p.MissingOK)
+		return removeFiles(tx, session.sessionRef, slices.Compact(names), p)
 	})
 	if err == nil {
 		s.tidy(ctx)
@@ -230,13 +252,16 @@ func (s *Store) DeleteFiles(ctx context.Context, p DeleteFilesParams) ([]File, e
 	return removed, err
 }
 
-func removeFiles(tx *sqlite.Tx, session sessionRef, names []string, missingOK bool) ([]File, error) {
+func removeFiles(tx *sqlite.Tx, session sessionRef, names []string, p DeleteFilesParams) ([]File, error) {
 	removed := []File{}
 	for _, name := range names {
 		file, err := findFile(tx, session, name)
-		if missingOK && errors.Is(err, ErrNotFound) {
+		if p.MissingOK && errors.Is(err, ErrNotFound) {
 			continue
 		} else if err != nil {
+			return nil, err
+		}
+		if err := (fileCondition{p.IfMatch, p.IfNoneMatch}).check(tx, session, name); err != nil {
 			return nil, err
 		}
 		if err := deleteFile(tx, session, name); err != nil {

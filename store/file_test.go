@@ -144,7 +144,7 @@ func TestAReadNeverEndsShort(t *testing.T) {
 func TestWhatHappensDuringAnUpload(t *testing.T) {
 	s, clock := newStoreWithClock(t)
 	put := func(rest io.Reader) error {
-		return errOf(s.PutFile(t.Context(), PutFileParams{SessionID: "s", Path: "new", Content: io.MultiReader(noise(1, sliceBytes), rest)}))
+		return errOf(s.PutFile(t.Context(), PutFileParams{SessionID: "s", Path: "new", Size: sliceBytes, Content: io.MultiReader(noise(1, sliceBytes), rest)}))
 	}
 	say(t, s, "s", "hello")
 

@@ -171,7 +171,7 @@ func readSpans(tx *sqlite.Tx, session int64, spans []span, batch []Entry) ([]Ent
 			break
 		}
 		e.Inherited = spans[0].Session != session
-		batch, size, seq = append(batch, e.Entry), size+e.size(), seq+1
+		batch, size, seq = append(batch, e.Entry), size+e.size()+len(e.ToolCallID), seq+1
 		if seq > spans[0].Last {
 			spans = spans[1:]
 			if len(spans) == 0 {

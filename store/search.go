@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/fulltext"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -60,22 +62,32 @@ type Highlight struct {
 type SearchPage struct {
 	Hits []SearchHit `json:"hits"`
 	Next string      `json:"next,omitempty"`
+	// Behind reports that the index could not be brought up to date, as when
+	// another process holds the write lock, so the newest entries may be missing.
+	Behind bool `json:"behind,omitempty"`
 }
 
 // maxRanked is how many of the newest matches a search ranks, so that a common word costs little.
 const maxRanked = 10_000
 
+// searchPatience is how long a search waits for its turn to write to the index.
+const searchPatience = 500 * time.Millisecond
+
 // Search finds entries by the words of their content, the best match first,
-// among the newest 10,000 that match. It first catches the index up, so it
-// finds what was just appended. Of an entry over 2 MiB it knows the first and last MiB.
+// among the newest 10,000 that match. Of an entry over 2 MiB it knows the first and last MiB.
+//
+// It first catches the index up, so it finds what was just appended. If it cannot
+// write within half a second, it uses the index as it is, and sets Behind.
 func (s *Store) Search(ctx context.Context, p SearchParams) (SearchPage, error) {
-	phrases, badQuery := parseSearch(p.Query)
+	query, badQuery := parseSearch(p.Query)
 	size, badLimit := pageSize(p.Limit)
 	skip, badPage := parsePage[uint](p.Page, 0)
 	if err := cmp.Or(badQuery, badLimit, badPage, p.check()); err != nil {
 		return SearchPage{}, err
 	}
-	if err := s.UpdateSearchIndex(ctx); err != nil {
+	err := s.updateSearchIndex(ctx, searchPatience)
+	behind := errors.Is(err, ErrBusy) || errors.Is(err, ErrFull) || errors.Is(err, ErrCorrupt)
+	if err != nil && !behind {
 		return SearchPage{}, err
 	}
 	return read(ctx, s, func(tx *sqlite.Tx) (page SearchPage, err error) {
@@ -83,23 +95,40 @@ func (s *Store) Search(ctx context.Context, p SearchParams) (SearchPage, error) 
 		if err != nil {
 			return page, err
 		}
-		ranked, err := rankMatches(tx, matchExpression(phrases), p.Type, sessions)
+		ranked, err := rankMatches(tx, query.Expression(), p.Type, sessions)
 		if err != nil {
 			return page, err
 		}
-		hits, next := []SearchHit{}, skip
-		for ; next < uint(len(ranked)) && len(hits) <= size; next++ {
-			hit, found, err := loadHit(tx, ranked[next], phrases, sessions)
-			if err != nil {
+		page = SearchPage{Hits: []SearchHit{}, Behind: behind}
+		for at, bytes := skip, 0; at < uint(len(ranked)); at++ {
+			hit, found, err := loadHit(tx, ranked[at], query, sessions)
+			switch {
+			case err != nil:
 				return page, err
-			}
-			if found {
-				hits = append(hits, hit)
+			case !found:
+			case len(page.Hits) == size || bytes >= MaxPageBytes:
+				page.Next = pageToken(at)
+				return page, nil
+			default:
+				page.Hits, bytes = append(page.Hits, hit), bytes+len(hit.SessionTitle)+len(hit.Snippet)
 			}
 		}
-		page.Hits, page.Next = cutPage(hits, size, func(SearchHit) uint { return next - 1 })
 		return page, nil
 	})
+}
+
+// maxSearchBytes bounds a search's words, each of which is a pass over the index.
+const maxSearchBytes = 1024
+
+func parseSearch(typed string) (fulltext.Query, error) {
+	if err := checkString("the search", typed, maxSearchBytes); err != nil {
+		return fulltext.Query{}, err
+	}
+	query, ok := fulltext.Parse(typed)
+	if !ok {
+		return query, fault.Invalidf("the search %q has no letters or digits (to find punctuation, use instr() in SQL on v_history)", typed)
+	}
+	return query, nil
 }
 
 func (p *SearchParams) check() error {
@@ -167,7 +196,7 @@ func rankMatches(tx *sqlite.Tx, match string, kind EntryType, sessions []int64) 
 }
 
 // loadHit finds nothing for an entry that no session can see: one that is staged, or waiting to be trimmed.
-func loadHit(tx *sqlite.Tx, entry int64, phrases []phrase, sessions []int64) (SearchHit, bool, error) {
+func loadHit(tx *sqlite.Tx, entry int64, query fulltext.Query, sessions []int64) (SearchHit, bool, error) {
 	row, err := sqlite.Value[struct {
 		SearchHit
 		Branch, Owner int64
@@ -191,7 +220,11 @@ func loadHit(tx *sqlite.Tx, entry int64, phrases []phrase, sessions []int64) (Se
 		}
 		hit.SessionFirstPrompt = session.FirstPrompt
 	}
-	hit.Snippet, hit.Highlights = snippet(searchText(hit.Type, row.Content), phrases)
+	snippet, matches := query.Snippet(searchText(hit.Type, row.Content))
+	hit.Snippet, hit.Highlights = snippet, make([]Highlight, len(matches))
+	for i, match := range matches {
+		hit.Highlights[i] = Highlight(match)
+	}
 	return hit, true, nil
 }
 

@@ -2,7 +2,9 @@ package store
 
 import (
 	"context"
+	"time"
 
+	"github.com/stemma-store/stemma/internal/fulltext"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -12,7 +14,10 @@ const indexCost = 10
 // UpdateSearchIndex indexes the entries appended so far, in short commits, and
 // writes nothing if there are none. [Store.Search] does so itself; a long-lived
 // program calls this every few seconds to spare its searches the wait.
-func (s *Store) UpdateSearchIndex(ctx context.Context) error {
+func (s *Store) UpdateSearchIndex(ctx context.Context) error { return s.updateSearchIndex(ctx, 0) }
+
+// updateSearchIndex takes a patience as in [sqlite.Job].
+func (s *Store) updateSearchIndex(ctx context.Context, patience time.Duration) error {
 	// The goal is fixed now, or steady appends could keep the call from ending.
 	goal, err := read(ctx, s, func(tx *sqlite.Tx) (int64, error) {
 		return sqlite.Value[int64](tx, `SELECT max(pk) FROM entries WHERE pk > (SELECT indexed FROM search_state)`)
@@ -20,7 +25,9 @@ func (s *Store) UpdateSearchIndex(ctx context.Context) error {
 	if err != nil || goal == 0 {
 		return err
 	}
-	return s.db.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) { return indexSlice(tx, goal) })
+	job := s.db.NewJob()
+	job.Patience = patience
+	return job.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) { return indexSlice(tx, goal) })
 }
 
 // RebuildSearchIndex throws the index away and makes it again from the entries.
@@ -45,7 +52,15 @@ type indexable struct {
 	Content string
 }
 
-func (e indexable) words() string { return spaceOut(searchText(e.Type, e.Content)) }
+// searchText is the text of an entry that is indexed. See package fulltext before changing it.
+func searchText(kind EntryType, content string) string {
+	if kind == EntryToolCall {
+		return fulltext.TextOfJSON(content)
+	}
+	return fulltext.Text(content)
+}
+
+func (e indexable) words() string { return fulltext.Terms(searchText(e.Type, e.Content)) }
 
 func (e indexable) index(tx *sqlite.Tx) error {
 	return tx.Exec(`INSERT INTO search_index (rowid, words) VALUES (?, ?)`, e.PK, e.words())
@@ -74,7 +89,8 @@ func indexSlice(tx *sqlite.Tx, goal int64) (done bool, err error) {
 			return false, err
 		}
 		size += len(e.Content)
-		if room.spend(indexCost * int64(len(e.Content))); !room.left() {
+		room.spend(indexCost * int64(len(e.Content)))
+		if !room.left() {
 			reached = e.PK
 			break
 		}
@@ -88,7 +104,7 @@ func indexSlice(tx *sqlite.Tx, goal int64) (done bool, err error) {
 // mergeAfter does the merging that is due for a change of so many bytes of text.
 // About 8 KB of text makes a page, which is merged once on each of up to 8 levels.
 func mergeAfter(tx *sqlite.Tx, textBytes int) error {
-	return mergeIndex(tx, 8+min(textBytes, 2*searchEnds)/1024)
+	return mergeIndex(tx, 8+min(textBytes, fulltext.MaxTextBytes)/1024)
 }
 
 // mergeIndex merges segments until it has written about so many pages.

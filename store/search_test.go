@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/internal/fulltext"
 )
 
 // marked returns each hit's snippet with its highlights in brackets.
@@ -131,7 +133,7 @@ func TestIndexStaysOffTheAppendPath(t *testing.T) {
 	commits := 0
 	s := openAt(t, t.TempDir(), Options{SyncNormal: true, OnCommit: func(int) { commits++ }})
 	for i := range 3 {
-		say(t, s, "a", fmt.Sprintf("first%d %s last%d", i, strings.Repeat("é ", searchEnds*i/2+sliceBytes/indexCost/3), i))
+		say(t, s, "a", fmt.Sprintf("first%d %s last%d", i, strings.Repeat("é ", fulltext.MaxTextBytes*i/4+sliceBytes/indexCost/3), i))
 	}
 	assert.Zero(t, countRows(t, s, `search_index`))
 	commits = 0

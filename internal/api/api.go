@@ -40,12 +40,12 @@ type server struct {
 	api      huma.API
 	mux      *http.ServeMux
 	requests *semaphore.Weighted
-	bodies   *semaphore.Weighted // bytes of JSON held in memory
+	bodies   bodyBudget
 }
 
 // New returns the handler for /v1, /healthz, /metrics and /openapi.json.
 func New(opts Options) http.Handler {
-	s := &server{Options: opts, mux: http.NewServeMux(), requests: semaphore.NewWeighted(maxRequests), bodies: semaphore.NewWeighted(maxBodies)}
+	s := &server{Options: opts, mux: http.NewServeMux(), requests: semaphore.NewWeighted(maxRequests)}
 	if s.Log == nil {
 		s.Log = slog.New(slog.DiscardHandler)
 	}

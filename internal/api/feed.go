@@ -85,12 +85,14 @@ func (s *server) streamFeed(ctx context.Context, w http.ResponseWriter, p store.
 			// An id alone moves the client's Last-Event-ID on, so a quiet filter does not fall behind.
 			fmt.Fprintf(w, "id: %s\n\n", page.Next)
 		}
+		clear(page.Items) // so that a slow client keeps no entry in memory
 		if control.Flush() != nil {
 			return
 		}
 		var err error
 		p.After = page.Next
-		if page, err = s.readFeed(ctx, p, feedHeartbeat); err != nil {
+		page, err = s.readFeed(ctx, p, feedHeartbeat)
+		if err != nil {
 			if !errors.Is(err, context.Canceled) && !errors.Is(err, store.ErrClosed) { // at shutdown the client just reconnects
 				writeEvent(w, "event: problem", s.problemOf(ctx, err))
 			}

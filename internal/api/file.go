@@ -29,6 +29,26 @@ type FilePath struct {
 	Path string `path:"path" doc:"The file's path, percent-encoded; its slashes need not be."`
 }
 
+// FileConditions are the headers that make a change depend on the file as it is.
+type FileConditions struct {
+	IfMatch     string `header:"If-Match" doc:"Go on only if the file has one of these ETags, or with * if it exists; otherwise 412. A file's ETag is its SHA-256 in quotes."`
+	IfNoneMatch string `header:"If-None-Match" doc:"Go on only if the file has none of these ETags, or with * if it does not exist; otherwise 412."`
+}
+
+// Resolve implements huma.Resolver. It turns the headers, which may be repeated, into the store's lists of hashes.
+func (c *FileConditions) Resolve(ctx huma.Context) []error {
+	r, _ := humago.Unwrap(ctx)
+	// A weak tag keeps its W/ in If-Match, where RFC 9110 lets it match nothing.
+	c.IfMatch = strings.ReplaceAll(strings.Join(r.Header.Values("If-Match"), ","), `"`, "")
+	c.IfNoneMatch = strings.NewReplacer(`W/`, "", `"`, "").Replace(strings.Join(r.Header.Values("If-None-Match"), ","))
+	if c.IfMatch == "" && r.Header.Values("If-Match") != nil {
+		c.IfMatch = "none" // an empty list matches nothing
+	}
+	return nil
+}
+
+func etag(file store.File) string { return `"` + file.SHA256 + `"` }
+
 // FileUpload is a request's body as a stream.
 type FileUpload struct {
 	request *http.Request
@@ -66,13 +86,20 @@ func (s *server) fileRoutes() {
 	type put struct {
 		FilePath
 		FileUpload
+		FileConditions
 		Executable bool `query:"executable"`
 	}
-	route(s, op{ID: "put-file", Route: "PUT " + fileRoute, Summary: "Store the body as a file", Accepts: fileBytes},
-		func(ctx context.Context, in *put) (store.File, error) {
-			return s.Store.PutFile(ctx, store.PutFileParams{
+	type stored struct {
+		ETag string `header:"ETag" doc:"The file's SHA-256 in quotes, for a later If-Match."`
+		Body store.File
+	}
+	register(s, op{ID: "put-file", Route: "PUT " + fileRoute, Summary: "Store the body as a file", Accepts: fileBytes},
+		func(ctx context.Context, in *put) (*stored, error) {
+			file, err := s.Store.PutFile(ctx, store.PutFileParams{
 				SessionID: in.ID, Path: in.Path, Content: &in.FileUpload, Size: in.request.ContentLength, Executable: in.Executable,
+				IfMatch: in.IfMatch, IfNoneMatch: in.IfNoneMatch,
 			})
+			return &stored{etag(file), file}, err
 		})
 	type get struct {
 		FilePath
@@ -85,11 +112,14 @@ func (s *server) fileRoutes() {
 		})
 	type remove struct {
 		FilePath
+		FileConditions
 		MissingOK bool `query:"missing_ok"`
 	}
 	action(s, op{ID: "delete-file", Route: "DELETE " + fileRoute, Summary: "Delete a file"},
 		func(ctx context.Context, in *remove) error {
-			_, err := s.Store.DeleteFiles(ctx, store.DeleteFilesParams{SessionID: in.ID, Paths: []string{in.Path}, MissingOK: in.MissingOK})
+			_, err := s.Store.DeleteFiles(ctx, store.DeleteFilesParams{
+				SessionID: in.ID, Paths: []string{in.Path}, MissingOK: in.MissingOK, IfMatch: in.IfMatch, IfNoneMatch: in.IfNoneMatch,
+			})
 			return err
 		})
 	// OpenAPI has no way to write a wildcard.
@@ -131,7 +161,7 @@ func (s *server) serveFile(ctx huma.Context, file *store.FileReader) {
 	r, w := humago.Unwrap(ctx)
 	w.Header().Set("Content-Type", fileBytes)
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": path.Base(file.Path)}))
-	w.Header().Set("ETag", `"`+file.SHA256+`"`)
+	w.Header().Set("ETag", etag(file.File))
 	if strings.Contains(r.Header.Get("Range"), ",") {
 		r.Header.Del("Range") // each of many tiny ranges would cost a whole chunk
 	}
@@ -163,7 +193,8 @@ type rangeResponse struct {
 }
 
 func (w *rangeResponse) WriteHeader(status int) {
-	if w.refused = status == http.StatusRequestedRangeNotSatisfiable; !w.refused {
+	w.refused = status == http.StatusRequestedRangeNotSatisfiable
+	if !w.refused {
 		w.ResponseWriter.WriteHeader(status)
 		return
 	}

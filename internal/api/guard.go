@@ -10,9 +10,8 @@ import (
 )
 
 const (
-	maxRequests  = 2048            // in progress at once
-	bodyTimeout  = 2 * time.Minute // to send a JSON body
-	stallTimeout = time.Minute     // for a client that has stopped reading
+	maxRequests  = 2048        // in progress at once
+	stallTimeout = time.Minute // for an upload that has stopped arriving
 )
 
 // ServeHTTP checks the token and logs the request. The log has the route's
@@ -74,22 +73,18 @@ func (headersOnly) Write(p []byte) (int, error) { return len(p), nil }
 
 var errOverloaded = newProblem(http.StatusTooManyRequests, "busy", "the server is overloaded (try again shortly)")
 
-// response notes the status, and gives up on a client that stops reading.
+// response notes the status.
 type response struct {
 	http.ResponseWriter
 	status int
 }
 
 func (w *response) WriteHeader(status int) {
-	if w.status = status; status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+	w.status = status
+	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}
 	w.ResponseWriter.WriteHeader(status)
-}
-
-func (w *response) Write(p []byte) (int, error) {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(stallTimeout)) // not every writer has one
-	return w.ResponseWriter.Write(p)
 }
 
 func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }

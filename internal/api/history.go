@@ -41,8 +41,6 @@ type entryTree struct {
 	Entries []store.TreeEntry `json:"entries"`
 }
 
-const pageBytes = 8 << 20
-
 func (s *server) historyRoutes() {
 	route(s, op{ID: "append-entries", Route: "POST /v1/sessions/{id}/entries", Summary: "Append entries, all or none", Status: http.StatusCreated},
 		func(ctx context.Context, in *sessionBody[store.AppendParams]) (store.AppendResult, error) {
@@ -87,11 +85,11 @@ func (s *server) listEntries(ctx context.Context, in *entryPageQuery) (entryPage
 		if err != nil {
 			return entryPage{}, err
 		}
-		if len(page.Entries) == limit || size >= pageBytes {
+		if len(page.Entries) == limit || size >= store.MaxPageBytes {
 			page.Next = page.Entries[len(page.Entries)-1].ID
 			break
 		}
-		page.Entries, size = append(page.Entries, e), size+len(e.Content)+len(e.Payload)
+		page.Entries, size = append(page.Entries, e), size+len(e.Content)+len(e.Payload)+len(e.ToolCallID)
 	}
 	return page, nil
 }
@@ -105,7 +103,8 @@ func (s *server) streamHistory(ctx context.Context, in *HistoryQuery) (*huma.Str
 				s.problemOf(ctx, err).write(w)
 				return
 			}
-			if started = true; err == nil {
+			started = true
+			if err == nil {
 				err = jsonio.Encode(w, e)
 			}
 			if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/jsonio"
+	"github.com/stemma-store/stemma/store"
 )
 
 // problem is an RFC 9457 error.
@@ -40,6 +41,9 @@ func (s *server) problemOf(ctx context.Context, err error) *problem {
 	}
 	if s.Draining.Started() && errors.Is(err, context.Canceled) {
 		err = fault.Errorf(fault.ErrClosed, "the server is shutting down")
+	}
+	if errors.Is(err, store.ErrPreconditionFailed) {
+		return newProblem(http.StatusPreconditionFailed, "precondition_failed", err.Error())
 	}
 	outcome := fault.Of(err)
 	if outcome.Status >= http.StatusInternalServerError && !errors.Is(err, fault.ErrClosed) {

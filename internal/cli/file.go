@@ -33,6 +33,7 @@ func (a *app) filePutCommand() *cobra.Command {
   make test | stemma file put harvest tasks/test.log`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
 			p.SessionID, p.Path, p.Content = args[0], args[1], a.stdin
+			p.Size = stdinSize()
 			if len(args) == 2 && a.stdinTTY {
 				return fault.Invalidf("give FILE as an argument, or the content on stdin")
 			}
@@ -50,7 +51,23 @@ func (a *app) filePutCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&p.Executable, "executable", false, "check it out as executable (default as FILE is)")
+	cmd.Flags().Var(condition{&p.IfMatch}, "if-match", "store it only if the file there now has this `sha256`, or with '*' if there is one")
+	cmd.Flags().Var(condition{&p.IfNoneMatch}, "if-none-match", "store it only if the file there now does not have this `sha256`, or with '*' if there is none")
 	return cmd
+}
+
+// condition is a flag that may not be empty: an unset shell variable would turn the check off.
+type condition struct{ hashes *string }
+
+func (c condition) String() string { return *c.hashes }
+func (condition) Type() string     { return "string" }
+
+func (c condition) Set(value string) error {
+	if value == "" {
+		return errors.New("give a SHA-256, or '*'")
+	}
+	*c.hashes = value
+	return nil
 }
 
 func openToPut(name string) (*os.File, fs.FileInfo, error) {
@@ -140,6 +157,7 @@ func (a *app) fileRmCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&p.MissingOK, "missing-ok", false, "succeed even if a file does not exist")
+	cmd.Flags().Var(condition{&p.IfMatch}, "if-match", "remove them only if each has this `sha256`")
 	return cmd
 }
 

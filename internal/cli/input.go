@@ -15,20 +15,35 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // textArg returns args[i], or all of stdin, exactly, if that is "-" or was not given.
 func (a *app) textArg(args []string, i int, name string) (string, error) {
+	return a.textArgUpTo(store.MaxEntryBytes, args, i, name)
+}
+
+// textArgUpTo stops reading stdin as soon as it is over limit.
+func (a *app) textArgUpTo(limit int, args []string, i int, name string) (string, error) {
 	switch {
 	case i < len(args) && args[i] != "-":
 		return args[i], nil
 	case i >= len(args) && a.stdinTTY:
 		return "", fault.Invalidf("give %s as an argument, or on stdin", name)
 	}
-	text, err := io.ReadAll(io.LimitReader(a.stdin, store.MaxEntryBytes+1))
+	text, err := io.ReadAll(io.LimitReader(a.stdin, int64(limit)+1))
 	switch {
-	case len(text) > store.MaxEntryBytes:
-		return "", fault.TooLargef("%s on stdin is over the limit of %d bytes", name, store.MaxEntryBytes)
+	case len(text) > limit:
+		return "", fault.TooLargef("%s on stdin is over the limit of %d bytes", name, limit)
 	case err == nil && len(text) == 0 && i >= len(args):
 		return "", fault.Invalidf("give %s as an argument, or on stdin", name)
 	}
 	return string(text), err
+}
+
+// stdinSize returns how much is left of stdin if it is a file, and otherwise 0.
+func stdinSize() int64 {
+	info, errStat := os.Stdin.Stat()
+	at, errSeek := os.Stdin.Seek(0, io.SeekCurrent)
+	if errStat != nil || errSeek != nil || !info.Mode().IsRegular() {
+		return 0
+	}
+	return info.Size() - at
 }
 
 // interruptible is a reader that Ctrl-C ends, even while it is blocked.

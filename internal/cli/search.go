@@ -28,18 +28,23 @@ that ends in * matches any that begins with it.`,
   stemma search 'migrat*' --session harvest --type tool_result`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
 			p.Query = strings.Join(args, " ")
-			found := false
+			found, behind := false, false
 			for hit, err := range pages(limit, func(page string, size int) ([]store.SearchHit, string, error) {
 				p.Page, p.Limit = page, size
 				result, err := s.Search(ctx, p)
+				if result.Behind && !behind {
+					behind = true
+					a.notef("warning: the search index may be behind, as the database cannot be written just now; the newest entries may be missing")
+				}
 				return result.Hits, result.Next, err
 			}) {
 				if err == nil {
 					err = a.printHit(hit)
 				}
-				if found = true; err != nil {
+				if err != nil {
 					return err
 				}
+				found = true
 			}
 			if found || a.json {
 				return nil

@@ -36,7 +36,7 @@ names start with v_ are stable; the tables may change in any version.`,
 			case format == "json":
 				a.json = true
 			}
-			query, err := a.textArg(args, 0, "QUERY")
+			query, err := a.textArgUpTo(store.MaxQueryBytes, args, 0, "QUERY")
 			if err != nil {
 				return err
 			}

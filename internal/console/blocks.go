@@ -25,7 +25,8 @@ type shownEntry struct {
 func shorten(e store.Entry) shownEntry {
 	content, cut := textio.Cut(e.Content, shownBytes)
 	size := int64(len(e.Content))
-	e.Content, e.Payload = textio.Escape(content), nil
+	// Without the copy, the page would keep all of the content in memory.
+	e.Content, e.Payload = strings.Clone(textio.Escape(content)), nil
 	return shownEntry{e, size, cut}
 }
 

@@ -20,6 +20,7 @@ type searchView struct {
 	Hits     []hit
 	Next     string
 	Problem  string
+	Behind   bool
 }
 
 type hit struct {
@@ -45,7 +46,8 @@ func (c *console) search(w http.ResponseWriter, r *http.Request) (*page, error) 
 	for _, h := range found.Hits {
 		v.Hits = append(v.Hits, hit{h, format.Label(h.Type), splitSnippet(h)})
 	}
-	if v.Next = found.Next; err == nil && v.SessionID == "" && r.FormValue("page") == "" {
+	v.Next, v.Behind = found.Next, found.Behind
+	if err == nil && v.SessionID == "" && r.FormValue("page") == "" {
 		err = c.searchNames(r.Context(), v)
 	}
 	return &page{Template: "search", Title: line(80, v.Query), Section: "sessions", Query: v.Query, View: v}, err

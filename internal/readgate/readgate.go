@@ -12,9 +12,10 @@ import (
 	"errors"
 	"io"
 	"math"
-	"os"
 	"sync"
 	"sync/atomic"
+
+	"github.com/stemma-store/stemma/internal/tempfile"
 )
 
 const (
@@ -44,8 +45,8 @@ type Request struct {
 
 	mu      sync.Mutex
 	holding bool
-	loaded  int      // since the last write
-	spool   *os.File // output that is yet to be sent
+	loaded  int            // since the last write
+	spool   *tempfile.File // output that is yet to be sent
 	spooled int64
 	err     error // the first from sending the spool
 }
@@ -161,11 +162,10 @@ func (r *Request) addToSpool(p []byte) error {
 		return errSpoolFull
 	}
 	if r.spool == nil {
-		file, err := os.CreateTemp(r.gate.dir, ".response-")
+		file, err := tempfile.Create(r.gate.dir)
 		if err != nil {
 			return err
 		}
-		_ = os.Remove(file.Name()) // now, so that a crash leaves nothing; Windows allows it only once closed
 		r.spool = file
 	}
 	if _, err := r.spool.WriteAt(p, r.spooled); err != nil {
@@ -185,7 +185,7 @@ func (r *Request) sendSpool() {
 
 func (r *Request) removeSpool() {
 	if r.spool != nil {
-		_, _ = r.spool.Close(), os.Remove(r.spool.Name()) // its content is no longer needed
+		r.spool.Close()
 		r.gate.spooled.Add(-r.spooled)
 		r.spool, r.spooled = nil, 0
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/stemma-store/stemma/internal/config"
 	"github.com/stemma-store/stemma/internal/console"
 	"github.com/stemma-store/stemma/internal/metrics"
+	"github.com/stemma-store/stemma/internal/readgate"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/runner"
 )
@@ -60,7 +61,7 @@ func Run(ctx context.Context, opts Options) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	web := &http.Server{
-		Handler:           s.handler(ctx),
+		Handler:           limitResponses(readgate.New(s.Store.Home()), s.handler(ctx)),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
