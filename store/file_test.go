@@ -170,3 +170,39 @@ func TestWhatHappensDuringAnUpload(t *testing.T) {
 	})))
 	assert.EqualValues(t, sliceBytes, must(io.Copy(io.Discard, must(s.OpenFile(t.Context(), "s", "new"))(t)))(t))
 }
+
+func TestAConditionIsCheckedInTheCommit(t *testing.T) {
+	s := newStore(t)
+	say(t, s, "s", "hello")
+	racing := func(winner string) io.Reader {
+		return io.MultiReader(midway(func() { putText(t, s, "s", "plan", winner) }), strings.NewReader("the loser"))
+	}
+	put := func(p PutFileParams) error {
+		p.SessionID, p.Path = "s", "plan"
+		return errOf(s.PutFile(t.Context(), p))
+	}
+	assert.ErrorIs(t, put(PutFileParams{IfNoneMatch: AnyFile, Content: racing("first")}), ErrPreconditionFailed)
+	assert.ErrorIs(t, put(PutFileParams{IfMatch: hashOf([]byte("first")), Content: racing("second")}), ErrPreconditionFailed)
+	assert.ErrorIs(t, put(PutFileParams{IfMatch: hashOf([]byte("first")), Content: iotest.ErrReader(io.ErrClosedPipe)}), ErrConflict, "it is refused unread")
+	assert.Equal(t, map[string]string{"plan": "second"}, filesOf(t, s, "s"))
+	assert.Equal(t, 1, countRows(t, s, "blobs"))
+	assert.NoError(t, put(PutFileParams{IfMatch: hashOf([]byte("second")), Content: strings.NewReader("third")}))
+}
+
+func TestContentOfUnknownSizeIsMeasuredBeforeItIsStored(t *testing.T) {
+	s := newStore(t)
+	say(t, s, "s", "hello")
+	put := func(content io.Reader) (File, error) {
+		return s.PutFile(t.Context(), PutFileParams{SessionID: "s", Path: "a", Content: content})
+	}
+	assert.ErrorIs(t, errOf(put(io.NewSectionReader(strings.NewReader(""), 0, MaxFileBytes+1))), ErrTooLarge)
+
+	want := must(io.ReadAll(noise(1, bufferedBytes+5)))(t)
+	file := must(put(io.MultiReader(bytes.NewReader(want), midway(func() { requireNoContent(t, s) }))))(t)
+	assert.Equal(t, hashOf(want), file.SHA256)
+
+	partlyRead := strings.NewReader("skipped, kept")
+	must(partlyRead.Seek(9, io.SeekStart))(t)
+	must(put(partlyRead))(t)
+	assert.Equal(t, map[string]string{"a": "kept"}, filesOf(t, s, "s"))
+}

@@ -83,3 +83,31 @@ func TestAnUploadThatIsCutShortOrTooLargeStoresNothing(t *testing.T) {
 	}
 	assert.Empty(t, call[store.FilePage](ts, http.StatusOK, "GET /v1/sessions/s/files", "").Files)
 }
+
+func TestAChangeToAFileHeedsItsConditions(t *testing.T) {
+	ts := newFileServer(t, "s")
+	const file = " /v1/sessions/s/files/plan.md"
+	send := func(method, body, header string, values ...string) reply {
+		r := ts.request(method+file, strings.NewReader(body))
+		r.Header[header] = values
+		return ts.send(r)
+	}
+	assert.Equal(t, http.StatusPreconditionFailed, send("PUT", "none yet", "If-Match", "*").status)
+	first := send("PUT", "first", "If-None-Match", "*").header.Get("ETag")
+	require.Equal(t, ts.do("GET"+file, "").header.Get("ETag"), first)
+
+	for header, values := range map[string][]string{"If-Match": {`"other"`, "W/" + first, ""}, "If-None-Match": {"*", first, `"other", W/` + first}} {
+		for _, value := range values {
+			for _, method := range []string{"PUT", "DELETE"} {
+				got := send(method, "", header, value)
+				assert.Equal(t, http.StatusPreconditionFailed, got.status, "%s %s: %s", method, header, value)
+				assert.Contains(t, got.body, `"code":"precondition_failed"`)
+			}
+		}
+	}
+	assert.Equal(t, "first", ts.do("GET"+file, "").body)
+
+	second := send("PUT", "second", "If-Match", `"other"`, first)
+	assert.Equal(t, http.StatusOK, second.status)
+	assert.Equal(t, http.StatusNoContent, send("DELETE", "", "If-Match", second.header.Get("ETag")).status)
+}

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -24,7 +25,9 @@ const (
 	// Unlimited is the allowance of a request that holds the gate, or needs none.
 	Unlimited = math.MaxInt
 
-	maxSpooledBytes = 2 << 30 // in all the temporary files together
+	maxSpooledBytes   = 2 << 30   // in all the temporary files together
+	turnBytes         = 256 << 20 // loaded by one holder, after which a stream lets others in
+	collectAfterBytes = 16 << 20  // loaded by one holder, after which its garbage is collected
 )
 
 // Gate is shared by all the requests of a server.
@@ -43,12 +46,13 @@ type Request struct {
 	gate   *Gate
 	client io.Writer
 
-	mu      sync.Mutex
-	holding bool
-	loaded  int            // since the last write
-	spool   *tempfile.File // output that is yet to be sent
-	spooled int64
-	err     error // the first from sending the spool
+	mu           sync.Mutex
+	holding      bool
+	loaded       int            // since the last write
+	loadedInGate int            // since it entered
+	spool        *tempfile.File // output that is yet to be sent
+	spooled      int64
+	err          error // the first from sending the spool
 }
 
 type contextKey struct{}
@@ -66,15 +70,15 @@ func From(ctx context.Context) *Request {
 	return r
 }
 
-// BeginRead returns how many bytes the next read may load. A request that has
-// written what it loaded before is done with that, so it leaves the gate here.
+// BeginRead returns how many bytes the next read may load. A request that is
+// streaming leaves the gate here once it has had its share, so that others get a turn.
 func (r *Request) BeginRead() (allowance int, err error) {
 	if r == nil {
 		return Unlimited, nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.spool != nil {
+	if r.spool != nil && r.loadedInGate >= turnBytes {
 		r.leave()
 		r.sendSpool()
 	}
@@ -92,6 +96,9 @@ func (r *Request) EndRead(loaded int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.loaded += loaded
+	if r.holding {
+		r.loadedInGate += loaded
+	}
 }
 
 // Enter waits for the gate, for a read that was over its allowance.
@@ -149,9 +156,13 @@ func (r *Request) Write(p []byte) (int, error) {
 
 func (r *Request) leave() {
 	if r.holding {
+		// Left to itself, the collector would let the garbage of several holders pile up.
+		if r.loadedInGate >= collectAfterBytes {
+			runtime.GC()
+		}
 		<-r.gate.holder
 	}
-	r.holding, r.loaded = false, 0
+	r.holding, r.loaded, r.loadedInGate = false, 0, 0
 }
 
 var errSpoolFull = errors.New("too much output is waiting for slow clients")

@@ -29,7 +29,7 @@ var inCommands = []struct {
 	{row: "Batch", args: []string{"append", "s", "--create", "--jsonl"}, stdin: &lines{text: `{"type":"other"}` + "\n"}, says: "limit of 100000 entries"},
 	{row: "JSON body", args: []string{"append", "s", "--create", "--jsonl"}, stdin: repeated('x'), says: "longer than", heavy: true},
 	{row: "Secret to redact", args: []string{"redact"}, stdin: repeated('x'), says: "limit"},
-	{row: "SQL statement", args: []string{"sql", "-"}, stdin: repeated('x'), says: "limit", heavy: true},
+	{row: "SQL statement", args: []string{"sql", "-"}, stdin: repeated('x'), says: "limit of 102400 bytes"},
 	{row: "`config.toml`", args: []string{"ls"}, says: "limit",
 		file: func(h *rig.Home) string { return filepath.Join(h.Dir, "config.toml") }},
 	{row: "Auth file", args: []string{"instance", "prepare", "--agent", "codex"}, says: "larger than 16 MiB",

@@ -3,6 +3,7 @@
 package soak
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -60,34 +61,28 @@ func TestTooManyRequestsAreRefused(t *testing.T) {
 	requireRecovery(t, s, "GET /v1/sessions", "")
 }
 
-func TestBodiesShareOneBudget(t *testing.T) {
+func TestStalledUploadsCostNoTurnItsLease(t *testing.T) {
 	t.Parallel()
 	s := rig.NewHome(t).Serve()
-	const room = 2 << 20
-	largest := hold(t, s, fmt.Sprint("Content-Length: ", api.MaxRequestBytes))
-	hold(t, s, fmt.Sprint("Content-Length: ", api.MaxRequestBytes-room))
-
-	reply, err := s.Hold("POST /v1/sessions", fmt.Sprint("Content-Length: ", room+1)).Answer()
-	requireOverloaded(t, reply, err)
-
-	// One that does not give its length is stopped when it outgrows the room.
-	padded := strings.Repeat(" ", room) + "{}"
-	chunked := hold(t, s, "Transfer-Encoding: chunked")
-	_, _ = fmt.Fprintf(chunked, "%x\r\n%s\r\n0\r\n\r\n", len(padded), padded) // the answer may come first
-	reply, err = chunked.Answer()
-	requireOverloaded(t, reply, err)
-
-	// So is a short one that would be large once decoded.
-	list := `{"create":true,"entries":[` + strings.Repeat(`{"type":"other"},`, 10_000) + `{"type":"other"}]}`
-	reply, err = s.Do(t.Context(), "POST /v1/sessions/a/entries", list)
-	requireOverloaded(t, reply, err)
-
-	reply, err = s.Send(s.Request(t.Context(), "POST /v1/sessions", io.MultiReader(strings.NewReader("{}"))))
+	begun, err := s.Do(t.Context(), "POST /v1/turns", `{"prompt":"p"}`)
 	require.NoError(t, err)
-	assert.Equal(t, http.StatusCreated, reply.Status, "a small body still fits")
+	var turn struct{ Token string }
+	require.NoError(t, json.Unmarshal(begun.Body, &turn))
 
-	require.NoError(t, largest.Close())
-	requireRecovery(t, s, "POST /v1/sessions", padded)
+	// In the long form, they stall only once they have sent all but their last MiB.
+	spaces := []byte(strings.Repeat(" ", 1<<20))
+	for range 2 {
+		held := s.Hold("POST /v1/sessions", fmt.Sprint("Content-Length: ", api.MaxRequestBytes))
+		for range rig.Size(1, api.MaxRequestBytes>>20-1) {
+			_, _ = held.Write(spaces) // the second may be refused
+		}
+	}
+	renewed, err := s.Do(t.Context(), "POST /v1/turns/renew", fmt.Sprintf(`{"token":%q}`, turn.Token))
+	require.NoError(t, err)
+	assert.Equal(t, http.StatusOK, renewed.Status, "%s", renewed.Body)
+	ended, err := s.Do(t.Context(), "POST /v1/turns/end", fmt.Sprintf(`{"token":%q,"reply":%q}`, turn.Token, spaces))
+	require.NoError(t, err)
+	assert.Equal(t, http.StatusOK, ended.Status, "%.200s", ended.Body)
 }
 
 func TestSlowQueriesHoldUpOnlyQueries(t *testing.T) {
