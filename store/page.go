@@ -45,14 +45,6 @@ func selectPage[T, K any](tx *sqlite.Tx, size int, key func(T) K, query string, 
 	return rows, "", nil
 }
 
-// cutPage is selectPage for rows that are already loaded, with no limit in bytes.
-func cutPage[T, K any](rows []T, size int, key func(T) K) ([]T, string) {
-	if len(rows) <= size {
-		return rows, ""
-	}
-	return rows[:size], pageToken(key(rows[size-1]))
-}
-
 func pageToken[K any](key K) string {
 	encoded, _ := json.Marshal(key) // keys are numbers and strings
 	return base64.RawURLEncoding.EncodeToString(encoded)

@@ -59,6 +59,7 @@ func (s *server) admit(ctx huma.Context, next func(huma.Context)) {
 		errBodyTooLarge.write(w)
 		return
 	case !s.bodies.hasRoom(r.ContentLength):
+		w.Header().Set("Connection", "close") // or net/http would wait for the body before it answered
 		errOverloaded.write(w)
 		return
 	}

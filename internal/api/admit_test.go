@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"testing/iotest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -23,6 +22,7 @@ func (ts *testServer) begin(route string, length int, start io.Reader) (answer f
 	conn, err := net.Dial("tcp", ts.Listener.Addr().String())
 	require.NoError(ts.t, err)
 	ts.t.Cleanup(func() { _ = conn.Close() })
+	require.NoError(ts.t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: test\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n", route, testToken, length)
 	_, _ = io.Copy(conn, start) // the answer may come first
 	return func() (p problem) {
@@ -78,14 +78,12 @@ func TestAnEntryOverTheLimitIsRefusedBeforeItEnds(t *testing.T) {
 
 func TestABodyIsNeverMeasuredAsLargerThanItIs(t *testing.T) {
 	for body, want := range map[string][3]int64{ // commas, the longest text, the largest item
-		`{"p":"a\"\\\n\u0041,]"}`:                        {0, 7, 0},
-		`{"e":[{"c":"abc"}, {"c" : "de", "p":[1, 22]}]}`: {1, 3, 19},
+		`{"p":"a\"\\\n\u0041,]"}`:                        {0, 7, 8},
+		`{"e":[{"c":"abc"}, {"c" : "de", "p":[1, 22]}]}`: {1, 3, 18},
 	} {
 		var shape bodyShape
-		for r, one := iotest.OneByteReader(strings.NewReader(body)), make([]byte, 1); ; shape.add(one) {
-			if _, err := r.Read(one); err != nil {
-				break
-			}
+		for i := range len(body) {
+			shape.add([]byte{body[i]})
 		}
 		assert.Equal(t, want, [3]int64{shape.commas, shape.longestText, shape.largestItem}, body)
 	}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 
 	"github.com/stemma-store/stemma/store"
@@ -42,7 +43,7 @@ func (c *console) channels(_ http.ResponseWriter, r *http.Request) (*page, error
 
 // channelStory finds a channel as why does: by id or label, and in every scope unless given one.
 func (c *console) channelStory(_ http.ResponseWriter, r *http.Request) (*page, error) {
-	stories, err := c.Store.Why(r.Context(), store.WhyParams{Scope: r.FormValue("scope"), Channel: r.FormValue("name"), LookupAgent: c.LookupAgent})
+	stories, err := c.why(r.Context(), store.WhyParams{Scope: r.FormValue("scope"), Channel: r.FormValue("name")})
 	if err != nil {
 		return nil, err
 	}
@@ -59,9 +60,14 @@ func (c *console) sessionStory(_ http.ResponseWriter, r *http.Request) (*page, e
 	if err != nil {
 		return nil, err
 	}
-	stories, err := c.Store.Why(r.Context(), store.WhyParams{SessionID: h.ID, LookupAgent: c.LookupAgent})
+	stories, err := c.why(r.Context(), store.WhyParams{SessionID: h.ID})
 	if err != nil {
 		return nil, err
 	}
 	return &page{Template: "story", Title: "Story of " + h.Name(), Section: "sessions", View: storyView{h, stories[0]}}, nil
+}
+
+func (c *console) why(ctx context.Context, p store.WhyParams) ([]store.Story, error) {
+	p.LookupAgent, p.DefaultAgent = c.LookupAgent, c.DefaultAgent
+	return c.Store.Why(ctx, p)
 }

@@ -20,8 +20,9 @@ var files embed.FS
 // Options is what a console serves.
 type Options struct {
 	Store *store.Store
-	// LookupAgent is as in [store.WhyParams].
-	LookupAgent func(name string) (agent.Spec, error)
+	// LookupAgent and DefaultAgent are as in [store.WhyParams].
+	LookupAgent  func(name string) (agent.Spec, error)
+	DefaultAgent string
 	// IsToken reports whether what was typed at sign-in is the home's token.
 	IsToken func(string) bool
 	// Hosts are the names that the console answers to, beside localhost and IP addresses.

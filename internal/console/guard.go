@@ -52,10 +52,8 @@ func (c *console) answersTo(host string) bool {
 }
 
 func readForm(w http.ResponseWriter, r *http.Request) error {
-	if r.Method == http.MethodPost {
-		control := http.NewResponseController(w)
-		_ = control.SetReadDeadline(time.Now().Add(formTimeout)) // not every writer has one
-		defer control.SetReadDeadline(time.Time{})               //nolint:errcheck // as above
+	if r.ContentLength != 0 { // net/http lifts the deadline at the end of the body
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(formTimeout)) // not every writer has one
 	}
 	if err := r.ParseForm(); err != nil {
 		return fault.Invalidf("the request could not be read: %w", err)

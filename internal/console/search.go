@@ -54,7 +54,7 @@ func (c *console) search(w http.ResponseWriter, r *http.Request) (*page, error) 
 }
 
 func (c *console) searchNames(ctx context.Context, v *searchView) (err error) {
-	v.Channels, err = c.Store.Why(ctx, store.WhyParams{Channel: v.Query, LookupAgent: c.LookupAgent})
+	v.Channels, err = c.why(ctx, store.WhyParams{Channel: v.Query})
 	if unlessGone(err) != nil && !errors.Is(err, store.ErrInvalid) {
 		return err
 	}

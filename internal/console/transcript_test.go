@@ -60,7 +60,7 @@ func TestTranscriptPages(t *testing.T) {
 	assert.Equal(t, span(1, 230), back)
 	assert.Equal(t, span(1, 230), forth)
 
-	found := s.page(s.page("/search?q=word50").href("a"))
+	found := s.page(s.page("/search?q=word50").href("word1"))
 	assert.Equal(t, span(30, 129), found.seqs())
 	assert.Equal(t, []string{"50"}, found.all(`id="e(\d+)" class="[^"]*target`))
 

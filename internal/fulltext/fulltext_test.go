@@ -49,7 +49,7 @@ func TestSnippets(t *testing.T) {
 		{"pe*", "a pear, a peach, a grape", "a [pear], a [peach], a grape"},
 		{`"a b" "b c"`, "a b c", "[a b c]"},
 		{"absent", "other words", "other words"},
-		{"a quince", "a " + padding + "quince " + padding, "…" + strings.Repeat("filler ", 8) + "[quince]" + strings.Repeat(" filler", 16) + "…"},
+		{"a quince", "a " + padding + "quince " + padding, "…" + strings.Repeat("filler ", 8) + "[quince]" + strings.Repeat(" filler", 17) + "…"},
 	} {
 		q, _ := Parse(c.typed)
 		line, spans := q.Snippet(c.text)

@@ -11,13 +11,20 @@ const (
 	// A client is dropped if it takes longer than writeTimeout to read writeChunk bytes.
 	writeTimeout = time.Minute
 	writeChunk   = 256 << 10
+
+	// unreadBodyTimeout ends net/http's own wait for a body that no handler has
+	// read. A handler that reads the body sets its own deadline.
+	unreadBodyTimeout = 10 * time.Second
 )
 
 // limitResponses keeps the readers of large answers from taking the server's
-// memory, and drops a client that has stopped reading. Only a GET passes through
-// the gate: any other request may go on to wait for a lock or an agent.
+// memory, and drops a client that has stopped reading or sending.
+// Only a GET passes through the gate: any other request may go on to wait for a lock or an agent.
 func limitResponses(gate *readgate.Gate, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength != 0 {
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(unreadBodyTimeout)) // if the connection has failed, so does any read
+		}
 		w = timedResponse{w}
 		if r.Method != http.MethodGet && r.Method != http.MethodHead {
 			next.ServeHTTP(w, r)

@@ -147,7 +147,9 @@ func connect(path string, settings url.Values) (*sqlx.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sqlx.NewDb(sql.OpenDB(connector), "sqlite"), nil
+	pool := sqlx.NewDb(sql.OpenDB(connector), "sqlite")
+	pool.Mapper = lowerCase // whatever the host has made sqlx's default
+	return pool, nil
 }
 
 func waitForLock(ctx context.Context, try func(context.Context, time.Duration) (bool, error), limit time.Duration) error {
