@@ -57,6 +57,14 @@ func (a *agent) say(n int) *agent {
 	return a
 }
 
+// await waits until the store has all that the agent has said.
+func (a *agent) await(s *store.Store) {
+	require.Eventually(a.t, func() bool {
+		session, err := s.Session(a.t.Context(), a.id)
+		return err == nil && session.Messages >= int64(a.records)
+	}, time.Minute, 10*time.Millisecond)
+}
+
 // check requires that the store has each of the agents' records, once, and no other.
 func check(t *testing.T, s *store.Store, agents ...*agent) {
 	records := 0
@@ -134,14 +142,26 @@ func TestTwoWatchersDoubleNothing(t *testing.T) {
 			watchers = []*exec.Cmd{watchers[1], start(t, h)}
 		}
 		for _, a := range agents {
-			require.Eventually(t, func() bool {
-				session, err := s.Session(t.Context(), a.id)
-				return err == nil && session.Messages >= int64(a.records)
-			}, time.Minute, 10*time.Millisecond)
+			a.await(s)
 		}
 	}
 	for _, w := range watchers {
 		stop(t, w)
 	}
 	check(t, h.Recover(), agents...)
+}
+
+func TestServeWatchesWhatConfigLists(t *testing.T) {
+	t.Parallel()
+	h := rig.NewHome(t)
+	s := h.Open()
+	require.NoError(t, os.WriteFile(filepath.Join(h.Dir, "config.toml"), []byte(`watch = ["~/.claude"]`), 0o600))
+	serve := h.Command("serve", "--listen", "127.0.0.1:0")
+	require.NoError(t, serve.Start())
+	a := newAgent(t, h, 1)
+	for range 2 {
+		a.say(2).await(s)
+	}
+	stop(t, serve)
+	check(t, s, a)
 }
