@@ -39,6 +39,8 @@ type Imported struct {
 	Changed bool
 	// Removed is set if the session was left out, by [ImportParams.KeepRemoved].
 	Removed bool
+	// Empty is set if no session was made, by [Source.OmitIfEmpty].
+	Empty bool
 	// Added counts the entries that are new, and Present those that were there already.
 	Added, Present int
 	// Records counts those of the [Source], with any that an earlier import had read.
@@ -141,7 +143,7 @@ func (si *sessionImport) hosted() bool { return si.SessionID != si.id }
 // writes reports whether there is anything to commit. How far a source was read
 // is not worth waiting for a running turn.
 func (si *sessionImport) writes() bool {
-	if si.Removed {
+	if si.Removed || si.Empty {
 		return false
 	}
 	return si.Changed || si.state.Running == 0 && si.hasNewsOfSource()
@@ -186,6 +188,10 @@ func (im *importer) prepareSession(ctx context.Context, si *sessionImport) error
 	if err := im.readSource(ctx, si); err != nil {
 		return err
 	}
+	if source := si.bundle.Source; source != nil && source.OmitIfEmpty && si.Created && si.Added+len(si.bundle.Children) == 0 {
+		si.Created, si.Empty = false, true
+		return nil
+	}
 	if err := cmp.Or(si.bundle.check(), si.checkContinues()); err != nil {
 		return err
 	}
@@ -203,26 +209,32 @@ func (im *importer) prepareSession(ctx context.Context, si *sessionImport) error
 
 func (si *sessionImport) load(tx *sqlite.Tx) (err error) {
 	si.SessionID = si.id
-	if si.Removed, err = si.staysRemoved(tx); err != nil || si.Removed {
+	si.Removed, err = si.staysRemoved(tx)
+	if err != nil || si.Removed {
 		return err
 	}
 	if si.bundle.Source != nil {
-		if si.SessionID, err = sessionOfNative(tx, si.id); err != nil {
+		si.SessionID, err = sessionOfNative(tx, si.id)
+		if err != nil {
 			return err
 		}
 	}
 	var exists bool
-	if si.state, exists, err = lookUpSession(tx, si.SessionID); err != nil || !exists {
+	si.state, exists, err = lookUpSession(tx, si.SessionID)
+	if err != nil || !exists {
 		si.Created = true
 		return err
 	}
-	if si.shape, err = shapeOf(tx, si.SessionID); err != nil {
+	si.shape, err = shapeOf(tx, si.SessionID)
+	if err != nil {
 		return err
 	}
-	if si.last, err = lastImport(tx, si.state.PK); err != nil {
+	si.last, err = lastImport(tx, si.state.PK)
+	if err != nil {
 		return err
 	}
-	if si.head, err = nodeAt(tx, si.state.Head); err != nil {
+	si.head, err = nodeAt(tx, si.state.Head)
+	if err != nil {
 		return err
 	}
 	return si.loadSource(tx)

@@ -63,7 +63,8 @@ func (si *sessionImport) newMatcher(tx *sqlite.Tx) (m entryMatcher, err error) {
 	}
 	m.awaited, m.findsCalls = si.source.HeadID, si.source.PK == 0
 	m.byRecord, m.branches = !source.InPlace, source.InPlace || si.params.Live
-	if m.hasAliases, err = sqlite.Value[bool](tx, `SELECT 1 FROM source_aliases WHERE source = ?`, m.source); err != nil {
+	m.hasAliases, err = sqlite.Value[bool](tx, `SELECT 1 FROM source_aliases WHERE source = ?`, m.source)
+	if err != nil {
 		return m, err
 	}
 	if si.source.PK == 0 && m.byRecord {
@@ -183,13 +184,15 @@ func (m *entryMatcher) matchRecord(tx *sqlite.Tx, record []sourceEntry) error {
 	ids, stored := make([]alias, len(record)), make([]storedEntry, len(record))
 	for i := range record {
 		var err error
-		if ids[i], err = m.resolve(tx, record[i].ID); err != nil {
+		ids[i], err = m.resolve(tx, record[i].ID)
+		if err != nil {
 			return err
 		}
 		if ids[i].own() {
 			continue
 		}
-		if stored[i], err = m.find(tx, ids[i].EntryID); err != nil {
+		stored[i], err = m.find(tx, ids[i].EntryID)
+		if err != nil {
 			return err
 		}
 	}

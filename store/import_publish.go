@@ -65,10 +65,12 @@ func (si *sessionImport) create(tx *sqlite.Tx) (err error) {
 		return err
 	}
 	p := si.bundle.description()
-	if p.OwnerID, err = si.findOwner(tx, p.OwnerID); err != nil {
+	p.OwnerID, err = si.findOwner(tx, p.OwnerID)
+	if err != nil {
 		return err
 	}
-	if si.state, err = insertSession(tx, p); err != nil {
+	si.state, err = insertSession(tx, p)
+	if err != nil {
 		return err
 	}
 	s := si.bundle.Session

@@ -92,7 +92,8 @@ func (m *entryMatcher) relink(tx *sqlite.Tx, recordID string, last storedEntry, 
 		}
 	}
 	for _, stored := range record {
-		if parentID, err = m.copyUnder(tx, parentID, stored); err != nil {
+		parentID, err = m.copyUnder(tx, parentID, stored)
+		if err != nil {
 			return err
 		}
 	}
@@ -134,7 +135,8 @@ func (m *entryMatcher) leftOutOfHistory(tx *sqlite.Tx, last storedEntry, child p
 	}
 	for e := last; e.ID != "" && history.at(e.at.Seq) != e.at; {
 		entries = append(entries, e)
-		if e, err = m.find(tx, e.ParentID); err != nil {
+		e, err = m.find(tx, e.ParentID)
+		if err != nil {
 			return nil, err
 		}
 	}

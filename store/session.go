@@ -274,7 +274,8 @@ func insertSession(tx *sqlite.Tx, p CreateSessionParams) (session sessionState, 
 	}
 	var owner sessionState
 	if p.OwnerID != "" {
-		if owner, err = findSession(tx, p.OwnerID); err != nil {
+		owner, err = findSession(tx, p.OwnerID)
+		if err != nil {
 			return session, err
 		}
 	}

@@ -34,6 +34,8 @@ type Source struct {
 
 	// End is where the reading ended.
 	End SourcePosition
+	// OmitIfEmpty makes no session of a transcript that has no entry and no child.
+	OmitIfEmpty bool
 	// Records counts those that were read this time.
 	Records int
 	// PastTitles are all that the transcript has had. A session's title that is

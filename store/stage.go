@@ -77,7 +77,8 @@ var errOvertaken = fault.Busyf("other writes kept changing the session while thi
 // appendStaged starts over if the session changes, as depths and totals are part of every entry.
 func (s *Store) appendStaged(ctx context.Context, p AppendParams) (result AppendResult, err error) {
 	for range 3 {
-		if result, err = s.tryStaged(ctx, p); !errors.Is(err, errOvertaken) {
+		result, err = s.tryStaged(ctx, p)
+		if !errors.Is(err, errOvertaken) {
 			break
 		}
 	}
@@ -87,7 +88,8 @@ func (s *Store) appendStaged(ctx context.Context, p AppendParams) (result Append
 func (s *Store) tryStaged(ctx context.Context, p AppendParams) (_ AppendResult, err error) {
 	var a stagedAppend
 	err = s.db.Read(ctx, func(tx *sqlite.Tx) (err error) {
-		if a.appendPlan, err = planAppend(tx, p); err != nil {
+		a.appendPlan, err = planAppend(tx, p)
+		if err != nil {
 			return err
 		}
 		a.shape, err = shapeOf(tx, p.SessionID)
@@ -102,7 +104,8 @@ func (s *Store) tryStaged(ctx context.Context, p AppendParams) (_ AppendResult, 
 	if err := s.db.Write(ctx, a.begin); err != nil {
 		return AppendResult{}, err
 	}
-	if err = s.db.WriteSlices(ctx, a.slice); err == nil {
+	err = s.db.WriteSlices(ctx, a.slice)
+	if err == nil {
 		err = s.db.Write(ctx, a.publish)
 	}
 	if err != nil {
@@ -124,7 +127,8 @@ func (a *stagedAppend) begin(tx *sqlite.Tx) (err error) {
 	if err := a.checkUnchanged(tx); err != nil {
 		return err
 	}
-	if a.stage, err = insertStage(tx); err != nil {
+	a.stage, err = insertStage(tx)
+	if err != nil {
 		return err
 	}
 	a.branch, err = insertBranch(tx, a.session.PK, a.stage, a.parent)

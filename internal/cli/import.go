@@ -57,7 +57,8 @@ without --watch.`,
 				return a.watch(ctx, s, paths, opts)
 			case len(paths) == 0:
 				opts.KeepRemoved = true
-				if paths, err = a.findHomes(opts.Format); err != nil {
+				paths, err = a.findHomes(opts.Format)
+				if err != nil {
 					return err
 				}
 			}

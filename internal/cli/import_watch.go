@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/textio"
@@ -71,14 +72,15 @@ func (a *app) printWatched(r transcript.ImportReport, first bool) error {
 	a.noteProblems(r.Problems)
 	a.noteFailures(r.Results)
 	if first {
-		defer a.notef("watching for changes")
-		return a.print(r, nil, describeReport(r))
+		err := cmp.Or(a.print(r, nil, describeReport(r)), a.stdout.Flush())
+		a.notef("watching for changes")
+		return err
 	}
-	var lines string
+	var lines strings.Builder
 	for _, result := range r.Results {
 		if result.Error == "" {
-			lines += fmt.Sprintf("%s  %s  +%d\n", textio.EscapeLine(result.SessionID), result.Status, result.EntriesAdded)
+			fmt.Fprintf(&lines, "%s  %s  +%d\n", textio.EscapeLine(result.SessionID), result.Status, result.EntriesAdded)
 		}
 	}
-	return a.print(r, nil, lines)
+	return a.print(r, nil, lines.String())
 }

@@ -151,7 +151,8 @@ func (a *app) setCommand() *cobra.Command {
 				patch[key] = nil
 			}
 			if len(patch) > 0 {
-				if p.MergeMetadata, err = json.Marshal(patch); err != nil {
+				p.MergeMetadata, err = json.Marshal(patch)
+				if err != nil {
 					return err
 				}
 			}

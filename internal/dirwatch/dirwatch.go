@@ -55,7 +55,8 @@ type root struct {
 	searched  time.Time
 }
 
-// New starts to watch absolute paths. warn is told, once, if the system will not watch them all.
+// New starts to watch absolute paths. warn is told of the system's
+// errors, and once if it will not watch them all.
 func New(paths []string, warn func(error)) *Watcher {
 	w := &Watcher{warn: warn, watched: map[string]bool{}, changedRoots: map[string]bool{}, changedFiles: map[string]bool{}}
 	for _, path := range paths {
@@ -102,8 +103,8 @@ func (w *Watcher) Wait(ctx context.Context, again Changes, within time.Duration)
 			return Changes{}
 		case e := <-events:
 			w.note(e)
-		case <-failures: // events were dropped
-			w.startOver()
+		case err := <-failures:
+			w.startOver(err)
 		case <-check.C:
 		case <-retry:
 			due = true
@@ -149,7 +150,11 @@ func (w *Watcher) note(e fsnotify.Event) {
 	}
 }
 
-func (w *Watcher) startOver() {
+// startOver has every root searched again, as events may have been dropped.
+func (w *Watcher) startOver(cause error) {
+	if !errors.Is(cause, fsnotify.ErrEventOverflow) {
+		w.warn(fmt.Errorf("watching for changes: %w", cause))
+	}
 	for _, r := range w.roots {
 		r.info = nil
 	}

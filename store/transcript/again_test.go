@@ -260,6 +260,15 @@ func TestALossIsReportedEachTime(t *testing.T) {
 	assert.Equal(t, []int{1, 1}, []int{h.take(dir).Lost, h.take(dir).Lost})
 }
 
+func TestATranscriptWithNoSettledMessageMakesNoSession(t *testing.T) {
+	h := newHost(t)
+	empty := &store.Bundle{Session: store.Session{ID: "child"}, Source: &store.Source{OmitIfEmpty: true}}
+	done, err := h.Import(h.ctx, store.ImportParams{Bundle: &store.Bundle{Session: store.Session{ID: "owner"}, Children: []*store.Bundle{empty}}})
+	require.NoError(t, err)
+	assert.Equal(t, []bool{true, true}, []bool{done[0].Created, done[1].Empty})
+	assert.Equal(t, 1, h.count("sessions"))
+}
+
 func TestARemovedSessionComesBackOnlyOnRequest(t *testing.T) {
 	h, dir := newHost(t), t.TempDir()
 	removed, cleared := newClaudeFile(t, dir, 1).turns("a"), newClaudeFile(t, dir, 2).turns("b")

@@ -221,7 +221,8 @@ func newImporter(st *store.Store, opts ImportOptions, maxUnpacked int64) (im *im
 		ImportOptions: opts, st: st, maxUnpacked: maxUnpacked, imported: map[string]bool{},
 		report: ImportReport{DryRun: opts.DryRun, Results: []ImportResult{}, Problems: []ImportProblem{}},
 	}
-	if im.Format, err = opts.Format.oneOf(format.Format.Imports); err != nil {
+	im.Format, err = opts.Format.oneOf(format.Format.Imports)
+	if err != nil {
 		return im, err
 	}
 	im.Zone = cmp.Or(opts.Zone, "UTC")

@@ -79,27 +79,19 @@ func (r *reading) resume(last store.SourcePosition, stored func(entryID string) 
 	return r.rest != nil
 }
 
-// errOnlyTitles stops the import of a file that is no session.
-var errOnlyTitles = errors.New("it has only the titles of other sessions")
-
 func (r *reading) entries(yield func(store.Entry, error) bool) {
-	entries, empty := r.whole, true
+	entries := r.whole
 	if r.rest != nil {
-		entries, empty, r.rest = r.rest, false, nil
+		entries, r.rest = r.rest, nil
 	}
 	for e, err := range entries {
 		if err != nil {
 			yield(e, inputError(err))
 			return
 		}
-		empty = false
 		if !yield(e, nil) {
 			return
 		}
-	}
-	if empty && len(r.OtherTitles) > 0 {
-		yield(store.Entry{}, errOnlyTitles)
-		return
 	}
 	r.describe()
 	if err := r.refuseDamage(); err != nil {
@@ -131,9 +123,11 @@ func (r *reading) describe() {
 
 	source := bundle.Source
 	source.Records, source.PastTitles = r.Records, r.PastTitles
+	// It has only other sessions' titles, or no message that is settled.
+	source.OmitIfEmpty = len(r.OtherTitles) > 0 || source.InPlace
 	source.End = store.SourcePosition{Stamp: r.Stamp, Size: r.Size, Cursor: r.Next}
-	if r.Count[format.Lost] > 0 && !r.im.live {
-		source.End = store.SourcePosition{} // so that the next import reports the loss too
+	if r.Stamp == "" || r.Count[format.Lost] > 0 && !r.im.live {
+		source.End = store.SourcePosition{} // the next import reads it all, and so reports a loss again
 	}
 }
 

@@ -61,12 +61,6 @@ func (im *importer) importTranscript(ctx context.Context, src *source, t *format
 	if im.waits(src.path(t.Path), err) {
 		return nil
 	}
-	if errors.Is(err, errOnlyTitles) {
-		im.titles = append(im.titles, t.OtherTitles...)
-		t.Add(t.Path, 0, format.Note, "no session is made of it: it has only the titles of others")
-		im.report.add(im.addProblems(src, t.Problems))
-		return nil
-	}
 	for i, t := range r.family() {
 		if im.DryRun && im.imported[t.ID] {
 			t.Add(t.Path, 0, format.Note, "session %q is in an earlier file too; a dry run counts both, and cannot tell whether they conflict", t.ID)

@@ -155,6 +155,10 @@ func (im *importer) addImported(r ImportResult, done store.Imported) {
 		im.report.Removed++
 		return
 	}
+	if done.Empty {
+		im.report.add(r.ImportCounts)
+		return
+	}
 	r.SessionID, r.Records = done.SessionID, done.Records
 	r.Entries, r.EntriesAdded, r.EntriesPresent = done.Added+done.Present, done.Added, done.Present
 	r.Files, r.CronTasks = done.Files, done.CronTasks

@@ -51,7 +51,8 @@ func Watch(ctx context.Context, st *store.Store, paths []string, opts WatchOptio
 	roots := make([]string, len(paths))
 	for i, path := range paths {
 		var err error
-		if roots[i], err = filepath.Abs(path); err != nil {
+		roots[i], err = filepath.Abs(path)
+		if err != nil {
 			return err
 		}
 	}
@@ -89,10 +90,10 @@ func (w *watch) take(ctx context.Context, changes dirwatch.Changes) (again dirwa
 	}
 	im.live = true
 	err = im.importPaths(ctx, changes.Roots, changes.Files)
-	switch {
-	case ctx.Err() != nil:
-		return again, 0, nil
-	case errors.Is(err, store.ErrClosed), errors.Is(err, store.ErrCorrupt), errors.Is(err, store.ErrVersion):
+	if ctx.Err() != nil {
+		return again, 0, nil //nolint:nilerr // being stopped is how a watch ends
+	}
+	if errors.Is(err, store.ErrClosed) || errors.Is(err, store.ErrCorrupt) || errors.Is(err, store.ErrVersion) {
 		return again, 0, err
 	}
 	w.report(im.report)
