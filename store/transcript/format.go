@@ -22,9 +22,6 @@ const (
 	FormatHTML     = Format(format.HTML)     // one self-contained page; export only
 )
 
-// importFormats is true of the formats that can be imported.
-var importFormats = format.Format.Imports
-
 // oneOf returns the usual name of f, which may be empty.
 func (f Format) oneOf(can func(format.Format) bool) (Format, error) {
 	if f == "" {
