@@ -35,6 +35,8 @@ type NativeReport struct {
 	Evidence Evidence
 	// Instructions identifies the system prompt that it has.
 	Instructions string
+	// BackTo, if not empty, is the last message that it has, as the agent has taken this turn out of it again.
+	BackTo string
 	// Outdated, if not empty, says why it must not be resumed.
 	Outdated string
 }
@@ -43,7 +45,7 @@ func (r *NativeReport) check() error {
 	if r == nil {
 		return nil
 	}
-	return cmp.Or(r.Evidence.check(), checkName("instructions", r.Instructions), checkText("outdated", r.Outdated))
+	return cmp.Or(r.Evidence.check(), checkName("instructions", r.Instructions), checkName("back to", r.BackTo), checkText("outdated", r.Outdated))
 }
 
 // settleBinding brings the binding of a turn's agent up to the turn's end. One
@@ -56,6 +58,13 @@ func (s *Store) settleBinding(tx *sqlite.Tx, session sessionState, turn turnRow,
 	if report.Outdated != "" {
 		return tx.Exec(`UPDATE bindings SET outdated = coalesce(outdated, ?), following = NULL WHERE session = ? AND agent = ?`,
 			report.Outdated, session.PK, turn.Agent)
+	}
+	if report.BackTo != "" {
+		seen, err := findEntry(tx, session.sessionRef, report.BackTo)
+		if err != nil {
+			return err
+		}
+		return tx.Exec(`UPDATE bindings SET seen = ?, mid_turn = 0 WHERE session = ? AND following = ?`, seen.PK, session.PK, turn.PK)
 	}
 	if !report.HasTurn {
 		return nil

@@ -31,8 +31,8 @@ type ResumePlan struct {
 	// Evidence and Instructions are those of the binding's last [NativeReport].
 	Evidence     Evidence
 	Instructions string
-	// Missed are the unanswered prompts that the native session never got. A
-	// native turn gives them before its own.
+	// Missed are the messages of failed turns that the native session lacks. A
+	// native turn gives them before its prompt.
 	Missed []Entry
 	// Unanswered counts the turns, before this one, since the last that was done.
 	Unanswered int
@@ -68,7 +68,7 @@ func (s *Store) planResume(tx *sqlite.Tx, p PlanResumeParams) (plan ResumePlan, 
 	if err != nil {
 		return plan, err
 	}
-	plan.Missed, facts.CanCatchUp, err = missedPrompts(tx, session, b, p.PromptID)
+	plan.Missed, facts.CanCatchUp, err = missedMessages(tx, session, b, p)
 	if err != nil {
 		return plan, err
 	}
@@ -129,9 +129,9 @@ func latestFailures(tx *sqlite.Tx, session sessionState, agent string) (count in
 	return count, agentFailed, nil
 }
 
-// missedPrompts reports whether all that a native session lacks is the prompts
-// of its agent's latest turns, which got no reply. It returns them, but for promptID.
-func missedPrompts(tx *sqlite.Tx, session sessionState, b bindingRow, promptID string) (_ []Entry, all bool, _ error) {
+// missedMessages reports whether all that a native session lacks is its agent's
+// latest turns, none of which was done. It returns their messages, but for the prompt of this turn.
+func missedMessages(tx *sqlite.Tx, session sessionState, b bindingRow, p PlanResumeParams) (_ []Entry, all bool, _ error) {
 	if b.Outdated != outdatedBehind {
 		return nil, false, nil
 	}
@@ -141,25 +141,29 @@ func missedPrompts(tx *sqlite.Tx, session sessionState, b bindingRow, promptID s
 	}
 	seen, err := nodeAt(tx, b.Seen)
 	count := head.Messages - seen.Messages
-	if err != nil || count < 1 || count > maxUnanswered || count != head.Turn-seen.Turn {
+	if err != nil || count < 1 || count > maxUnanswered {
 		return nil, false, err
 	}
 	prompts, err := sqlite.Select[string](tx, `
 		SELECT e.id FROM (SELECT agent, state, prompt FROM turns WHERE session = ? ORDER BY pk DESC LIMIT ?) t
 		JOIN entries e ON e.pk = t.prompt
 		WHERE t.agent = ? AND t.state <> 'done'`, session.PK, maxUnanswered, b.Agent)
-	if err != nil || int64(len(prompts)) < count {
+	if err != nil || int64(len(prompts)) < head.Turn-seen.Turn {
 		return nil, false, err
 	}
 	missed, err := lastMessages(tx, session.PK, head.place, count)
 	if err != nil {
 		return nil, false, err
 	}
-	onlyMessages := missed[0].Seq == head.Seq-count+1
-	if !onlyMessages || slices.ContainsFunc(missed, func(e Entry) bool { return !slices.Contains(prompts, e.ID) }) {
+	foreign := func(e Entry) bool { return e.Type == EntryUserMessage && !slices.Contains(prompts, e.ID) }
+	if missed[0].Type != EntryUserMessage || slices.ContainsFunc(missed, foreign) {
 		return nil, false, nil
 	}
-	return slices.DeleteFunc(missed, func(e Entry) bool { return e.ID == promptID }), true, nil
+	// Only messages can go before a prompt. A rebuild also carries what lies between them.
+	if onlyMessages := missed[0].Seq == head.Seq-count+1; !onlyMessages && p.Agent.Rebuilds() {
+		return nil, false, nil
+	}
+	return slices.DeleteFunc(missed, func(e Entry) bool { return e.ID == p.PromptID && e.ID == head.ID }), true, nil
 }
 
 // instanceGone reports whether the instance in which a turn used the native

@@ -91,7 +91,10 @@ func describeNative(who string, plan ResumePlan) string {
 		text += "."
 	}
 	if len(plan.Missed) > 0 {
-		text += fmt.Sprintf(" The agent first gets the %s that it missed.", textio.Count(int64(len(plan.Missed)), "unanswered prompt", "unanswered prompts"))
+		text += fmt.Sprintf(" The agent first gets the %s that it missed in failed turns.", textio.Count(int64(len(plan.Missed)), "message", "messages"))
+	}
+	if plan.Evidence.Path == "" {
+		text += " Only the agent can say whether it still has that session."
 	}
 	if plan.FailedBefore {
 		text += " An earlier turn failed; if this one fails too, it leaves that native session and puts the conversation back."

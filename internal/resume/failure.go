@@ -82,6 +82,8 @@ func (f Failure) afterRefusalOrCrash() Step {
 		return Stop // the next turn shows whether it lasts
 	case f.Rung == Injected && f.HidesTools && f.Cause == Crashed:
 		return Stop // nothing says that it failed before its tools
+	case f.Rung == Injected && !f.HidesTools && !f.Repeated:
+		return Repeat
 	case f.CanReduce:
 		return Reduce
 	case f.Rung == Injected:

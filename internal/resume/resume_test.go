@@ -60,6 +60,7 @@ func TestAfter(t *testing.T) {
 		{Failure{Rung: Injected, Cause: TooLong, CanReduce: true, PromptIsLarger: true}, Stop},
 		{Failure{Rung: Injected, Cause: Refused, CanReduce: true}, Stop},
 		{Failure{Rung: Injected, Cause: Refused, CanReduce: true, FailedBefore: true, HidesTools: true}, Reduce},
+		{Failure{Rung: Injected, Cause: Refused, CanReduce: true, FailedBefore: true}, Repeat},
 		{Failure{Rung: Injected, Cause: Crashed, CanReduce: true, FailedBefore: true, HidesTools: true}, Stop},
 	} {
 		assert.Equal(t, tc.want, After(tc.Failure), "%+v", tc.Failure)

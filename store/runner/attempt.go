@@ -129,7 +129,7 @@ func (t *turn) endAttempt(reported driver.Result, failure error) {
 	defer t.mu.Unlock()
 	t.reported = reported
 	start, intact := t.transcriptStart()
-	hasPrompt := failure == nil || t.keptPrompt(start)
+	hasPrompt := !reported.Dropped && (failure == nil || t.keptPrompt(start))
 
 	if t.progress < replied {
 		if failure != nil {
@@ -152,6 +152,9 @@ func (t *turn) endAttempt(reported driver.Result, failure error) {
 	t.native = store.NativeReport{HasTurn: hasPrompt, Evidence: markEnd(start)}
 	if !t.compacted { // a system prompt that was sent as a message may be gone from the summary
 		t.native.Instructions = digest(t.request.SystemPrompt)
+	}
+	if reported.Dropped && t.rung.mode == store.ResumeNative {
+		t.native.BackTo = t.plan.Binding.SeenID
 	}
 	t.native.Outdated = t.whyUnfit(failure, intact)
 }
@@ -185,6 +188,9 @@ func (t *turn) keptPrompt(start resume.Mark) bool {
 func (t *turn) whyUnfit(failure error, intact bool) string {
 	if !intact {
 		return fmt.Sprintf("the agent's transcript of native session %q was changed during the last turn", t.nativeID)
+	}
+	if t.reported.Dropped && t.native.BackTo == "" && (t.rung.mode != store.ResumeNative || t.progress == replied) {
+		return fmt.Sprintf("the agent took the last turn out of native session %q", t.nativeID)
 	}
 	if failure == nil {
 		return ""

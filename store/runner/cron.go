@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -31,7 +32,8 @@ type CronOptions struct {
 //
 // The turn is keyed by the fire, so one that is offered again records no second
 // prompt and, if it was answered, runs no agent. A fire that is cut short by a
-// shutdown is given back. Any number of processes may do this at once.
+// shutdown is given back. One whose agent has called a tool is never run again.
+// Any number of processes may do this at once.
 func (r *Runner) FireCron(ctx context.Context, opts CronOptions) {
 	if r.join() != nil {
 		return
@@ -86,9 +88,12 @@ func (r *Runner) fire(ctx context.Context, fire store.ClaimedFire, log *slog.Log
 	holding, stop := context.WithCancelCause(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() { stop(r.keepClaim(holding, fire.Token)) })
-	_, failure := r.Run(holding, Params{
-		Target: store.Target{SessionID: fire.SessionID}, Prompt: fire.Prompt, FireKey: fire.Key, Agent: fire.Agent,
-	})
+	failure := r.checkNoToolRan(holding, fire.TurnID)
+	if failure == nil {
+		_, failure = r.Run(holding, Params{
+			Target: store.Target{SessionID: fire.SessionID}, Prompt: fire.Prompt, FireKey: fire.Key, Agent: fire.Agent,
+		})
+	}
 	stop(nil)
 	renewing.Wait()
 
@@ -107,6 +112,28 @@ func (r *Runner) fire(ctx context.Context, fire store.ClaimedFire, log *slog.Log
 		return
 	}
 	log.InfoContext(ctx, "cron fire", "state", acked.State)
+}
+
+// checkNoToolRan refuses to take a fire's turn again if an attempt that did not finish has called a tool.
+func (r *Runner) checkNoToolRan(ctx context.Context, turnID string) error {
+	if turnID == "" {
+		return nil
+	}
+	turn, err := r.store.Turn(ctx, turnID)
+	if err != nil || turn.Outcome == store.TurnDone || turn.PromptID == "" {
+		return err
+	}
+	for e, err := range r.store.History(ctx, store.HistoryParams{SessionID: turn.SessionID, After: turn.PromptID}) {
+		switch {
+		case errors.Is(err, store.ErrConflict), e.Type == store.EntryUserMessage: // it was rewound, or the turn ends here
+			return nil
+		case err != nil:
+			return err
+		case e.Type == store.EntryToolCall:
+			return fmt.Errorf("turn %s is not taken again, because it has called a tool and did not finish: %s", turn.ID, cmp.Or(turn.Error, "it was cut short"))
+		}
+	}
+	return nil
 }
 
 // keepClaim renews a claim until ctx ends or it is lost, as when its task is removed.

@@ -130,3 +130,22 @@ func TestFiresAreBoundedAndAShutdownGivesThemBack(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, fires, 3)
 }
+
+func TestAFireIsTriedAgainOnlyIfNoToolHasRun(t *testing.T) {
+	for prompt, wantRuns := range map[string]int{"report FAIL": 2, "report SPILL": 1} {
+		t.Run(prompt, func(t *testing.T) {
+			h := newCronHost(t)
+			h.due(prompt, "a")
+			// A server that died between the end of the turn and its acknowledgement.
+			fires, err := h.ClaimFires(t.Context(), store.ClaimFiresParams{WithAgent: true})
+			require.NoError(t, err)
+			_, err = h.runner.Run(t.Context(), runner.Params{Target: store.Target{SessionID: "a"}, Prompt: prompt, FireKey: fires[0].Key})
+			require.Error(t, err)
+			_, err = h.AckFire(t.Context(), store.AckFireParams{Token: fires[0].Token, Release: true})
+			require.NoError(t, err)
+
+			defer h.fireCron(0)()
+			assert.Equal(t, wantRuns, h.turn(h.firstEnded().TurnID).Attempts)
+		})
+	}
+}

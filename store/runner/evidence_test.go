@@ -113,7 +113,7 @@ func TestAPromptThatTheAgentNeverGotGoesWithTheNext(t *testing.T) {
 		h.Env["FAKE_BROKEN"] = "Not logged in"
 		h.fail("#c")
 		delete(h.Env, "FAKE_BROKEN")
-		assert.Contains(t, h.why().Next, "the 2 unanswered prompts that it missed")
+		assert.Contains(t, h.why().Next, "the 2 messages that it missed")
 		assert.Equal(t, "native saw=[a b c d]", summary(h.say("#d")))
 		assert.Equal(t, "native saw=[a b c d e]", summary(h.say("#e")))
 	})

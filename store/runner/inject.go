@@ -53,11 +53,11 @@ func (t *turn) prepareInjected(ctx context.Context, r *rung) error {
 		}
 		shown.After = messages[0].ParentID
 	}
-	return t.countUninjected(ctx, shown, &r.leftOut)
+	return t.countBesideMessages(ctx, shown, &r.leftOut)
 }
 
-// countUninjected counts what lies among the injected messages and is no text of theirs.
-func (t *turn) countUninjected(ctx context.Context, shown store.HistoryParams, leftOut *store.LeftOut) error {
+// countBesideMessages counts what a stretch of history has besides the text of its messages, which is all that a prompt can carry.
+func (t *turn) countBesideMessages(ctx context.Context, shown store.HistoryParams, leftOut *store.LeftOut) error {
 	for e, err := range t.runner.store.History(ctx, shown) {
 		if err != nil {
 			return err

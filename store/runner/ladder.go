@@ -18,7 +18,7 @@ func (t *turn) runLadder(ctx context.Context) error {
 		r, err := t.prepareRung(ctx, modes[0], less)
 		if err != nil && modes[0] == store.ResumeRebuilt && ctx.Err() == nil {
 			t.addReason("no transcript could be written: %v", err)
-			modes, less = modes[1:], reduction{}
+			modes, less, repeated = modes[1:], reduction{}, false
 			continue
 		}
 		if err != nil {
@@ -45,7 +45,7 @@ func (t *turn) runLadder(ctx context.Context) error {
 		case resume.Reduce:
 			less = reduced
 		default:
-			modes, less = modes[1:], reduction{}
+			modes, less, repeated = modes[1:], reduction{}, false
 		}
 	}
 }
@@ -56,6 +56,9 @@ func (t *turn) try(ctx context.Context, r *rung) error {
 	req := t.request
 	req.Resume, req.Rebuilt, req.Prompt = r.nativeID, r.transcript != nil, r.prompt
 	req.NewSystemPrompt = r.mode == store.ResumeNative && t.plan.Instructions != digest(req.SystemPrompt)
+	if r.mode == store.ResumeNative && len(t.plan.Missed) > 0 {
+		req.PromptID = t.plan.Missed[0].ID // they go with the prompt, so a summary of what came before must keep them
+	}
 	result, err := t.runner.pool.Run(ctx, req, t)
 	t.endAttempt(result, err)
 	return err

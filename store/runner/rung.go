@@ -79,7 +79,7 @@ func (t *turn) prepareRung(ctx context.Context, mode store.ResumeMode, less redu
 	return r, nil
 }
 
-// prepareNative resumes the agent's own session, and gives it the prompts that it missed.
+// prepareNative resumes the agent's own session, and gives it the messages that it missed.
 func (t *turn) prepareNative(ctx context.Context, r *rung) error {
 	r.nativeID, r.leftOut = t.binding.NativeID, t.binding.LeftOut
 	if len(t.plan.Missed) == 0 {
@@ -91,10 +91,12 @@ func (t *turn) prepareNative(ctx context.Context, r *rung) error {
 	}
 	missed := make([]store.Entry, len(t.plan.Missed))
 	for i, e := range t.plan.Missed {
+		e.Payload = nil // its media are counted below
 		missed[i] = fit.entry(e)
 	}
 	r.prompt = transcript.CatchUpPrompt(missed, r.prompt)
-	return nil
+	shown := store.HistoryParams{SessionID: t.begun.SessionID, After: missed[0].ParentID, Before: t.historyEnd()}
+	return t.countBesideMessages(ctx, shown, &r.leftOut)
 }
 
 // historyEnd returns the entry before which the earlier conversation ends, or ""

@@ -130,7 +130,7 @@ func (t *turn) end(failure error) error {
 	r := &t.result
 	r.Text = t.reply.String()
 	r.Model, r.Provider = cleanName(cmp.Or(t.reported.Model, t.request.Model)), cleanName(cmp.Or(t.reported.Provider, t.spec.Provider))
-	r.Usage, r.StopReason = usageOf(t.reported, t.usageBefore), cleanName(t.reported.StopReason)
+	r.Usage, r.StopReason = t.ownUsage(), cleanName(t.reported.StopReason)
 	p := store.EndTurnParams{
 		Token: t.begun.Token, Outcome: r.Outcome, Usage: r.Usage, Failure: r.Failure, RetryAt: r.RetryAt, StopReason: r.StopReason,
 		ResumeMode: r.ResumeMode, ResumeReason: r.ResumeReason, Omitted: r.Omitted, LeftOut: r.LeftOut, Native: &t.native,
@@ -177,9 +177,13 @@ func (t *turn) saveAndEnd(p store.EndTurnParams) error {
 	return nil
 }
 
-// usageOf returns a turn's own usage, given the native session's totals before it.
-func usageOf(reported driver.Result, before store.Usage) store.Usage {
-	own, grown := reported.Usage, driver.Since(reported.Total, before)
+// ownUsage returns what the attempt used, whether the agent counts by the turn or by the native session.
+func (a *attempt) ownUsage() store.Usage {
+	own, grown := a.reported.Usage, driver.Since(a.reported.Total, a.usageBefore)
+	// With no total from before, that of a resumed session would count its earlier turns too.
+	if a.rung != nil && a.rung.mode == store.ResumeNative && !hasTokens(a.usageBefore) && hasTokens(own) {
+		grown = store.Usage{CostUSD: grown.CostUSD}
+	}
 	return store.Usage{
 		InputTokens:      max(own.InputTokens, grown.InputTokens, 0),
 		OutputTokens:     max(own.OutputTokens, grown.OutputTokens, 0),
@@ -188,3 +192,5 @@ func usageOf(reported driver.Result, before store.Usage) store.Usage {
 		CostUSD:          math.Round(max(own.CostUSD, grown.CostUSD, 0)*1e9) / 1e9,
 	}
 }
+
+func hasTokens(u store.Usage) bool { return u != store.Usage{CostUSD: u.CostUSD} }

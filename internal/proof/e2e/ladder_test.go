@@ -171,3 +171,14 @@ func TestClaudeCodeDoesNotCompactAnExportAtOnce(t *testing.T) {
 	h.expect(h.run("claude", "MARK_1", talk), store.ResumeNative, "t1 t2 t3 1")
 	assert.Contains(t, outline(h.request("1").Items), "assistant reply to t1")
 }
+
+func TestAnOutageAfterAToolCostsNeitherTheSessionNorThePrompt(t *testing.T) {
+	eachAgent(t, []string{"claude", "codex", "gemini"}, func(t *testing.T, h *host, agent string) {
+		h.newTalk()
+		h.run(agent, "MARK_1", talk)
+		down := slices.Repeat([]mockmodel.Reply{{Status: http.StatusInternalServerError, Text: "down"}}, 20)
+		h.model.Script("2", append([]mockmodel.Reply{{Shell: "echo plums"}}, down...)...)
+		assert.Equal(t, store.FailureAgentUnavailable, h.fail(agent, "MARK_2", talk).Failure)
+		h.expect(h.run(agent, "MARK_3", talk), store.ResumeNative, "1 2 3")
+	})
+}
