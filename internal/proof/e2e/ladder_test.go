@@ -179,6 +179,7 @@ func TestAnOutageAfterAToolCostsNeitherTheSessionNorThePrompt(t *testing.T) {
 		down := slices.Repeat([]mockmodel.Reply{{Status: http.StatusInternalServerError, Text: "down"}}, 20)
 		h.model.Script("2", append([]mockmodel.Reply{{Shell: "echo plums"}}, down...)...)
 		assert.Equal(t, store.FailureAgentUnavailable, h.fail(agent, "MARK_2", talk).Failure)
-		h.expect(h.run(agent, "MARK_3", talk), store.ResumeNative, "1 2 3")
+		assert.Equal(t, store.ResumeNative, h.run(agent, "MARK_3", talk).ResumeMode)
+		assert.Equal(t, []string{"1", "2", "3"}, slices.Compact(h.seen("3")), "in doubt, a prompt is given twice")
 	})
 }
