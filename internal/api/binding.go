@@ -19,7 +19,7 @@ type AgentPath struct {
 type UnbindQuery struct {
 	AgentPath
 	ExpectNative string `query:"expect_native"`
-	Token        string `query:"token" doc:"That of the running turn."`
+	Token        string `query:"token" doc:"The token of the running turn, if there is one."`
 	Reason       string `query:"reason"`
 }
 

@@ -15,7 +15,7 @@ type TaskPath struct {
 
 // TaskFilter is the query of a list of tasks.
 type TaskFilter struct {
-	Tags []string `query:"tag,explode" doc:"KEY=VALUE; may be repeated."`
+	Tags []string `query:"tag,explode" doc:"Only tasks with this tag, as KEY=VALUE; may be repeated."`
 	Paging
 }
 
@@ -52,9 +52,9 @@ func (s *server) cronRoutes() {
 
 	type preview struct {
 		Expr  string    `query:"expr" required:"true"`
-		Zone  string    `query:"zone" doc:"An IANA name; UTC by default."`
-		From  time.Time `query:"from" doc:"Now by default."`
-		Count int       `query:"count" doc:"From 1 to 1000; 5 by default."`
+		Zone  string    `query:"zone" doc:"The IANA time zone to read the expression in; UTC by default."`
+		From  time.Time `query:"from" doc:"List the times after this one; now by default."`
+		Count int       `query:"count" doc:"How many times to list, from 1 to 1000; 5 by default."`
 	}
 	type cronTimes struct {
 		Times []store.CronTime `json:"times"`

@@ -34,13 +34,19 @@ func newDocument() *huma.OpenAPI {
 	}
 }
 
-// describe adds what huma cannot tell from a handler's types.
-func (s *server) describe(o op, method, path string) {
-	item := s.api.OpenAPI().Paths[path]
-	operation := map[string]*huma.Operation{
+// operationsOf returns a path's operations by their methods.
+func operationsOf(item *huma.PathItem) map[string]*huma.Operation {
+	operations := map[string]*huma.Operation{
 		http.MethodGet: item.Get, http.MethodPost: item.Post, http.MethodPut: item.Put,
 		http.MethodPatch: item.Patch, http.MethodDelete: item.Delete, http.MethodHead: item.Head,
-	}[method]
+	}
+	maps.DeleteFunc(operations, func(_ string, operation *huma.Operation) bool { return operation == nil })
+	return operations
+}
+
+// describe adds what huma cannot tell from a handler's types.
+func (s *server) describe(o op, method, path string) {
+	operation := operationsOf(s.api.OpenAPI().Paths[path])[method]
 	schemas := s.api.OpenAPI().Components.Schemas
 	bytes := &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}
 	switch body := operation.RequestBody; {
@@ -68,6 +74,9 @@ func (s *server) serveDocument() {
 		describeNewEntries(schemas)
 		describeMetadata(schemas)
 		allowNewFields(schemas)
+		if err := addDescriptions(s.api.OpenAPI()); err != nil {
+			return nil, err
+		}
 		return s.api.OpenAPI().MarshalJSON()
 	})
 	s.mux.HandleFunc(documentRoute, func(w http.ResponseWriter, r *http.Request) {

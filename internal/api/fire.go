@@ -12,7 +12,7 @@ const maxWaitSeconds = 90
 
 type claimFiresParams struct {
 	store.ClaimFiresParams
-	LeaseSeconds float64 `json:"lease_seconds,omitempty" doc:"60 by default."`
+	LeaseSeconds float64 `json:"lease_seconds,omitempty" doc:"How long the claim holds from now without a renewal, up to 24 hours; 60 by default."`
 	WaitSeconds  float64 `json:"wait_seconds,omitempty" doc:"How long to wait if none is due. The answer comes after 90 at the latest."`
 }
 
@@ -22,7 +22,7 @@ type claimedFires struct {
 
 type renewFireParams struct {
 	Token        string  `json:"token"`
-	LeaseSeconds float64 `json:"lease_seconds,omitempty" doc:"60 by default."`
+	LeaseSeconds float64 `json:"lease_seconds,omitempty" doc:"How long the claim holds from now without a renewal, up to 24 hours; 60 by default."`
 }
 
 func (s *server) fireRoutes() {

@@ -28,7 +28,7 @@ func (q *HistoryQuery) params() store.HistoryParams {
 
 type entryPageQuery struct {
 	HistoryQuery
-	Limit int    `query:"limit" minimum:"1" maximum:"1000" doc:"100 by default. A page also ends once it holds 8 MiB."`
+	Limit int    `query:"limit" minimum:"1" maximum:"1000" doc:"The most entries in the page; 100 by default. A page also ends once it holds 8 MiB."`
 	Page  string `query:"page" doc:"The value of next in the page before."`
 }
 

@@ -74,7 +74,7 @@ type sessionBody[T any] struct {
 
 // Paging is the query of a list.
 type Paging struct {
-	Limit int    `query:"limit" doc:"From 1 to 1000; 100 by default."`
+	Limit int    `query:"limit" doc:"The most items in the page, from 1 to 1000; 100 by default. A page also ends once it holds 8 MiB."`
 	Page  string `query:"page" doc:"The value of next in the page before."`
 }
 

@@ -12,7 +12,7 @@ type sessionFilter struct {
 	CWD             string   `query:"cwd"`
 	Agent           string   `query:"agent"`
 	Archived        string   `query:"archived" enum:"exclude,include,only"`
-	Metadata        []string `query:"metadata,explode" doc:"KEY=VALUE; may be repeated."`
+	Metadata        []string `query:"metadata,explode" doc:"Only sessions whose metadata has this top-level KEY=VALUE; may be repeated."`
 	OwnerID         string   `query:"owner_id" doc:"List the children of this session."`
 	IncludeChildren bool     `query:"include_children" doc:"List child sessions among the others."`
 	NoChannel       bool     `query:"no_channel" doc:"Leave out sessions that belong, or once belonged, to a channel."`
@@ -58,7 +58,7 @@ func (s *server) sessionRoutes() {
 	type deletion struct {
 		SessionPath
 		MissingOK bool   `query:"missing_ok"`
-		Token     string `query:"token" doc:"That of the running turn."`
+		Token     string `query:"token" doc:"The token of the running turn, if there is one."`
 		Reason    string `query:"reason"`
 	}
 	action(s, op{ID: "delete-session", Route: "DELETE /v1/sessions/{id}", Summary: "Delete a session; its forks stay whole"},

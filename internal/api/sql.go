@@ -8,8 +8,8 @@ import (
 
 type queryParams struct {
 	SQL            string  `json:"sql"`
-	MaxRows        int     `json:"max_rows,omitempty" doc:"10,000 by default."`
-	TimeoutSeconds float64 `json:"timeout_seconds,omitempty" doc:"5 by default."`
+	MaxRows        int     `json:"max_rows,omitempty" doc:"The most rows to return, up to 1,000,000; 10,000 by default."`
+	TimeoutSeconds float64 `json:"timeout_seconds,omitempty" doc:"How long the query may run, up to 300; 5 by default."`
 }
 
 func (s *server) sqlRoutes() {

@@ -8,12 +8,12 @@ import (
 
 type beginTurnParams struct {
 	store.BeginTurnParams
-	LeaseSeconds float64 `json:"lease_seconds,omitempty" doc:"60 by default."`
+	LeaseSeconds float64 `json:"lease_seconds,omitempty" doc:"How long the turn holds its session without a renewal, up to 24 hours; 60 by default."`
 }
 
 type renewTurnParams struct {
 	Token        string  `json:"token"`
-	LeaseSeconds float64 `json:"lease_seconds,omitempty" doc:"By default, what the turn began with."`
+	LeaseSeconds float64 `json:"lease_seconds,omitempty" doc:"How long the lease holds from now. By default, what the turn began with."`
 }
 
 func (s *server) turnRoutes() {

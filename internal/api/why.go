@@ -35,7 +35,7 @@ func (s *server) whyRoutes() {
 		})
 	type named struct {
 		Channel string `path:"channel" doc:"The channel's id or label, percent-encoded. It may have been closed."`
-		Scope   string `query:"scope" doc:"Every scope if not given."`
+		Scope   string `query:"scope" doc:"The bot or account that owns the channel. By default, every scope."`
 		WhyAgent
 	}
 	route(s, op{ID: "why-channel", Route: "GET /v1/channels/{channel}/why", Summary: "Tell the story of each channel that has this id or label"},

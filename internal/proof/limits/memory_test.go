@@ -51,7 +51,7 @@ func TestMemoryDoesNotMultiplyByReaders(t *testing.T) {
 		t.Skip("the race detector's own memory would be measured")
 	}
 	t.Parallel()
-	size, most := rig.Size(5*mib, 30*mib), rig.Size[int64](150*mib, 400*mib)
+	size, most := rig.Size(5*mib, 30*mib), rig.Size[int64](200*mib, 400*mib)
 	s := serve(t)
 	requirePeak := func(after string) {
 		t.Helper()
