@@ -76,6 +76,9 @@ func (r report) classify() *Error {
 		r.status, _ = strconv.Atoi(found[1])
 	}
 	e := &Error{Class: cmp.Or(r.class, classOfStatus(r.status), classOfText(r.text), store.FailureAgentFailed), text: r.text}
+	if r.status == http.StatusBadRequest && r.class == "" && e.Class == store.FailureAgentUnavailable {
+		e.Class = store.FailureAgentFailed // the provider did answer
+	}
 	switch e.Class {
 	case store.FailureContextFull:
 		e.Refused = true

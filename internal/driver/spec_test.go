@@ -38,3 +38,25 @@ func TestPresetsJoinCommandsWithLayouts(t *testing.T) {
 	_, ok = agent.Preset("Claude")
 	assert.False(t, ok)
 }
+
+func TestASettingThatWouldBeIgnoredIsRefused(t *testing.T) {
+	for want, spec := range map[string]agent.Spec{
+		"no use for mode":             {Driver: agent.DriverClaude, Mode: "plan"},
+		"no use for allow_kinds":      {Driver: agent.DriverCodex, AllowKinds: []string{"read"}},
+		"no use for continue_command": {Driver: agent.DriverACP, ContinueCommand: []string{"bot"}},
+		"set model_flag":              {Model: "big"},
+		"needs deny_flags":            {Permissions: agent.PolicyDeny},
+	} {
+		spec.Name, spec.Command = "mine", []string{"bot"}
+		err := Check(spec)
+		assert.ErrorContains(t, err, want)
+		assert.ErrorContains(t, err, "[agents.mine]")
+	}
+}
+
+func TestTheStoreKnowsEveryDriver(t *testing.T) {
+	for name, d := range drivers() {
+		assert.NoError(t, new(agent.Driver).UnmarshalText([]byte(name)))
+		assert.Equal(t, d.transcriptName != nil, agent.Spec{Driver: name, Home: agent.HomeSession}.Rebuilds(), name)
+	}
+}

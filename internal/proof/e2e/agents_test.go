@@ -82,7 +82,7 @@ func agentSettings(url string) map[string]*settings {
 			AllowKinds: []string{"execute"},
 			Env: map[string]string{
 				"OPENCODE_CONFIG_CONTENT": fmt.Sprintf(`{"model":"mock/mock-model","enabled_providers":["mock"],"provider":{"mock":{
-					"npm":"@ai-sdk/openai-compatible","options":{"baseURL":%q,"apiKey":%q},"models":{"mock-model":{}}}}}`, url+"/v1", dummyKey),
+					"npm":"@ai-sdk/openai-compatible","options":{"baseURL":%q,"apiKey":%q},"models":{"mock-model":{},"other-model":{}}}}}`, url+"/v1", dummyKey),
 				"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
 				"OPENCODE_DISABLE_LSP_DOWNLOAD": "1", "OPENCODE_PURE": "1", "npm_config_offline": "true",
 			},

@@ -225,6 +225,15 @@ func (s *server) stop() {
 // run takes a turn that must succeed, and whose text must have been streamed.
 func (s *server) run(agent, channel, prompt string) runner.Result {
 	s.t.Helper()
+	result, streamed := s.try(agent, channel, prompt)
+	require.Equal(s.t, store.TurnDone, result.Outcome, result.Error)
+	require.Equal(s.t, result.Text, streamed)
+	return result
+}
+
+// try takes a turn, and also returns the text that was streamed.
+func (s *server) try(agent, channel, prompt string) (runner.Result, string) {
+	s.t.Helper()
 	body := fmt.Sprintf(`{"agent":%q,"channel":%q,"prompt":%q}`, agent, channel, prompt)
 	req, err := http.NewRequestWithContext(s.t.Context(), http.MethodPost, s.url+"/v1/run", strings.NewReader(body))
 	require.NoError(s.t, err)
@@ -246,7 +255,5 @@ func (s *server) run(agent, channel, prompt string) runner.Result {
 			}
 		}
 	}
-	require.Equal(s.t, store.TurnDone, result.Outcome, result.Error)
-	require.Equal(s.t, result.Text, streamed.String())
-	return result
+	return result, streamed.String()
 }

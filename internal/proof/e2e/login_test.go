@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,5 +62,35 @@ func TestAMissingLoginIsNamed(t *testing.T) {
 	eachAgent(t, []string{"claude", "claude-acp"}, func(t *testing.T, h *host, agent string) {
 		delete(h.agents[agent].Env, "ANTHROPIC_API_KEY")
 		assert.Contains(t, h.fail(agent, "MARK_1").Error, "is not logged in")
+	})
+}
+
+func TestEachPresetFindsItsLogin(t *testing.T) {
+	const key = "made-up-login"
+	expires := time.Now().Add(24 * time.Hour).UnixMilli()
+	other := fmt.Sprintf(`"other":{"type":"oauth","access":"a","refresh":%q,"expires":%d}`, refreshToken, expires)
+	eachAgent(t, []string{"claude", "opencode", "pi", "gemini"}, func(t *testing.T, h *host, agent string) {
+		env := h.agents[agent].Env
+		switch agent {
+		case "claude":
+			delete(env, "ANTHROPIC_API_KEY")
+			h.write(".claude.json", `{"primaryApiKey":"`+key+`","mcpServers":{}}`)
+		case "opencode":
+			env["OPENCODE_CONFIG_CONTENT"] = strings.Replace(env["OPENCODE_CONFIG_CONTENT"], `,"apiKey":"`+dummyKey+`"`, "", 1)
+			h.write(".local/share/opencode/auth.json", `{"mock":{"type":"api","key":"`+key+`"},`+other+`}`)
+		case "pi":
+			h.usePiModels()
+			h.write(".pi/agent/auth.json", `{"mock":{"type":"api_key","key":"`+key+`"},`+other+`}`)
+		case "gemini":
+			delete(env, "GEMINI_API_KEY")
+			h.write(".gemini/.env", "GEMINI_API_KEY="+key+"\n")
+			h.write(".gemini/oauth_creds.json", `{"access_token":"a","refresh_token":"`+refreshToken+`"}`)
+		}
+		h.expect(h.run(agent, "MARK_1"), store.ResumeNew, "1")
+		assert.Equal(t, key, h.request("1").Credential)
+
+		grep := h.command("/usr/bin/grep", "-rlF", refreshToken, filepath.Join(h.user, ".stemma"))
+		found, _ := grep.Output()
+		assert.Equal(t, 1, grep.ProcessState.ExitCode(), "the refresh token is in %s", found)
 	})
 }

@@ -16,9 +16,15 @@ const piModels = ".pi/agent/models.json"
 
 func newPiHost(t *testing.T) *host {
 	h := newHost(t)
+	h.usePiModels()
+	return h
+}
+
+// usePiModels points pi at the model, which it takes only from a file.
+func (h *host) usePiModels() {
+	h.agents["pi"].CopyConfig = true
 	h.write(piModels, fmt.Sprintf(
 		`{"providers":{"mock":{"baseUrl":%q,"api":"anthropic-messages","apiKey":%q,"models":[{"id":"mock-model"}]}}}`, h.modelURL, dummyKey))
-	return h
 }
 
 func TestPiResumesAnExport(t *testing.T) {
@@ -40,7 +46,6 @@ func TestPiResumesAnExport(t *testing.T) {
 func TestPiRunsAsACommand(t *testing.T) {
 	t.Parallel()
 	h := newPiHost(t)
-	h.agents["pi"].ConfigFiles, h.agents["pi"].CopyConfig = []string{piModels}, true
 	h.expect(h.run("pi", "MARK_1 TOUCH"), store.ResumeNew, "1")
 	assert.NoFileExists(t, filepath.Join(h.work, "1"))
 	h.expect(h.run("pi", "MARK_2", "--continue"), store.ResumeInjected, "1 2")

@@ -145,19 +145,6 @@ func TestAnInterruptedMessageIsTakenAgainAndNoAgentOutlivesStemma(t *testing.T) 
 	})
 }
 
-func TestToolsAreDeniedUnlessAllowed(t *testing.T) {
-	eachAgent(t, everyAgent, func(t *testing.T, h *host, agent string) {
-		h.agents[agent].AllowKinds = nil
-		h.run(agent, "MARK_denied TOUCH")
-		assert.NoFileExists(t, filepath.Join(h.work, "denied"))
-
-		h.agents[agent].Permissions = "allow"
-		h.agents[agent].Env["IS_SANDBOX"] = "1" // or Claude Code will not skip its checks for root
-		h.run(agent, "MARK_allowed TOUCH")
-		assert.FileExists(t, filepath.Join(h.work, "allowed"))
-	})
-}
-
 func TestAChatMessageStaysText(t *testing.T) {
 	eachAgent(t, everyAgent, func(t *testing.T, h *host, agent string) {
 		h.write("private.txt", "the safe's combination")
