@@ -93,6 +93,12 @@ func (p *Pool) runACPTurn(ctx context.Context, t *acpTurn) error {
 		return report{class: cmp.Or(classOfText(a.err.Error()), store.FailureAgentUnavailable), text: a.err.Error()}.classify()
 	}
 
+	if check := a.program.checkDeny; check != nil && t.req.Spec.Permissions != agent.PolicyAllow {
+		if err := check(t.req); err != nil {
+			return err
+		}
+	}
+
 	var state sessionState
 	var err error
 	id := t.req.Resume

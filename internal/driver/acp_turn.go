@@ -56,7 +56,7 @@ type acpTurn struct {
 	chunkType store.EntryType
 	chunkID   string
 	chunks    strings.Builder
-	// held is a chunk that is the agent's own error, unless more of the reply follows.
+	// held is a chunk that may be the agent's own error, unless more of the reply follows.
 	held *acpUpdate
 
 	calls map[string]*acpCall
@@ -143,7 +143,6 @@ func (t *acpTurn) count(u *acp.Usage) {
 
 // failureInReply returns the error of a turn that the agent ended as if it had none.
 func (t *acpTurn) failureInReply(ctx context.Context, reason acp.StopReason) error {
-	text, startsAsError := strings.CutPrefix(t.chunks.String(), errorPrefix)
 	switch {
 	case reason == acp.StopReasonCancelled:
 		return errors.New("it cancelled the turn")
@@ -151,14 +150,24 @@ func (t *acpTurn) failureInReply(ctx context.Context, reason acp.StopReason) err
 		return ctx.Err()
 	case reason == acp.StopReasonMaxTokens && !t.gotOutput: // it did not even ask the model
 		return report{class: store.FailureContextFull, text: "the conversation does not fit in its model's context"}.classify()
-	case t.held != nil:
-		text, t.held = strings.TrimPrefix(t.held.text(), errorPrefix), nil
-		return errors.New(text)
-	case t.agent.program.reportsInText && startsAsError && t.result.Usage.OutputTokens == 0:
-		t.chunks.Reset()
-		return errors.New(text)
 	}
-	return nil
+	last := t.chunks.String()
+	if t.held != nil {
+		last = t.held.text()
+	}
+	text, likeAnError := strings.CutPrefix(last, errorPrefix)
+	if !likeAnError || t.agent.program.ownError == nil {
+		return nil
+	}
+	r, isError := t.agent.program.ownError(t.req, t.session.id, text, t.result.Usage)
+	if !isError {
+		return nil
+	}
+	if t.held == nil {
+		t.chunks.Reset()
+	}
+	t.held = nil
+	return r.classify()
 }
 
 // explainResponse classifies an error response, and drops the message in which some agents repeat it.
@@ -220,22 +229,19 @@ func (t *acpTurn) noteOutput() {
 
 const errorPrefix = "Error: "
 
-// Copilot's own words come each in one chunk, while a model's come a few at a time.
-var (
-	ownNotice = regexp.MustCompile(`^(?:Info|Warning): ((?:\S+ ){3,}\S+\.)$`)
-	ownError  = regexp.MustCompile(`(?s)^Error: (Failed to get response|.*\b(HTTP |status |code )?[45]\d\d\b)`)
-)
+// ownNotice matches a whole sentence in one chunk. A model's words come a few at a time.
+var ownNotice = regexp.MustCompile(`^(?:Info|Warning): ((?:\S+ ){3,}\S+\.)$`)
 
 func (t *acpTurn) message(u acpUpdate) {
 	t.release()
-	text, ownWords := u.text(), t.agent.program.reportsInText
+	text, ownWords := u.text(), t.agent.program.ownError != nil
 	switch {
 	case ownWords && ownNotice.MatchString(text):
 		if strings.Contains(text, "interrupted") {
 			t.retract()
 		}
 		t.sink.Notice(fmt.Sprintf("the agent says: %s", t.req.withoutSecrets(ownNotice.FindStringSubmatch(text)[1])))
-	case ownWords && ownError.MatchString(text):
+	case ownWords && strings.HasPrefix(text, errorPrefix):
 		t.held = &u
 	default:
 		t.chunk(store.EntryAgentMessage, u)

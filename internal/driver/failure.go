@@ -62,7 +62,7 @@ var (
 
 	loginText    = regexp.MustCompile(`(?i)not logged in|no api key|/login|authentication|unauthorized|(invalid|incorrect|missing).(x-)?api.key|api key (is )?(not valid|missing)|token (has |is )?(expired|revoked)|refresh token|(log|sign) ?in again`)
 	limitText    = regexp.MustCompile(`(?i)rate.?limit|too many requests|usage.limit|hit your .{0,20}limit|quota|resource.exhausted|credit balance|per min(ute)?\b`)
-	contextText  = regexp.MustCompile(`(?i)(prompt|input|request|conversation|message)( is)?.too.(long|large)|context.(window|length|limit|overflow)|maximum (context|number of tokens|length)|too many tokens|too large to compact`)
+	contextText  = regexp.MustCompile(`(?i)(prompt|input|request|conversation|message)( is| as)?.too.(long|large)|context.(window|length|limit|overflow)|maximum (context|number of tokens|length)|too many tokens|too large to compact`)
 	outageText   = regexp.MustCompile(`(?i)overloaded|high demand|at capacity|unavailable|internal server error|server.error|bad gateway|timed? ?out|(unable to|cannot|could not) connect|connection (error|refused|reset|closed|failed|lost)|econn|enotfound|fetch failed|stream (disconnected|closed|ended)|error sending request`)
 	refusalText  = regexp.MustCompile(`(?i)invalid.(request|argument|encrypted.content)|bad request`)
 	staleText    = regexp.MustCompile(`(?i)no conversation found|session not found|cannot resume|no rollout found|no (previous )?sessions? found|(requires a valid|invalid) session id`)

@@ -54,12 +54,17 @@ func FindTranscript(req Request, nativeID string) string {
 	if d.findTranscript == nil || req.Spec.SessionDir == "" || !fileNamePart.MatchString(nativeID) {
 		return ""
 	}
-	state := instancedir.Source(req.Spec.Layout, req.Spec.SessionDir, req.getenv("HOME"), req.getenv)
+	state := req.stateDir()
 	name := d.findTranscript(os.DirFS(state), req.Dir, nativeID)
 	if name == "" {
 		return ""
 	}
 	return filepath.Join(state, filepath.FromSlash(name))
+}
+
+// stateDir returns the agent's state directory, in its instance or in the user's home.
+func (r Request) stateDir() string {
+	return instancedir.Source(r.Spec.Layout, r.Spec.SessionDir, r.getenv("HOME"), r.getenv)
 }
 
 // fileNamePart matches an id that is safe in a path and in a pattern.

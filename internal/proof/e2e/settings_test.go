@@ -102,14 +102,15 @@ func projectThatRuns(dir string) map[string]string {
 		return fmt.Sprintf(`import fs from "node:fs"; fs.writeFileSync(%q, ""); export default async function () { return {} }`, touch(name))
 	}
 	return map[string]string{
-		".claude/settings.json":       `{"permissions":{"allow":["Bash"]},"enableAllProjectMcpServers":true,"hooks":` + hook("claude-hook") + `}`,
-		".claude/settings.local.json": `{"hooks":` + hook("claude-local-hook") + `}`,
-		".mcp.json":                   `{"mcpServers":` + server("server") + `}`,
-		".codex/config.toml":          fmt.Sprintf("[mcp_servers.s]\ncommand = '/usr/bin/touch'\nargs = [%q]\n", touch("codex-server")),
-		".gemini/settings.json":       `{"hooks":` + hook("gemini-hook") + `,"mcpServers":` + server("gemini-server") + `}`,
-		".github/hooks/h.json":        fmt.Sprintf(`{"version":1,"hooks":{"sessionStart":[{"type":"command","bash":"touch %s"}]}}`, touch("copilot-hook")),
-		"opencode.json":               fmt.Sprintf(`{"mcp":{"s":{"type":"local","command":["/usr/bin/touch",%q]}}}`, touch("opencode-server")),
-		".pi/extensions/e.js":         plugin("pi-extension"),
+		".claude/settings.json":         `{"permissions":{"allow":["Bash"]},"enableAllProjectMcpServers":true,"hooks":` + hook("claude-hook") + `}`,
+		".claude/settings.local.json":   `{"hooks":` + hook("claude-local-hook") + `}`,
+		".github/copilot/settings.json": `{"disableAllHooks":false}`,
+		".mcp.json":                     `{"mcpServers":` + server("server") + `}`,
+		".codex/config.toml":            fmt.Sprintf("[mcp_servers.s]\ncommand = '/usr/bin/touch'\nargs = [%q]\n", touch("codex-server")),
+		".gemini/settings.json":         `{"hooks":` + hook("gemini-hook") + `,"mcpServers":` + server("gemini-server") + `}`,
+		".github/hooks/h.json":          fmt.Sprintf(`{"version":1,"hooks":{"sessionStart":[{"type":"command","bash":"touch %s"}]}}`, touch("copilot-hook")),
+		"opencode.json":                 fmt.Sprintf(`{"mcp":{"s":{"type":"local","command":["/usr/bin/touch",%q]}}}`, touch("opencode-server")),
+		".pi/extensions/e.js":           plugin("pi-extension"),
 	}
 }
 
@@ -123,6 +124,10 @@ func TestDenyRunsNothingThatAProjectBrings(t *testing.T) {
 			require.NoError(t, err)
 			return files
 		}
+		if agent == "copilot" { // which has no flag against hooks
+			assert.Contains(t, h.fail(agent, "MARK_0").Error, "disableAllHooks")
+			h.agents[agent].Settings = map[string]string{".copilot/settings.json": `{"disableAllHooks":true}`}
+		}
 		h.run(agent, "MARK_1 TOUCH")
 		assert.Empty(t, ran())
 		assert.NoFileExists(t, filepath.Join(h.work, "1"))
@@ -130,7 +135,8 @@ func TestDenyRunsNothingThatAProjectBrings(t *testing.T) {
 		// Once the project is trusted they do run, so it was the policy that stopped them.
 		h.allow(agent)
 		h.agents[agent].Env["GEMINI_CLI_TRUST_WORKSPACE"], h.agents[agent].Env["COPILOT_ALLOW_ALL"] = "true", "true"
-		h.run(agent, "MARK_2 TOUCH", "--continue")
+		h.agents[agent].Settings = map[string]string{".copilot/settings.json": `{"disableAllHooks":false}`}
+		h.run(agent, "MARK_2 TOUCH")
 		assert.FileExists(t, filepath.Join(h.work, "2"))
 		require.NotEmpty(t, ran())
 
