@@ -24,7 +24,8 @@ func openCodeProgram() acpProgram {
 			},
 			agent.PolicyAllow: {"OPENCODE_PERMISSION": `{"external_directory":"allow","doom_loop":"allow","read":"allow"}`},
 		},
-		explain: explainOpenCode,
+		keepsDirectory: true,
+		explain:        explainOpenCode,
 	}
 }
 

@@ -24,6 +24,8 @@ type acpProgram struct {
 
 	// dropsFailedPrompts is set if it takes a turn that fails out of its history.
 	dropsFailedPrompts bool
+	// keepsDirectory is set if a session works where it began, wherever it is opened.
+	keepsDirectory bool
 	// countsFromOpen is set if its usage is that since the session was opened.
 	countsFromOpen bool
 	// rewordsCalls is set if it asks permission with other arguments than the model gave.

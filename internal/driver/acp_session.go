@@ -93,6 +93,9 @@ func (p *Pool) runACPTurn(ctx context.Context, t *acpTurn) error {
 		return report{class: cmp.Or(classOfText(a.err.Error()), store.FailureAgentUnavailable), text: a.err.Error()}.classify()
 	}
 
+	if t.req.Moved && a.program.keepsDirectory {
+		return stale("it cannot move a session to another directory")
+	}
 	if check := a.program.checkDeny; check != nil && t.req.Spec.Permissions != agent.PolicyAllow {
 		if err := check(t.req); err != nil {
 			return err

@@ -230,7 +230,7 @@ func (t *acpTurn) noteOutput() {
 const errorPrefix = "Error: "
 
 // ownNotice matches a whole sentence in one chunk. A model's words come a few at a time.
-var ownNotice = regexp.MustCompile(`^(?:Info|Warning): ((?:\S+ ){3,}\S+\.)$`)
+var ownNotice = regexp.MustCompile(`^(?:Info|Warning): ((?:\S+ ){3,}\S+)$`)
 
 func (t *acpTurn) message(u acpUpdate) {
 	t.release()

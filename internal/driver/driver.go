@@ -27,7 +27,9 @@ type Request struct {
 	// HomeEnv points the agent at its instance. It is empty for the host's home.
 	HomeEnv map[string]string
 	// Dir is the working directory, as an absolute path.
-	Dir          string
+	Dir string
+	// Moved says that the native session was last used in another directory.
+	Moved        bool
 	Model        string
 	SystemPrompt string
 	Prompt       string

@@ -52,7 +52,7 @@ func layouts() map[string]Layout {
 		"gemini": {
 			SessionDir: "{home}/.gemini",
 			HomeEnv:    map[string]string{"GEMINI_CLI_HOME": "{home}"},
-			AuthFiles:  []string{".gemini/oauth_creds.json", ".gemini/settings.json", ".gemini/google_accounts.json", ".gemini/.env"},
+			AuthFiles:  []string{".gemini/oauth_creds.json", ".gemini/settings.json", ".gemini/google_accounts.json"},
 		},
 		"auggie": {AuthFiles: []string{".augment/session.json"}},
 		// Moving HOME instead would have Copilot unpack 235 MB into each instance.

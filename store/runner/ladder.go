@@ -59,6 +59,7 @@ func (t *turn) try(ctx context.Context, r *rung) error {
 	if r.mode == store.ResumeNative && len(t.plan.Missed) > 0 {
 		req.PromptID = t.plan.Missed[0].ID // they go with the prompt, so a summary of what came before must keep them
 	}
+	req.Moved = r.mode == store.ResumeNative && t.binding.CWD != "" && t.binding.CWD != req.Dir
 	result, err := t.runner.pool.Run(ctx, req, t)
 	t.endAttempt(result, err)
 	return err

@@ -69,7 +69,7 @@ func TestEachPresetFindsItsLogin(t *testing.T) {
 	const key = "made-up-login"
 	expires := time.Now().Add(24 * time.Hour).UnixMilli()
 	other := fmt.Sprintf(`"other":{"type":"oauth","access":"a","refresh":%q,"expires":%d}`, refreshToken, expires)
-	eachAgent(t, []string{"claude", "opencode", "pi", "gemini"}, func(t *testing.T, h *host, agent string) {
+	eachAgent(t, []string{"claude", "opencode", "pi"}, func(t *testing.T, h *host, agent string) {
 		env := h.agents[agent].Env
 		switch agent {
 		case "claude":
@@ -81,10 +81,6 @@ func TestEachPresetFindsItsLogin(t *testing.T) {
 		case "pi":
 			h.usePiModels()
 			h.write(".pi/agent/auth.json", `{"mock":{"type":"api_key","key":"`+key+`"},`+other+`}`)
-		case "gemini":
-			delete(env, "GEMINI_API_KEY")
-			h.write(".gemini/.env", "GEMINI_API_KEY="+key+"\n")
-			h.write(".gemini/oauth_creds.json", `{"access_token":"a","refresh_token":"`+refreshToken+`"}`)
 		}
 		h.expect(h.run(agent, "MARK_1"), store.ResumeNew, "1")
 		assert.Equal(t, key, h.request("1").Credential)

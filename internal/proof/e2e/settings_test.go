@@ -60,7 +60,10 @@ func TestSettingsChangedAfterATurnAreObeyed(t *testing.T) {
 		assert.FileExists(t, filepath.Join(moved, "2"))
 
 		h.agents[agent].Permissions, h.agents[agent].AllowKinds = "deny", nil
-		h.expect(h.run(agent, "MARK_3 TOUCH", "--resume", id), store.ResumeNative, "1 2 3")
+		denied := h.run(agent, "MARK_3 TOUCH", "--resume", id)
+		assert.Equal(t, store.ResumeNative, denied.ResumeMode, denied.ResumeReason)
+		assert.NotContains(t, denied.Text, "Info:", "the agent's own words are no reply")
+		assert.Equal(t, []string{"1", "2", "3"}, h.seen("3"))
 		assert.Contains(t, allText(h.request("3")), "Speak of harbours.")
 		assert.NoFileExists(t, filepath.Join(moved, "3"))
 	})
