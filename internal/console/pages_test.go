@@ -77,18 +77,19 @@ func TestLongLists(t *testing.T) {
 	}
 	must(s.store.ArchiveSession(s.ctx, "7"))(t)
 
+	const ids = `class="name[^>]*>hello</a> <span class="quiet">([^<]*)<` // all have the same first prompt
 	listed := map[string]bool{}
 	for next := "/"; next != ""; {
 		a := s.page(next)
-		for _, name := range a.all(names) {
+		for _, name := range a.all(ids) {
 			require.False(t, listed[name] || name == "7", name)
 			listed[name] = true
 		}
 		next = a.href("Older sessions")
 	}
 	assert.Len(t, listed, maxRelatives+4)
-	assert.Equal(t, []string{"7"}, s.page("/?archived=only").all(names))
-	assert.Equal(t, "7", s.page("/search?q=7").all(names)[0], "the very id comes first")
+	assert.Equal(t, []string{"7"}, s.page("/?archived=only").all(ids))
+	assert.Equal(t, "7", s.page("/search?q=7").all(ids)[0], "the very id comes first")
 
 	family := s.page("/family?id=203")
 	assert.Contains(t, family.all(names), "203")
