@@ -32,7 +32,8 @@ func effectiveSpans(tx *sqlite.Tx, end node) ([]span, error) {
 // between returns the part of p from one depth to another.
 func (p path) between(first, last int64) (spans []span) {
 	for _, s := range p {
-		if s.First, s.Last = max(s.First, first), min(s.Last, last); s.First <= s.Last {
+		s.First, s.Last = max(s.First, first), min(s.Last, last)
+		if s.First <= s.Last {
 			spans = append(spans, s)
 		}
 	}
@@ -89,7 +90,8 @@ func (s *Store) RecentMessages(ctx context.Context, p RecentMessagesParams) (Rec
 			return recent, err
 		}
 		var replaced node // the last entry that the summary stands in for
-		if recent.Summary, replaced, err = summaryAt(tx, end); err != nil {
+		recent.Summary, replaced, err = summaryAt(tx, end)
+		if err != nil {
 			return recent, err
 		}
 		available := end.Messages - replaced.Messages
@@ -109,7 +111,8 @@ func summaryAt(tx *sqlite.Tx, end node) (summary string, replaced node, err erro
 		return "", node{}, err
 	}
 	at := p.at(end.CompactionSeq)
-	if summary, err = sqlite.Value[string](tx, `SELECT content FROM entries WHERE branch = ? AND seq = ?`, at.Branch, at.Seq); err != nil {
+	summary, err = sqlite.Value[string](tx, `SELECT content FROM entries WHERE branch = ? AND seq = ?`, at.Branch, at.Seq)
+	if err != nil {
 		return "", node{}, err
 	}
 	replaced, err = nodeAt(tx, p.at(end.KeptSeq-1))

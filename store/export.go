@@ -81,7 +81,8 @@ func (s *Store) Export(ctx context.Context, sessionID string) (*Bundle, error) {
 
 func (s *Store) bundleOf(ctx context.Context, tx *sqlite.Tx, session sessionRef) (_ *Bundle, err error) {
 	bundle := new(Bundle)
-	if bundle.Session, err = loadSession(tx, session.ID); err != nil {
+	bundle.Session, err = loadSession(tx, session.ID)
+	if err != nil {
 		return nil, err
 	}
 	bundle.Fork, err = sqlite.Value[ForkPoint](tx, `SELECT entry_id, forked_at AS time, reason FROM forks WHERE session = ?`, session.PK)
@@ -93,7 +94,8 @@ func (s *Store) bundleOf(ctx context.Context, tx *sqlite.Tx, session sessionRef)
 		return nil, err
 	}
 	bundle.Origin = imported.Origin
-	if bundle.CronTasks, err = sessionCronTasks(tx, session.ID); err != nil {
+	bundle.CronTasks, err = sessionCronTasks(tx, session.ID)
+	if err != nil {
 		return nil, err
 	}
 	files, err := sqlite.Select[File](tx, selectFiles+` ORDER BY f.path`, session.PK)

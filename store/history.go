@@ -31,7 +31,8 @@ func (s *Store) History(ctx context.Context, p HistoryParams) iter.Seq2[Entry, e
 		if p.Last < 0 {
 			return session, nil, fault.Invalidf("last %d is negative", p.Last)
 		}
-		if session, err = findSession(tx, p.SessionID); err != nil {
+		session, err = findSession(tx, p.SessionID)
+		if err != nil {
 			return session, nil, err
 		}
 		spans, err = p.spans(tx, session)
@@ -47,7 +48,8 @@ func (p *HistoryParams) spans(tx *sqlite.Tx, session sessionState) ([]span, erro
 	}
 	var after node
 	if p.After != "" {
-		if after, err = findOnPath(tx, session.sessionRef, p.After, session.Head); err != nil {
+		after, err = findOnPath(tx, session.sessionRef, p.After, session.Head)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -77,7 +79,8 @@ func endBefore(tx *sqlite.Tx, session sessionState, before string) (node, error)
 // lastEntries trims spans to their last n entries, or not at all if n is 0.
 func lastEntries(spans []span, n int) []span {
 	for i, left := len(spans)-1, int64(n); i >= 0 && n > 0; i-- {
-		if left -= spans[i].Last - spans[i].First + 1; left <= 0 {
+		left -= spans[i].Last - spans[i].First + 1
+		if left <= 0 {
 			spans[i].First -= left
 			return spans[i:]
 		}
@@ -245,7 +248,8 @@ func (s *Store) Rewind(ctx context.Context, p RewindParams) (Session, error) {
 		}
 		var to node
 		if !p.ToStart {
-			if to, err = findEntry(tx, session.sessionRef, p.EntryID); err != nil {
+			to, err = findEntry(tx, session.sessionRef, p.EntryID)
+			if err != nil {
 				return Session{}, err
 			}
 		}

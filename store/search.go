@@ -208,13 +208,13 @@ func loadHit(tx *sqlite.Tx, entry int64, query fulltext.Query, sessions []int64)
 		return SearchHit{}, false, err
 	}
 	hit := row.SearchHit
-	seer, inHistory, err := sessionSeeing(tx, place{row.Branch, hit.Seq}, sessions)
-	if err != nil || seer.PK == 0 {
+	holder, inHistory, err := sessionSeeing(tx, place{row.Branch, hit.Seq}, sessions)
+	if err != nil || holder.PK == 0 {
 		return SearchHit{}, false, err
 	}
-	hit.SessionID, hit.SessionTitle, hit.Inherited, hit.Rewound = seer.ID, seer.Title, seer.PK != row.Owner, !inHistory
-	if seer.Title == "" {
-		session, err := loadSession(tx, seer.ID)
+	hit.SessionID, hit.SessionTitle, hit.Inherited, hit.Rewound = holder.ID, holder.Title, holder.PK != row.Owner, !inHistory
+	if holder.Title == "" {
+		session, err := loadSession(tx, holder.ID)
 		if err != nil {
 			return SearchHit{}, false, err
 		}
@@ -244,19 +244,19 @@ const withSeers = `
 // sessionSeeing returns the nearest session, among those given if any are, with
 // an entry in its history, or else the nearest with it on a branch that it has left.
 func sessionSeeing(tx *sqlite.Tx, at place, among []int64) (nearest titledSession, inHistory bool, _ error) {
-	for seer, err := range sqlite.Rows[titledSession](tx, withSeers+`
+	for holder, err := range sqlite.Rows[titledSession](tx, withSeers+`
 		SELECT s.pk, s.id, s.title, s.head_branch AS "head.branch", s.head_seq AS "head.seq"
 		FROM seers CROSS JOIN sessions s ON s.pk = seers.session`, at.Branch, at.Seq) {
 		if err != nil {
-			return seer, false, err
+			return holder, false, err
 		}
-		if _, chosen := slices.BinarySearch(among, seer.PK); among != nil && !chosen {
+		if _, chosen := slices.BinarySearch(among, holder.PK); among != nil && !chosen {
 			continue
 		}
-		if on, err := leadsTo(tx, at, seer.Head); err != nil || on {
-			return seer, on, err
+		if on, err := leadsTo(tx, at, holder.Head); err != nil || on {
+			return holder, on, err
 		}
-		nearest = cmp.Or(nearest, seer)
+		nearest = cmp.Or(nearest, holder)
 	}
 	return nearest, false, nil
 }

@@ -77,7 +77,8 @@ func TestSearchRanksAndPages(t *testing.T) {
 	for p := (SearchParams{Query: "kiwi", Limit: 1}); ; {
 		page := must(s.Search(t.Context(), p))(t)
 		require.Len(t, page.Hits, 1)
-		if seqs, p.Page = append(seqs, page.Hits[0].Seq), page.Next; p.Page == "" {
+		seqs, p.Page = append(seqs, page.Hits[0].Seq), page.Next
+		if p.Page == "" {
 			break
 		}
 	}

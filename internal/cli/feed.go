@@ -39,7 +39,8 @@ The feed is bounded. For a position that it no longer holds, the exit code is 4.
 				for _, item := range page.Items {
 					err = cmp.Or(err, a.printFeedItem(item))
 				}
-				if p.After = page.Next; err != nil || len(page.Items) == 0 {
+				p.After = page.Next
+				if err != nil || len(page.Items) == 0 {
 					return err
 				}
 			}

@@ -172,7 +172,8 @@ If DIR is -, it reads a tar archive from stdin.`,
 		Example: `  stemma file snapshot harvest ./session-dir
   stemma file snapshot harvest ./session-dir --exclude '*.tmp' --prune`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
-			if p.SessionID, p.Dir = args[0], args[1]; p.Dir == "-" {
+			p.SessionID, p.Dir = args[0], args[1]
+			if p.Dir == "-" {
 				p.Dir, p.Tar = "", a.stdin
 			}
 			got, err := s.SnapshotFiles(ctx, p)

@@ -66,7 +66,7 @@ type block struct {
 	SessionID string
 	Label     string
 	Result    *shownEntry
-	// Folded marks the agent's workings, as against what was said.
+	// Folded marks what is not a message, such as a tool call.
 	Folded bool
 	// Target marks the entry that a link pointed at, and Boundary the last one that a fork inherited.
 	Target, Boundary bool

@@ -36,7 +36,8 @@ func (r familyRow) Rise() int { return r.Drop - bend }
 
 func (c *console) family(_ http.ResponseWriter, r *http.Request) (_ *page, err error) {
 	ctx, v := r.Context(), &familyView{}
-	if v.heading, err = c.heading(ctx, r.FormValue("id")); err != nil {
+	v.heading, err = c.heading(ctx, r.FormValue("id"))
+	if err != nil {
 		return nil, err
 	}
 	relatives, err := c.Store.Family(ctx, v.ID) // in an order in which no lines cross
@@ -49,7 +50,8 @@ func (c *console) family(_ http.ResponseWriter, r *http.Request) (_ *page, err e
 	for i, relative := range relatives[first:min(len(relatives), first+maxRelatives)] {
 		row := familyRow{Relative: relative, Current: first+i == own, Y: i*rowHeight + rowHeight/2}
 		if !relative.Gone {
-			if row.Session, err = c.heading(ctx, relative.ID); unlessGone(err) != nil {
+			row.Session, err = c.heading(ctx, relative.ID)
+			if unlessGone(err) != nil {
 				return nil, err
 			}
 		}

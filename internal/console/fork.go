@@ -39,7 +39,8 @@ func (c *console) fork(w http.ResponseWriter, r *http.Request) (*page, error) {
 // forkPage shows the form, with what was typed and why it was refused, if it was.
 func (c *console) forkPage(r *http.Request, p store.ForkParams, refusal error) (_ *page, err error) {
 	ctx, v := r.Context(), &forkView{Params: p}
-	if v.heading, err = c.heading(ctx, p.SourceID); err != nil {
+	v.heading, err = c.heading(ctx, p.SourceID)
+	if err != nil {
 		return nil, err
 	}
 	if p.At != "" {

@@ -41,7 +41,7 @@ func (c *console) heading(ctx context.Context, id string) (heading, error) {
 	return c.headingOf(ctx, session)
 }
 
-// unlessGone forgives the absence of what a list named a moment ago.
+// unlessGone ignores an ErrNotFound, as an item may be deleted just after it was listed.
 func unlessGone(err error) error {
 	if errors.Is(err, store.ErrNotFound) {
 		return nil

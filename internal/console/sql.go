@@ -65,7 +65,8 @@ func (c *console) sql(_ http.ResponseWriter, r *http.Request) (_ *page, err erro
 		v.recipe = v.Recipes[i]
 	}
 	p := &page{Template: "sql", Title: "SQL", Section: "sql", View: v}
-	if v.Schema, err = c.schema(r.Context()); err == nil && (r.Method == http.MethodPost || v.Name != "") {
+	v.Schema, err = c.schema(r.Context())
+	if err == nil && (r.Method == http.MethodPost || v.Name != "") {
 		err = c.runQuery(r.Context(), v)
 	}
 	if err != nil { // shown beside the query, which is not lost

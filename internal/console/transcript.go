@@ -48,7 +48,8 @@ func (c *console) transcript(_ http.ResponseWriter, r *http.Request) (*page, err
 		return nil, err
 	}
 	v := &transcriptView{}
-	if v.heading, err = c.heading(ctx, id); err != nil {
+	v.heading, err = c.heading(ctx, id)
+	if err != nil {
 		return nil, err
 	}
 	entries, err := c.window(ctx, v, r.Form)
@@ -57,7 +58,8 @@ func (c *console) transcript(_ http.ResponseWriter, r *http.Request) (*page, err
 	}
 	if len(entries) > 0 {
 		first, last := entries[0], entries[len(entries)-1]
-		if v.First, v.Last = first.Seq, last.Seq; first.Seq > 1 {
+		v.First, v.Last = first.Seq, last.Seq
+		if first.Seq > 1 {
 			v.Earlier = first.ID
 		}
 		if last.Seq < v.Entries && !v.Rewound {
@@ -111,7 +113,8 @@ func (c *console) windowAround(ctx context.Context, v *transcriptView, id string
 		return nil, err
 	}
 	after, err := c.read(ctx, store.HistoryParams{SessionID: v.ID, After: id}, pageEntries-len(before)-1)
-	if v.Rewound = errors.Is(err, store.ErrConflict); v.Rewound {
+	v.Rewound = errors.Is(err, store.ErrConflict)
+	if v.Rewound {
 		err = nil
 	}
 	return append(append(before, shorten(entry)), after...), err
@@ -122,7 +125,8 @@ func (c *console) read(ctx context.Context, p store.HistoryParams, limit int) (e
 		if err != nil {
 			return nil, err
 		}
-		if entries = append(entries, shorten(e)); len(entries) == limit {
+		entries = append(entries, shorten(e))
+		if len(entries) == limit {
 			break
 		}
 	}

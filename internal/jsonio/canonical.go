@@ -53,7 +53,8 @@ func canonicalNumber(n json.Number) json.Number {
 	whole, fraction, _ := strings.Cut(mantissa, ".")
 	digits := strings.TrimRight(whole+fraction, "0")
 	exponent := big.NewInt(int64(len(whole) - len(digits)))
-	if digits = strings.TrimLeft(digits, "0"); digits == "" {
+	digits = strings.TrimLeft(digits, "0")
+	if digits == "" {
 		return "0"
 	}
 	if len(power) > 20 {

@@ -82,7 +82,8 @@ func checkShape(data []byte) error {
 			i++
 		case quoted:
 		case c == '[' || c == '{':
-			if depth++; depth > MaxDepth {
+			depth++
+			if depth > MaxDepth {
 				return fault.TooLargef("JSON is nested more than %d deep", MaxDepth)
 			}
 		case c == ']' || c == '}':
@@ -122,7 +123,8 @@ func loneSurrogates(data []byte) (n int) {
 		if i < 0 || i+1 == len(data) {
 			return n
 		}
-		switch data = data[i:]; {
+		data = data[i:]
+		switch {
 		case is(data, high) && is(data[6:], low):
 			data = data[6:]
 		case is(data, high+low):

@@ -19,7 +19,8 @@ func loadToken(home string) (string, error) {
 	path := filepath.Join(home, "token")
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = createToken(path); err == nil {
+		err = createToken(path)
+		if err == nil {
 			content, err = os.ReadFile(path)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 // Copy writes a snapshot to path, with mode 0600, while writes go on. The copy
 // gets its name only once it is on disk and verify has read it and agreed.
 func (db *DB) Copy(ctx context.Context, path string, verify func(*Tx) error) error {
-	return db.aside(ctx, readerSettings(), func(pool *sqlx.DB) error { return copyDatabase(ctx, pool, path, verify) })
+	return db.withOwnConnection(ctx, readerSettings(), func(pool *sqlx.DB) error { return copyDatabase(ctx, pool, path, verify) })
 }
 
 // PartialPrefix starts the name of a copy that is being made, or whose maker was killed.
@@ -41,7 +41,7 @@ func copyDatabase(ctx context.Context, from sqlx.ExecerContext, path string, ver
 		return err
 	}
 	if verify != nil {
-		if err := readFile(ctx, partial.Name(), restingSettings(), verify); err != nil {
+		if err := readFile(ctx, partial.Name(), immutableSettings(), verify); err != nil {
 			return err
 		}
 	}
@@ -57,8 +57,8 @@ func rename(from, to string) error {
 	return nil
 }
 
-// restingSettings read a file that nothing is writing, and leave no WAL beside it.
-func restingSettings() url.Values { return url.Values{"mode": {"ro"}, "immutable": {"1"}} }
+// immutableSettings read a file that nothing is writing, and leave no WAL beside it.
+func immutableSettings() url.Values { return url.Values{"mode": {"ro"}, "immutable": {"1"}} }
 
 func readFile(ctx context.Context, path string, settings url.Values, fn func(*Tx) error) error {
 	pool, err := connect(path, settings)
@@ -76,7 +76,7 @@ func readFile(ctx context.Context, path string, settings url.Values, fn func(*Tx
 
 // CopyFile is [DB.Copy] for a database that is not open. It leaves the source as it is.
 func CopyFile(ctx context.Context, from, to string) error {
-	settings := restingSettings()
+	settings := immutableSettings()
 	if _, err := os.Stat(from + "-wal"); err == nil {
 		settings = readerSettings()
 	}

@@ -97,7 +97,7 @@ func (j *Job) rest(ctx context.Context) {
 	end := time.Now().Add(pause)
 	if j.db.Damage() == nil {
 		// What this leaves undone, a later commit does.
-		_ = j.db.aside(ctx, url.Values{"mode": {"rw"}, "_pragma": {"fullfsync(1)"}}, func(pool *sqlx.DB) error {
+		_ = j.db.withOwnConnection(ctx, url.Values{"mode": {"rw"}, "_pragma": {"fullfsync(1)"}}, func(pool *sqlx.DB) error {
 			_, err := pool.ExecContext(ctx, `PRAGMA wal_checkpoint(PASSIVE)`)
 			return err
 		})

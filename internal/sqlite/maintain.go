@@ -13,8 +13,8 @@ import (
 	"github.com/stemma-store/stemma/internal/fault"
 )
 
-// aside runs fn on a connection of its own, for statements that no transaction can hold.
-func (db *DB) aside(ctx context.Context, settings url.Values, fn func(*sqlx.DB) error) error {
+// withOwnConnection is for statements that no transaction can hold.
+func (db *DB) withOwnConnection(ctx context.Context, settings url.Values, fn func(*sqlx.DB) error) error {
 	if err := cmp.Or(db.checkOpen(ctx), db.CheckFiles()); err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (db *DB) Vacuum(ctx context.Context) error {
 		return err
 	}
 	settings := url.Values{"mode": {"rw"}, "_pragma": {busyTimeout, "secure_delete(1)", "temp_store(FILE)"}}
-	return db.aside(ctx, settings, func(pool *sqlx.DB) error {
+	return db.withOwnConnection(ctx, settings, func(pool *sqlx.DB) error {
 		_, err := pool.ExecContext(ctx, `VACUUM`)
 		return err
 	})
@@ -65,7 +65,7 @@ func (db *DB) EmptyWAL(ctx context.Context, patience time.Duration) error {
 	// Writers wait while a checkpoint waits for readers, so each try is short.
 	const try = 50 * time.Millisecond
 	settings := url.Values{"mode": {"rw"}, "_pragma": {"busy_timeout(50)", "fullfsync(1)"}}
-	return db.aside(ctx, settings, func(pool *sqlx.DB) error {
+	return db.withOwnConnection(ctx, settings, func(pool *sqlx.DB) error {
 		for deadline := time.Now().Add(patience); ; time.Sleep(try) {
 			var result struct{ Busy, Log, Checkpointed int }
 			err := pool.GetContext(ctx, &result, `PRAGMA wal_checkpoint(TRUNCATE)`)

@@ -94,7 +94,7 @@ func TestPlanningIsBounded(t *testing.T) {
 			refused <- err
 		}()
 		for i := 0; len(refused) == 0 && i < 100; i++ {
-			require.NoError(t, insert(t.Context(), db, fmt.Sprint(len(query), i)), "other connections are not rationed")
+			require.NoError(t, insert(t.Context(), db, fmt.Sprint(len(query), i)), "other connections have no limit")
 		}
 		err := <-refused
 		assert.ErrorIs(t, err, fault.ErrTooLarge)

@@ -124,9 +124,9 @@ func (tx *Tx) allow(bytes int) (err error) {
 // release ends the snapshot. A connection is not used again if it was
 // interrupted, or may have a damaged page in its cache.
 func (p *readPool) release(tx *Tx) {
-	spoiled := tx.ctx.Err() != nil || IsDamage(tx.err)
+	discard := tx.ctx.Err() != nil || IsDamage(tx.err)
 	tx.ctx = context.Background()
-	if spoiled || tx.Exec(`ROLLBACK`) != nil {
+	if discard || tx.Exec(`ROLLBACK`) != nil {
 		_ = tx.close() // the read's outcome is already known
 		return
 	}

@@ -201,7 +201,7 @@ func (w *write) refuse(err error) {
 	}
 }
 
-// runGroup runs writes until none is waiting. An error dooms them all.
+// runGroup runs writes until none is waiting. An error fails them all.
 func (w *writer) runGroup() (group []*write, err error) {
 	for start := time.Now(); len(w.queue) > 0 && len(group) < maxGroup && time.Since(start) < groupTime; {
 		next := <-w.queue
@@ -268,7 +268,7 @@ func (tx *Tx) Accept() error {
 	return tx.Exec(`RELEASE write`)
 }
 
-// run calls fn. It turns a panic into an error, as that would strike the leader and leave the rest waiting.
+// run calls fn. It turns a panic into an error, as that would end the leader and leave the rest waiting.
 func (w *write) run(tx *Tx) (err error) {
 	tx.running, tx.err, tx.bytesRead = true, nil, 0
 	defer func() {

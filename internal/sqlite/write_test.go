@@ -137,10 +137,11 @@ func TestAnErrorAtEachStatementOfAGroupFalsifiesNoResult(t *testing.T) {
 	cfg.SyncNormal = true
 	db := openDB(t, cfg)
 	for _, rollsBack := range []bool{false, true} {
-		for at, struck := 1, true; struck; at++ {
+		for at, reached := 1, true; reached; at++ {
 			step := 0
 			unset := failpoint.Set(func(string) error {
-				if step++; step != at {
+				step++
+				if step != at {
 					return nil
 				}
 				if rollsBack {
@@ -150,7 +151,7 @@ func TestAnErrorAtEachStatementOfAGroupFalsifiesNoResult(t *testing.T) {
 			})
 			errs := inOneGroup(t, db, twoRows("a", nil), twoRows("b", nil), twoRows("c", refused), twoRows("d", nil))
 			unset()
-			struck = step >= at
+			reached = step >= at
 
 			want := []string{}
 			for i, name := range []string{"a", "b", "c", "d"} {

@@ -47,7 +47,7 @@ func TestTracedSystemCallsFail(t *testing.T) {
 			for _, fault := range faults {
 				t.Run(fault, func(t *testing.T) { outcomes[inject(t, scene, op, fault)]++ })
 			}
-			require.Positive(t, outcomes["refused"]+outcomes["in doubt"], "no fault struck")
+			require.Positive(t, outcomes["refused"]+outcomes["in doubt"], "no fault was injected")
 			t.Logf("%d faults: %v", len(faults), outcomes)
 		})
 	}

@@ -59,13 +59,15 @@ func auditTrace(calls []call, database string) (a audit) {
 		case c.file == database && sync && c.start > unsynced:
 			unsynced = 0
 		case c.file == wal && (len(data) == walHeader || c.name == "ftruncate"), strings.HasPrefix(c.name, "unlink") && data == wal:
-			if a.restarts++; unsynced > 0 {
+			a.restarts++
+			if unsynced > 0 {
 				a.faults = append(a.faults, fmt.Sprintf("line %d drops the WAL before the database is synced", c.start))
 			}
 		case c.file == wal && len(data) == frameHeader:
 			committing = data[4:8] != "\x00\x00\x00\x00"
 		case c.file == wal && c.name == "pwrite64":
-			if uncommitted = append(uncommitted, mark.FindAllString(data, -1)...); !committing {
+			uncommitted = append(uncommitted, mark.FindAllString(data, -1)...)
+			if !committing {
 				continue
 			}
 			for _, m := range uncommitted {
@@ -86,7 +88,8 @@ func auditTrace(calls []call, database string) (a audit) {
 	}
 	for _, c := range answers {
 		if m := mark.FindString(c.data()); m != "" {
-			if a.acknowledged++; durable[m] == 0 || durable[m] > c.start {
+			a.acknowledged++
+			if durable[m] == 0 || durable[m] > c.start {
 				a.faults = append(a.faults, fmt.Sprintf("line %d acknowledges %s before it is synced", c.start, m))
 			}
 		}

@@ -69,7 +69,8 @@ func readTrace(t *testing.T, path string) (calls []call) {
 				}
 			}
 		}
-		if c.end = n; strings.HasSuffix(line, "<unfinished ...>") {
+		c.end = n
+		if strings.HasSuffix(line, "<unfinished ...>") {
 			unfinished[thread] = c
 		} else if succeeded.MatchString(line[max(0, len(line)-60):]) {
 			calls = append(calls, c)

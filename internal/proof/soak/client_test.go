@@ -176,7 +176,8 @@ func (l *load) follow() error {
 			return fmt.Errorf("the feed failed: %s", lines.Text())
 		case "id": // every append here has one entry, so a position is an event's number
 			position, err := strconv.ParseInt(value, 10, 64)
-			if announced = position == last+1; err != nil || !announced && position != last {
+			announced = position == last+1
+			if err != nil || !announced && position != last {
 				return fmt.Errorf("the feed went from %d to %s", last, value)
 			}
 			last = position
