@@ -86,6 +86,7 @@ type strays struct {
 
 func (r *reader) setStrayAside(rec record, l *kandevRecord) {
 	r.Records--
+	r.Stamp = "" // the file is not done until every session in it is, so it is always read
 	if r.needsAll() || r.passes > 1 {
 		return
 	}

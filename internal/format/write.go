@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"regexp"
 	"strings"
 	"time"
 
@@ -91,11 +92,15 @@ func WriteBack(w io.Writer, h Header, bundle *store.Bundle, tail iter.Seq2[store
 		if !f.isSourceOf(e) {
 			continue
 		}
-		out.raw(e.Payload)
-		if ordinal, ok := recordNumber(e.ID); ok {
+		// An import that repairs a link stores the record again, under its id and a version.
+		id := versionSuffix.ReplaceAllString(e.ID, "")
+		if id == e.ID {
+			out.raw(e.Payload)
+		}
+		if ordinal, ok := recordNumber(id); ok {
 			out.count = max(out.count, ordinal+1) // a Codex fork does not count from 0
 		} else if out.last == "" && !strings.Contains(e.ID, againMark) {
-			head = e.ID
+			head = id
 		}
 		if e.ID == bundle.Origin.HeadID {
 			out.last = head
@@ -103,6 +108,8 @@ func WriteBack(w io.Writer, h Header, bundle *store.Bundle, tail iter.Seq2[store
 	}
 	return out.convert(f.encoder(out), tail, f.OwnSessionsOnly || bundle.Origin.HeadID != "")
 }
+
+var versionSuffix = regexp.MustCompile(`\.v\d+$`)
 
 // isSourceOf reports whether e holds a record that the session's own file had.
 func (f Format) isSourceOf(e store.Entry) bool {
