@@ -112,7 +112,7 @@ type claudeState struct {
 
 type claudeCounted struct {
 	ID    string
-	Usage claudeUsage
+	Usage store.Usage
 }
 
 func claudeDecoder(r *reader) decoder {
@@ -314,17 +314,6 @@ func (c *claudeReader) count(l *claudeRecord) store.Usage {
 		c.Replies = append(c.Replies[max(0, len(c.Replies)-remembered+1):], claudeCounted{ID: l.Message.ID})
 		i = len(c.Replies) - 1
 	}
-	more := func(total int64, counted *int64) int64 {
-		if total < 0 {
-			return total // which emit reports
-		}
-		n := max(0, total-*counted)
-		*counted += n
-		return n
-	}
-	u, counted := cmp.Or(l.TurnUsage, l.Message.Usage), &c.Replies[i].Usage
-	return store.Usage{
-		InputTokens: more(u.Input, &counted.Input), OutputTokens: more(u.Output, &counted.Output),
-		CacheReadTokens: more(u.CacheRead, &counted.CacheRead), CacheWriteTokens: more(u.CacheWrite, &counted.CacheWrite),
-	}
+	u := cmp.Or(l.TurnUsage, l.Message.Usage)
+	return usageBeyond(&c.Replies[i].Usage, store.Usage{InputTokens: u.Input, OutputTokens: u.Output, CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite})
 }

@@ -16,6 +16,8 @@ const maxDocumentBytes = 256 << 20
 type document struct {
 	header   fields // all but the messages
 	messages []record
+	// mended is the fault in its JSON that was put right, if any.
+	mended error
 }
 
 func (in *Input) readDocument(name string) (document, error) {
@@ -24,8 +26,12 @@ func (in *Input) readDocument(name string) (document, error) {
 		return document{}, err
 	}
 	var doc document
-	if err := jsonError(data, json.Unmarshal(data, &doc.header)); err != nil {
-		return doc, err
+	doc.mended = jsonError(data, json.Unmarshal(data, &doc.header))
+	if doc.mended != nil {
+		data = mend(data)
+		if json.Unmarshal(data, &doc.header) != nil {
+			return doc, doc.mended
+		}
 	}
 	var messages []json.RawMessage
 	if json.Unmarshal(doc.header["messages"], &messages) != nil {
@@ -41,16 +47,36 @@ func (in *Input) readDocument(name string) (document, error) {
 	return doc, nil
 }
 
-// findDocument adds a session that is one document. identify is given all of it but the messages.
-func (in *Input) findDocument(at location, format Name, identify func(*Transcript, fields)) {
-	doc, err := in.readDocument(at.path)
-	if err != nil {
-		if at.named || !in.Live { // or else it is being written
-			in.Refused = append(in.Refused, Refusal{at.path, err})
-		}
-		return
+// documentKind is a format's documents.
+type documentKind struct {
+	format Name
+	// keys are near the start of one, as its program writes it.
+	keys []string
+	// detect and identify are given all of a document but its messages.
+	detect   func(fields) bool
+	identify func(*Transcript, fields)
+}
+
+// claimDocument adds a file if it is a document of the given kind, and reports whether it is.
+func (in *Input) claimDocument(at location, kind documentKind) bool {
+	asWritten := in.startsWithFields(at.path, kind.keys...)
+	if !asWritten && !in.startsWithFields(at.path, "messages") {
+		return false
 	}
-	t := &Transcript{Format: format, Path: at.path, Stamp: in.stampOf(at.path), in: in, scan: func(p pass) error {
+	doc, err := in.readDocument(at.path)
+	switch {
+	case err == nil && kind.detect(doc.header):
+		in.addDocument(at, kind, doc)
+	case err == nil || !asWritten:
+		return false
+	case at.named || !in.Live: // or else it is being written
+		in.Refused = append(in.Refused, Refusal{at.path, err})
+	}
+	return true
+}
+
+func (in *Input) addDocument(at location, kind documentKind, doc document) {
+	t := &Transcript{Format: kind.format, Path: at.path, Stamp: in.stampOf(at.path), in: in, scan: func(p pass) error {
 		doc, err := in.readDocument(at.path)
 		for _, rec := range doc.messages {
 			if !p.give(rec) {
@@ -59,7 +85,10 @@ func (in *Input) findDocument(at location, format Name, identify func(*Transcrip
 		}
 		return err
 	}}
-	identify(t, doc.header)
+	if doc.mended != nil {
+		t.Add(at.path, 0, Repaired, "%v", doc.mended)
+	}
+	kind.identify(t, doc.header)
 	in.Transcripts = append(in.Transcripts, t)
 }
 

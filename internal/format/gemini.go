@@ -37,15 +37,11 @@ func claimGeminiDocument(in *Input, at location) bool {
 		return false
 	}
 	inChats := path.Ext(at.path) == ".json" && geminiProject(at.path) != ""
-	switch {
-	case inChats && !at.named && (in.exists(at.path+"l") || in.skips(at.path)):
-		// Resuming a document starts a log beside it, with all of its messages.
-	case (inChats || at.named) && in.startsWithFields(at.path, "sessionId", "projectHash", "messages"):
-		in.findDocument(at, Gemini, identifyGemini)
-	default:
-		return false
+	if inChats && !at.named && (in.exists(at.path+"l") || in.skips(at.path)) {
+		return true // resuming a document starts a log beside it, with all of its messages
 	}
-	return true
+	kind := documentKind{Gemini, []string{"sessionId", "projectHash", "messages"}, isGeminiHeader, identifyGemini}
+	return (inChats || at.named) && in.claimDocument(at, kind)
 }
 
 // geminiProject returns the project folder that a session's file is in, if it is in one.

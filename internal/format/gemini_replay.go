@@ -49,6 +49,8 @@ type geminiReader struct {
 	opening    []record
 	begun      bool
 	compaction *geminiCompaction // one that is being written
+	// foreignReply is the line of the first reply that has another program's word for its type.
+	foreignReply int
 }
 
 type geminiState struct {
@@ -69,7 +71,7 @@ type geminiSeen struct {
 
 	parent, first string // the entry before its first, and that one
 	calls         map[string]*geminiSeenCall
-	counted       bool
+	counted       store.Usage
 	kind          store.EntryType // a user or agent message, or else other
 	removed       bool            // Gemini no longer has it
 	stays         bool            // it stays in the history if it is removed, as by compression
@@ -144,6 +146,9 @@ func (g *geminiReader) recall() {
 }
 
 func (g *geminiReader) finish() {
+	if g.foreignReply > 0 && g.reply == nil && !g.needsAll() {
+		g.fail(g.lookAlike(g.foreignReply))
+	}
 	if g.compaction != nil {
 		g.state = nil // the rest of it may be on its way
 		if !g.in.Live {
@@ -280,8 +285,8 @@ func (g *geminiReader) show(rec record, s *geminiSeen, m *geminiMessage, bad fla
 	case "info", "warning", "error":
 	default:
 		g.unknown(rec, "type", m.Type)
-		if m.Model != "" && g.reply == nil { // another program's word for a reply
-			g.fail(g.lookAlike(rec.line))
+		if m.Model != "" {
+			g.foreignReply = cmp.Or(g.foreignReply, rec.line)
 		}
 	}
 	g.emit(rec, d)
@@ -320,10 +325,7 @@ func (g *geminiReader) gains(s *geminiSeen, m *geminiMessage) (entries []store.E
 			results, s.calls[key].answered, s.calls[key].result = append(results, result), true, hash(result.Content)
 		}
 	}
-	if m.Tokens != nil && !s.counted {
-		usage, s.counted = m.usage(), true
-	}
-	return append(entries, results...), usage
+	return append(entries, results...), usageBeyond(&s.counted, m.usage())
 }
 
 // lastCall returns a call of the last reply, or nil.

@@ -113,6 +113,11 @@ func TestGeminiChangesCostNoMoreThanAMultipleOfTheFile(t *testing.T) {
 	assert.NotZero(t, r.Count[Repaired])
 }
 
+func TestGeminiCountsTheLastTokensOfAReply(t *testing.T) {
+	r := readLines(t, geminiHeader, geminiReply("r", "Hi."), strings.Replace(geminiReply("r", "Hi."), `"output":2`, `"output":8`, 1))
+	assert.Equal(t, store.Usage{InputTokens: 6, CacheReadTokens: 4, OutputTokens: 9}, r.usage())
+}
+
 func TestGeminiDocument(t *testing.T) {
 	messages := []string{geminiSession[2], geminiSession[5], geminiSession[7]}
 	var doc bytes.Buffer
@@ -125,6 +130,8 @@ func TestGeminiDocument(t *testing.T) {
 
 	maps.Copy(tree, files("tmp/dock/chats/session-1.jsonl", lines(append([]string{geminiHeader}, messages...)...)))
 	assert.Equal(t, r.entries, readOne(t, tree, "tmp").entries, "resuming makes a log of it")
+	rewritten := readOne(t, files("s.json", `{"messages":[`+strings.Join(messages, ",")+`,],`+geminiHeader[1:]), "s.json")
+	assert.Equal(t, []string{geminiFirstTurn, "0 repaired"}, []string{rewritten.outline(), rewritten.problems()})
 	require.ErrorContains(t, refusal(t, "session-1.json", doc.String()[:doc.Len()-9]), "line ")
 }
 

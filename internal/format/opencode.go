@@ -50,10 +50,8 @@ func claimOpenCode(in *Input, at location) bool {
 		if err := in.findOpenCodeDatabase(name); err != nil {
 			in.Refused = append(in.Refused, Refusal{name, err})
 		}
-	case at.named && in.startsWithFields(name, "info", "projectID", "directory"):
-		in.findDocument(at, OpenCode, identifyOpenCodeExport)
 	default:
-		return false
+		return at.named && in.claimDocument(at, documentKind{OpenCode, []string{"info", "projectID"}, isOpenCodeExport, identifyOpenCodeExport})
 	}
 	return true
 }
@@ -85,6 +83,11 @@ func (s *openCodeSession) describe(t *Transcript) {
 	if bad := cmp.Or(s.Time.Created.unreadable, s.Time.Updated.unreadable); bad != "" {
 		t.Add(t.Path, 0, Repaired, "time %.64q is not RFC 3339 or a Unix time, and is ignored", bad)
 	}
+}
+
+func isOpenCodeExport(header fields) bool {
+	info := fieldsOf(header["info"])
+	return info.has("id") && info.has("directory")
 }
 
 func identifyOpenCodeExport(t *Transcript, header fields) {

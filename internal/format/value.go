@@ -183,6 +183,23 @@ func fitUsage(u store.Usage) store.Usage {
 	return u
 }
 
+// usageBeyond returns what total adds to counted, and raises counted to it. It is
+// for formats in which each record of a reply has the usage of all of it so far.
+func usageBeyond(counted *store.Usage, total store.Usage) store.Usage {
+	if fitUsage(total) != total {
+		return total // which emit reports
+	}
+	more := func(counted *int64, total int64) int64 {
+		n := max(0, total-*counted)
+		*counted += n
+		return n
+	}
+	return store.Usage{
+		InputTokens: more(&counted.InputTokens, total.InputTokens), OutputTokens: more(&counted.OutputTokens, total.OutputTokens),
+		CacheReadTokens: more(&counted.CacheReadTokens, total.CacheReadTokens), CacheWriteTokens: more(&counted.CacheWriteTokens, total.CacheWriteTokens),
+	}
+}
+
 func hasAnyPrefix(s string, prefixes ...string) bool {
 	s = strings.TrimSpace(s)
 	for _, prefix := range prefixes {

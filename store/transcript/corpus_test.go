@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -114,4 +115,66 @@ func TestCorpus(t *testing.T) {
 		assert.Equal(t, []int{4, 3}, []int{tagged.CronTasks, tagged.Lost})
 		assert.Equal(t, 1, newHost(t).take("kimi/home-v1").CronTasks)
 	})
+}
+
+// TestFieldCorpus imports the shapes that users' files have, from the folder field of STEMMA_SAMPLES.
+func TestFieldCorpus(t *testing.T) {
+	root := os.Getenv("STEMMA_SAMPLES")
+	if root == "" {
+		t.Skip("STEMMA_SAMPLES is not set")
+	}
+	// The counts are over the histories of all of a folder's sessions.
+	type counts struct{ sessions, prompts, replies, calls, inputTokens int }
+	for name, want := range map[string]counts{
+		"claude-reply-beside-system": {1, 2, 2, 0, 200}, "claude-shell-command-branch": {1, 1, 1, 0, 100},
+		"claude-second-root": {1, 2, 3, 0, 200}, "claude-slash-prompt": {1, 1, 1, 0, 100},
+		"claude-hook-output": {1, 1, 1, 0, 100}, "claude-foreign-summary": {2, 2, 2, 0, 200},
+		"claude-inline-subagent": {2, 2, 2, 2, 400}, "claude-fork-usage": {2, 3, 3, 0, 200},
+		"claude-resumed-copy": {2, 3, 3, 0, 200}, "codex-compaction-keeps-prompts": {1, 2, 2, 0, 0},
+		"codex-old-layout": {1, 1, 1, 1, 0}, "codex-zst": {1, 1, 1, 0, 0},
+		"codex-web-search": {1, 1, 1, 2, 0}, "codex-token-spelling": {2, 2, 2, 0, 200},
+		"pi-v1-compaction": {1, 3, 3, 0, 300}, "pi-v1-branch": {2, 3, 3, 0, 200},
+		"gemini": {1, 2, 3, 1, 300}, "copilot": {1, 2, 3, 1, 300}, "opencode": {1, 2, 3, 1, 300},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir, h := withDatabase(t, filepath.Join(root, "field", name)), newHost(t)
+			report, err := h.try(transcript.ImportOptions{Strict: true}, dir)
+			require.NoError(t, err)
+			got := counts{sessions: len(report.Results)}
+			for _, r := range report.Results {
+				types := map[store.EntryType]int{}
+				for e, err := range h.History(h.ctx, store.HistoryParams{SessionID: r.SessionID}) {
+					require.NoError(t, err)
+					types[e.Type]++
+				}
+				s := h.session(r.SessionID)
+				got.prompts, got.replies = got.prompts+types[store.EntryUserMessage], got.replies+types[store.EntryAgentMessage]
+				got.calls, got.inputTokens = got.calls+types[store.EntryToolCall], got.inputTokens+int(s.Usage.InputTokens)
+				if filepath.Ext(r.File) == ".jsonl" && s.OwnerID == "" {
+					assert.Equal(t, readText(t, r.File), h.export(r.SessionID, r.Format))
+				}
+			}
+			assert.Equal(t, want, got)
+			assert.Zero(t, h.take(dir).EntriesAdded)
+		})
+	}
+	for _, name := range []string{"look-alike-claude", "look-alike-pi"} {
+		h := newHost(t)
+		_, err := h.try(transcript.ImportOptions{}, filepath.Join(root, "field", name))
+		require.ErrorIs(t, err, store.ErrInvalid, name)
+		assert.Zero(t, h.count("sessions"), name)
+	}
+}
+
+// withDatabase returns dir or, if that has the SQL of a database, a folder with the database.
+func withDatabase(t *testing.T, dir string) string {
+	script, err := os.ReadFile(filepath.Join(dir, "opencode.sql"))
+	if err != nil {
+		return dir
+	}
+	dir = t.TempDir()
+	db := sqlx.MustOpen("sqlite", filepath.Join(dir, "opencode.db"))
+	db.MustExec(string(script))
+	require.NoError(t, db.Close())
+	return dir
 }
