@@ -27,7 +27,8 @@ var moves = []struct {
 	{"go back", 1, (*walker).goBack},
 	{"rewind", 2, (*walker).rewind},
 	{"reset", 1, (*walker).reset},
-	{"kill while held", 2, (*walker).killWhileHeld},
+	{"kill while held", 2, func(w *walker) { w.stopWhileHeld(os.Kill) }},
+	{"cancel while held", 2, func(w *walker) { w.stopWhileHeld(os.Interrupt) }},
 	{"kill at any time", 2, (*walker).killAtAnyTime},
 	{"damage", 4, (*walker).damage},
 	{"destroy instance", 1, (*walker).destroyInstance},
@@ -86,20 +87,20 @@ func (w *walker) reset() {
 	w.enter(stemma[store.Channel](w, "channel", "reset", channel)[0].SessionID, nil)
 }
 
-func (w *walker) killWhileHeld() {
+func (w *walker) stopWhileHeld(signal os.Signal) {
 	marker := w.nextMarker()
 	isHeld, stop := w.Hold(marker, w.rand)
 	defer stop()
-	w.kill(marker, isHeld)
+	w.stop(marker, signal, isHeld)
 }
 
 func (w *walker) killAtAnyTime() {
 	at := time.Now().Add(time.Duration(w.rand.Float64() * float64(w.turnTime)))
-	w.kill(w.nextMarker(), func() bool { return time.Now().After(at) })
+	w.stop(w.nextMarker(), os.Kill, func() bool { return time.Now().After(at) })
 }
 
-// kill sends SIGKILL to a turn once it is time, unless the turn has ended by then.
-func (w *walker) kill(marker string, isTime func() bool) {
+// stop sends a signal to a turn once it is time, unless the turn has ended by then.
+func (w *walker) stop(marker string, signal os.Signal, isTime func() bool) {
 	cmd := w.runCommand(w.Prompt(marker, w.rand.IntN(2) == 0))
 	require.NoError(w.t, cmd.Start())
 	ended := make(chan error, 1)
@@ -107,7 +108,7 @@ func (w *walker) kill(marker string, isTime func() bool) {
 	for !isTime() && len(ended) == 0 {
 		time.Sleep(time.Millisecond)
 	}
-	_ = cmd.Process.Kill() // it may have ended
+	_ = cmd.Process.Signal(signal) // it may have ended
 	<-ended
 
 	// This stands for waiting until the lease runs out.

@@ -1,7 +1,7 @@
 //go:build unix
 
 // Package walk takes one channel at random through turns, forks, rewinds,
-// resets, changes of agent, kills, damage to the agent's files and provider
+// resets, changes of agent, kills, cancels, damage to the agent's files and provider
 // faults, with real stemma processes and whatever agents it is given.
 //
 // It keeps its own list of each session's prompts. Each step ends with a turn, after which it checks that
