@@ -25,10 +25,10 @@ func TestWalk(t *testing.T) {
 		steps  int
 	}{
 		{rebuilders, rig.Size(15, 100)},
-		{[]string{"claude-acp", "codex"}, rig.Size(2, 15)},
-		{[]string{"copilot"}, rig.Size(2, 15)},
-		{[]string{"gemini"}, rig.Size(2, 15)},
-		{[]string{"opencode"}, rig.Size(2, 15)},
+		{[]string{"claude-acp", "codex"}, rig.Size(3, 12)},
+		{[]string{"copilot"}, rig.Size(3, 12)},
+		{[]string{"gemini"}, rig.Size(3, 12)},
+		{[]string{"opencode"}, rig.Size(3, 12)},
 	} {
 		t.Run(strings.Join(w.agents, "+"), func(t *testing.T) {
 			t.Parallel()
