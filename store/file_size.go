@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"io"
@@ -34,8 +35,10 @@ func (s *Store) measured(ctx context.Context, content io.Reader, size int64) (_ 
 	if err != nil {
 		return nil, release, fault.OfDisk(err)
 	}
+	// Large reads matter: a read of stdin or of a request has a cost of its own.
+	more := bufio.NewReaderSize(content, chunkBytes)
 	for size = bufferedBytes; size <= MaxFileBytes; {
-		n, err := io.Copy(rest, io.LimitReader(content, min(bufferedBytes, MaxFileBytes+1-size)))
+		n, err := io.Copy(rest, io.LimitReader(more, min(bufferedBytes, MaxFileBytes+1-size)))
 		switch {
 		case err != nil:
 			return nil, rest.Close, fault.OfDisk(err)

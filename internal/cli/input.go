@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"sync"
 
 	"golang.org/x/term"
 
@@ -52,19 +53,24 @@ type interruptible struct {
 	r   io.Reader
 }
 
+type readBuffer [256 << 10]byte
+
+var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
+
 func (r interruptible) Read(p []byte) (int, error) {
 	type result struct {
 		n   int
 		err error
 	}
 	// An abandoned read may still write to its buffer, so that cannot be p.
-	buffer, done := make([]byte, min(len(p), 256<<10)), make(chan result, 1)
+	buffer, done := readBuffers.Get().(*readBuffer), make(chan result, 1)
 	go func() {
-		n, err := r.r.Read(buffer)
+		n, err := r.r.Read(buffer[:min(len(p), len(buffer))])
 		done <- result{n, err}
 	}()
 	select {
 	case got := <-done:
+		defer readBuffers.Put(buffer)
 		return copy(p, buffer[:got.n]), got.err
 	case <-r.ctx.Done():
 		return 0, r.ctx.Err()

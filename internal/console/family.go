@@ -51,6 +51,7 @@ func (c *console) family(_ http.ResponseWriter, r *http.Request) (_ *page, err e
 		row := familyRow{Relative: relative, Current: first+i == own, Y: i*rowHeight + rowHeight/2}
 		if !relative.Gone {
 			row.Session, err = c.heading(ctx, relative.ID)
+			row.Session.FirstPrompt = "" // a family shares it, so an id tells more
 			if unlessGone(err) != nil {
 				return nil, err
 			}

@@ -28,6 +28,7 @@ var inCommands = []struct {
 	{row: "Entry", args: []string{"append", "s", "--create", "-"}, stdin: repeated('x'), says: "limit", heavy: true},
 	{row: "Batch", args: []string{"append", "s", "--create", "--jsonl"}, stdin: &lines{text: `{"type":"other"}` + "\n"}, says: "limit of 100000 entries"},
 	{row: "JSON body", args: []string{"append", "s", "--create", "--jsonl"}, stdin: repeated('x'), says: "longer than", heavy: true},
+	{row: "File", args: []string{"file", "put", "s", "large"}, stdin: repeated(0), says: "limit of 1 GiB", heavy: true},
 	{row: "Secret to redact", args: []string{"redact"}, stdin: repeated('x'), says: "limit"},
 	{row: "SQL statement", args: []string{"sql", "-"}, stdin: repeated('x'), says: "limit of 102400 bytes"},
 	{row: "`config.toml`", args: []string{"ls"}, says: "limit",
@@ -56,11 +57,12 @@ func TestCommandsStopReadingAtTheLimit(t *testing.T) {
 			continue
 		}
 		home := rig.NewHome(t)
+		_, err := home.Run(rig.Op{Args: []string{"new", "--id", "s"}})
+		require.NoError(t, err)
 		if !rig.Racing() {
 			home.Under = []string{"/bin/sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$@"`, memoryCap()/kib), "sh"}
 		}
 		if c.file != nil {
-			require.NoError(t, os.MkdirAll(home.Dir, 0o700))
 			require.NoError(t, os.WriteFile(c.file(home), nil, 0o600))
 			require.NoError(t, os.Truncate(c.file(home), 8*gib)) // sparse
 		}
