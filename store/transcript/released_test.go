@@ -36,7 +36,7 @@ func TestWhatTheReleaseImportedIsFollowed(t *testing.T) {
 	h, dir, files := releasedHost(t)
 	stored := h.tokens()
 	require.Equal(t, []string{"tide?", "wind?", "westerly"}, h.said(files[1].id), "the release left a reply out")
-	assert.Equal(t, "tide?", h.session(files[1].id).Name())
+	assert.Equal(t, "tide?", h.session("forked").Name())
 
 	report := h.take(dir)
 	assert.Equal(t, transcript.ImportTally{Found: 7, Created: 1, Updated: 3, Unchanged: 3}, report.Sessions, "%+v", report)
