@@ -36,39 +36,32 @@ CREATE INDEX instances_to_destroy ON instances (pk) WHERE destroy_reason IS NOT 
 -- What a secret was redacted from, so that a copy from elsewhere does not bring it
 -- back. A row outlives its session, and holds neither the secret nor a hash of it.
 CREATE TABLE redactions (
-    pk         INTEGER PRIMARY KEY,
-    kind       TEXT NOT NULL, -- entry, file, task or field
-    name       TEXT NOT NULL, -- the entry's id, the file's path, the task's id, or the session's column
-    session_id TEXT NOT NULL, -- '' for an entry that only forks of a deleted session have
-    time       INTEGER,       -- an entry's, by which a copy in another session is known
-    size       INTEGER,       -- a file's before it was redacted, likewise
-    sha256     TEXT           -- a file's after it was redacted
+    pk          INTEGER PRIMARY KEY,
+    redacted_at INTEGER NOT NULL,
+    kind        TEXT    NOT NULL, -- content or payload (of an entry), file, task, or field (of a session)
+    name        TEXT    NOT NULL, -- the entry's id, the file's path, the task's id, or the field's column
+    session_id  TEXT    NOT NULL, -- of a file or a field; '' for the others
+    time        INTEGER,          -- the entry's, the file's or the session's own, by which a copy is known
+    size        INTEGER,          -- a file's before it was redacted, likewise
+    sha256      TEXT              -- a file's after it was redacted
 ) STRICT;
 
-CREATE INDEX redactions_by_name    ON redactions (kind, name);
+CREATE INDEX redactions_by_name    ON redactions (name);
 CREATE INDEX redactions_by_session ON redactions (session_id, kind);
 
 -- Before this table, only the mark showed what had been redacted. The mark alone
 -- proves nothing, so it counts only if the log still tells of a redaction.
-INSERT INTO redactions (kind, name, session_id, time)
-SELECT 'entry', e.id, coalesce(s.id, ''), e.time
-FROM (SELECT 1 FROM events WHERE kind = 'redacted' LIMIT 1)
-CROSS JOIN entries e
-JOIN branches b      ON b.pk = e.branch
-LEFT JOIN sessions s ON s.pk = b.session
-WHERE instr(e.content, '[redacted]') OR instr(e.payload, '[redacted]');
-
-INSERT INTO redactions (kind, name, session_id, sha256)
-SELECT 'file', f.path, s.id, b.sha256
-FROM (SELECT max(time) AS time FROM events WHERE kind = 'redacted') redacted
-CROSS JOIN files f ON f.updated_at <= redacted.time
+WITH redacted (at) AS MATERIALIZED (SELECT time FROM events WHERE kind = 'redacted' ORDER BY pk DESC LIMIT 1)
+INSERT INTO redactions (redacted_at, kind, name, session_id, time, sha256)
+SELECT at, 'content', id, '', time, NULL FROM redacted CROSS JOIN entries WHERE instr(content, '[redacted]')
+UNION ALL
+SELECT at, 'payload', id, '', time, NULL FROM redacted CROSS JOIN entries WHERE instr(payload, '[redacted]')
+UNION ALL
+SELECT at, 'task', id, '', NULL, NULL FROM redacted CROSS JOIN cron_tasks WHERE instr(prompt, '[redacted]')
+UNION ALL
+SELECT at, 'file', f.path, s.id, NULL, b.sha256
+FROM redacted
+CROSS JOIN files f ON f.updated_at <= redacted.at
 JOIN sessions s    ON s.pk = f.session
 JOIN blobs b       ON b.pk = f.blob
 WHERE EXISTS (SELECT 1 FROM blob_chunks bc JOIN chunks c ON c.pk = bc.chunk WHERE bc.blob = b.pk AND instr(c.data, CAST('[redacted]' AS BLOB)));
-
-INSERT INTO redactions (kind, name, session_id)
-SELECT 'task', t.id, owner.value
-FROM (SELECT 1 FROM events WHERE kind = 'redacted' LIMIT 1)
-CROSS JOIN cron_tasks t
-JOIN cron_tags owner ON owner.task_id = t.id AND owner.key = 'sessionId'
-WHERE instr(t.prompt, '[redacted]');

@@ -43,7 +43,7 @@ type AppendResult struct {
 // An entry whose Key is already on the path to the head is not added again: the
 // stored entry is returned, whatever ExpectHead says, so a retry is safe. It is
 // an [ErrConflict] if that entry has other content, or if the session has used
-// the key on another branch.
+// the key on another branch. An entry that was redacted still matches its retry.
 func (s *Store) Append(ctx context.Context, p AppendParams) (AppendResult, error) {
 	if err := p.check(); err != nil {
 		return AppendResult{}, err
@@ -187,10 +187,17 @@ func (plan *appendPlan) matchKeys(tx *sqlite.Tx) error {
 			}
 			firstWithKey[e.Key] = i
 		}
+		same := found && sameContent(&e, &match)
+		if found && !same {
+			var err error
+			if same, err = retriesRedacted(tx, e, &match); err != nil {
+				return err
+			}
+		}
 		switch {
 		case !found:
 			plan.fresh = append(plan.fresh, i)
-		case !sameContent(&e, &match):
+		case !same:
 			return inBatch(plan.Entries, i, fault.Conflictf("key %q was already used for other content (give each entry its own)", e.Key))
 		case repeated:
 			if plan.repeats == nil {

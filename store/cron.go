@@ -141,9 +141,12 @@ func (s *Store) AddCronTask(ctx context.Context, p AddCronTaskParams) (CronTask,
 		if _, err := findSession(tx, p.SessionID); err != nil {
 			return CronTask{}, err
 		}
+		if err := keepDeclaredTaskRedacted(tx, &task); err != nil {
+			return CronTask{}, err
+		}
 		old, err := sqlite.Value[CronTask](tx, `
 			SELECT t.id, t.paused FROM cron_tags owner JOIN cron_tasks t ON t.id = owner.task_id
-			WHERE owner.session_id = ?1 AND t.name = ?2 AND ?2 <> ''`, p.SessionID, p.Name)
+			WHERE owner.session_id = ?1 AND t.name = ?2 AND ?2 <> ''`, p.SessionID, task.Name)
 		if err != nil {
 			return CronTask{}, err
 		}

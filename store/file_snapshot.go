@@ -67,6 +67,9 @@ func (s *Store) SnapshotFiles(ctx context.Context, p SnapshotFilesParams) (Snaps
 	if err != nil {
 		return Snapshot{}, err
 	}
+	if tree.redacted, err = read(ctx, s, func(tx *sqlite.Tx) ([]string, error) { return redactedPaths(tx, session) }); err != nil {
+		return Snapshot{}, err
+	}
 	up := s.newUpload()
 	defer up.end(ctx)
 	if p.Tar != nil {
@@ -91,6 +94,7 @@ func (s *Store) SnapshotFiles(ctx context.Context, p SnapshotFilesParams) (Snaps
 // fileTree is a snapshot on its way in.
 type fileTree struct {
 	excludes []string
+	redacted []string // paths to leave alone
 	files    map[string]treeFile
 	dirs     map[string]bool // above the files
 	skipped  []SkippedFile
@@ -139,6 +143,7 @@ const (
 	skipExcluded   = "excluded"
 	skipIrregular  = "a link or special file"
 	skipCredential = "it may hold a credential"
+	skipRedacted   = "a secret was redacted from it (once it is clean, store it with file put)"
 )
 
 func (t *fileTree) skip(name, reason string) {
@@ -148,6 +153,10 @@ func (t *fileTree) skip(name, reason string) {
 var errTooManyFiles = fault.TooLargef("there are more than the limit of %d files (exclude some)", MaxSnapshotFiles)
 
 func (t *fileTree) add(ctx context.Context, up *upload, name string, mode fs.FileMode, r io.Reader) error {
+	if slices.Contains(t.redacted, name) {
+		t.skip(name, skipRedacted)
+		return nil
+	}
 	isLogin, r, err := instancedir.Sniff(name, r)
 	if err != nil {
 		return fmt.Errorf("%q: %w", name, err)
@@ -190,7 +199,7 @@ func (t *fileTree) publish(tx *sqlite.Tx, session sessionRef, prune bool) (Snaps
 	}
 	for _, name := range before {
 		displaced := t.dirs[name] || slices.ContainsFunc(parentDirs(name), t.has)
-		if displaced || prune && !t.has(name) && !t.excluded(name) {
+		if displaced || prune && !t.has(name) && !t.excluded(name) && !slices.Contains(t.redacted, name) {
 			if err := deleteFile(tx, session, name); err != nil {
 				return result, err
 			}

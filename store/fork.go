@@ -221,7 +221,7 @@ func earlierFork(tx *sqlite.Tx, p ForkParams) (string, error) {
 	}
 	earlier, found, err := sqlite.Get[struct{ SessionID, RequestHash string }](tx,
 		`SELECT session_id, request_hash FROM forks WHERE request_key = ?`, p.Key)
-	if found && earlier.RequestHash != p.hash() {
+	if found && earlier.RequestHash != p.hash() && earlier.RequestHash != "" { // a redaction may have dropped the hash
 		return "", fault.Conflictf("key %q was already used for a different fork, %q", p.Key, earlier.SessionID)
 	}
 	return earlier.SessionID, err

@@ -47,6 +47,14 @@ type Redaction struct {
 	Backups []string `json:"backups"`
 	// NativeSessions have seen it, and are kept by their agents outside the home.
 	NativeSessions []NativeSession `json:"native_sessions"`
+	// NotKeptOut says by which ways the secret can still come back.
+	NotKeptOut []string `json:"not_kept_out"`
+}
+
+var notKeptOut = []string{
+	"a new message, title or task that quotes it, or an import of one that was never here",
+	"a file that is put by name, or a snapshot that has it under another path",
+	"a backup from before now, if that is restored",
 }
 
 // NativeSession is an agent's own record of a session.
@@ -59,7 +67,10 @@ type NativeSession struct {
 // [RedactedMark] in all stored text and files, for every fork at once; removes
 // the agents' transcripts that hold it, and stops their native sessions from
 // being resumed; and then purges the search index, the free pages and the WAL.
-// Ids, names and paths are not changed, but reported.
+// Ids and paths are not changed, but reported.
+//
+// It remembers what held the secret, though never the secret, so that an import,
+// a snapshot or a retried append of the same thing does not bring it back.
 //
 // It ends by rewriting the database, which other writes wait for. If it is cut
 // short, calling it again finishes the job.
@@ -70,6 +81,7 @@ func (s *Store) Redact(ctx context.Context, p RedactParams) (Redaction, error) {
 	}
 	r := &redactor{s: s, secret: leaked, Redaction: Redaction{
 		DryRun: p.DryRun, Replaced: map[string]int{}, Removed: []string{}, Remaining: []string{}, NativeSessions: []NativeSession{},
+		NotKeptOut: slices.Clone(notKeptOut),
 	}}
 	for _, step := range []func(context.Context) error{r.redactStored, r.redactHome, r.purge, r.findRemaining, r.findBackups} {
 		if err := step(ctx); err != nil {
@@ -122,7 +134,12 @@ func (r *redactor) purge(ctx context.Context) error {
 		return nil
 	}
 	s := r.s
-	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error { return record(tx, sessionRef{}, Event{Kind: EventRedacted}) }); err != nil {
+	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error {
+		if err := forgetHashes(tx); err != nil {
+			return err
+		}
+		return record(tx, sessionRef{}, Event{Kind: EventRedacted})
+	}); err != nil {
 		return err
 	}
 	for _, step := range []func(context.Context) error{s.Sweep, s.compactIndex, s.db.Vacuum} {

@@ -29,10 +29,13 @@ var redactedColumns = []textColumn{
 	{Table: "sessions", Column: "metadata"}, {Table: "sessions", Column: "system_prompt"},
 	{Table: "turns", Column: "reply"}, {Table: "turns", Column: "error"}, {Table: "turns", Column: "resume_reason"},
 	{Table: "tool_checks", Column: "result"},
-	{Table: "cron_tasks", Column: "prompt"}, {Table: "cron_tags", Column: "value", where: `key <> 'sessionId'`},
+	{Table: "cron_tasks", Column: "name"}, {Table: "cron_tasks", Column: "prompt"},
+	{Table: "cron_tags", Column: "value", where: `key <> 'sessionId'`},
 	{Table: "cron_fires", Column: "error"},
 	{Table: "channels", Column: "label", key: "label"},
 	{Table: "bindings", Column: "cwd"}, {Table: "bindings", Column: "reason"}, {Table: "bindings", Column: "outdated"},
+	{Table: "bindings", Column: "transcript"}, {Table: "sources", Column: "path"}, {Table: "instances", Column: "destroy_reason"},
+	{Table: "redactions", Column: "name"}, {Table: "redactions", Column: "session_id"},
 	{Table: "forks", Column: "reason"}, {Table: "instances", Column: "reason"}, {Table: "imports", Column: "header"},
 	{Table: "events", Column: "subject_id"}, {Table: "events", Column: "old"}, {Table: "events", Column: "new"}, {Table: "events", Column: "reason"},
 }
@@ -69,7 +72,8 @@ func (r *redactor) redactColumn(ctx context.Context, c textColumn) (int, error) 
 	if err != nil || count == 0 {
 		return 0, err
 	}
-	if r.Replaced[c.String()] += count; r.DryRun {
+	r.Replaced[c.String()] += count
+	if r.DryRun {
 		return count, nil
 	}
 	return count, r.s.db.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) {
@@ -102,6 +106,9 @@ func (r *redactor) redactValue(tx *sqlite.Tx, c textColumn, key string) error {
 	if err != nil {
 		return err
 	}
+	if err := rememberValue(tx, c, key); err != nil {
+		return err
+	}
 	return tx.Exec(fmt.Sprintf(`UPDATE %q SET %q = ? WHERE %s = ?`, c.Table, c.Column, c.key), text, key)
 }
 
@@ -127,7 +134,7 @@ const redactedReason = "a secret that it had seen was redacted"
 
 // A condition goes between these two.
 const (
-	outdateBindings = ` UPDATE bindings SET outdated = '` + redactedReason + `', following = NULL WHERE `
+	outdateBindings = ` UPDATE bindings SET outdated = '` + redactedReason + `', following = NULL, transcript_digest = NULL, instructions = NULL WHERE `
 	returningNative = ` RETURNING agent, native_id, instance_id`
 )
 
@@ -182,6 +189,9 @@ func (r *redactor) redactBlob(ctx context.Context, old File) error {
 	}
 	return r.s.db.Write(ctx, func(tx *sqlite.Tx) error {
 		if err := up.finish(tx); err != nil {
+			return err
+		}
+		if err := rememberFiles(tx, old, content); err != nil {
 			return err
 		}
 		return tx.Exec(`

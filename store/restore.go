@@ -141,7 +141,7 @@ func readyBackup(ctx context.Context, dir string, p RestoreParams, old replaced)
 // replaced is what is known of the database that a backup replaces.
 type replaced struct {
 	newestEvent int64
-	redactions  int64 // the pk of the latest
+	redactions  int64 // the time of the latest
 	backups     []string
 	bindings    map[string]bool // from selectBindingStates
 }
@@ -172,10 +172,6 @@ func (old *replaced) read(tx *sqlite.Tx) error {
 	var errRedactions error
 	old.redactions, errRedactions = latestRedaction(tx)
 	return errors.Join(errEvents, errBackups, errRedactions, err)
-}
-
-func latestRedaction(tx *sqlite.Tx) (int64, error) {
-	return sqlite.Value[int64](tx, `SELECT max(pk) FROM redactions`)
 }
 
 func (old *replaced) redactedSince(tx *sqlite.Tx) (bool, error) {

@@ -108,7 +108,7 @@ func insertToolCheck(tx *sqlite.Tx, session sessionState, p CheckToolParams, sig
 	}
 	known, found, err := sqlite.Get[check](tx, `SELECT step, signature FROM tool_checks WHERE session = ? AND call_id = ?`, session.PK, p.CallID)
 	switch {
-	case err != nil || found && known.Step == p.Step && known.Signature == signature:
+	case err != nil || found && known.Step == p.Step && cmp.Or(known.Signature, signature) == signature: // a redaction may have dropped it
 		return err
 	case found && known.Step == p.Step:
 		return fault.Conflictf("call_id %.600q was already used in this step for a different call", p.CallID)

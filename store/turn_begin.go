@@ -309,6 +309,9 @@ func placePrompt(tx *sqlite.Tx, session *sessionState, turn *turnRow, prompt Ent
 		}
 	}
 	if recorded.PK == 0 {
+		if err := keepPromptRedacted(tx, turn.Prompt, &prompt); err != nil {
+			return err
+		}
 		branch, err := branchUnder(tx, session.PK, head)
 		if err != nil {
 			return err

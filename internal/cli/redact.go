@@ -110,5 +110,8 @@ func describeRedaction(r store.Redaction) string {
 	section("It remains in:", r.Remaining)
 	section("These native sessions have seen it, and are outside the home. Remove them yourself:", native)
 	section("These backups were not changed, and may hold it:", r.Backups)
+	if len(replaced) > 0 {
+		section("The same entries, files and tasks cannot bring it back. These can:", r.NotKeptOut)
+	}
 	return text.String()
 }
