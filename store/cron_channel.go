@@ -199,6 +199,9 @@ func (c *taskChanges) pause(tx *sqlite.Tx, t CronTask, reason string) error {
 
 // pauseIfDoubled pauses a task that has just been copied in, if its channel gets that job already.
 func (c *taskChanges) pauseIfDoubled(tx *sqlite.Tx, t CronTask) error {
+	if t.Channel == "" {
+		return nil
+	}
 	others, err := tasksDeliveringTo(tx, t.channel())
 	if err != nil {
 		return err

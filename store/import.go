@@ -52,6 +52,8 @@ type Imported struct {
 	HeadKept bool
 	// FilesKept names files that differ from the bundle's, and were left alone.
 	FilesKept []string
+	// FilesRedacted names files that were not taken, as a secret was redacted from them here.
+	FilesRedacted []string
 }
 
 // Import adds a bundle to the store, and returns a result for the session and

@@ -90,6 +90,9 @@ func (im *importer) stageSlice(ctx context.Context, job *sqlite.Job, si *session
 	if len(fresh) == 0 || im.dryRun {
 		return nil
 	}
+	if err := im.db.Read(ctx, func(tx *sqlite.Tx) error { return keepEntriesRedacted(tx, fresh) }); err != nil {
+		return err
+	}
 	if si.staged.own == 0 {
 		si.held = append(si.held, fresh...)
 		inherits := si.Created && si.held[0].Inherited

@@ -27,11 +27,20 @@ func (im *importer) stageFile(ctx context.Context, si *sessionImport, f BundleFi
 	if err := checkTime("updated_at", f.UpdatedAt); err != nil {
 		return err
 	}
+	var redacted bool
 	old, err := read(ctx, im.Store, func(tx *sqlite.Tx) (File, error) {
-		return sqlite.Value[File](tx, selectFiles+` AND f.path = ?`, si.state.PK, f.Path)
+		old, err := sqlite.Value[File](tx, selectFiles+` AND f.path = ?`, si.state.PK, f.Path)
+		if err == nil {
+			redacted, err = importedFileWasRedacted(tx, si.SessionID, f.File, old)
+		}
+		return old, err
 	})
 	if err != nil {
 		return err
+	}
+	if redacted {
+		si.FilesRedacted = append(si.FilesRedacted, f.Path)
+		return nil
 	}
 	if old.SHA256 != "" || im.dryRun {
 		sum, err := f.read(hashContent)
@@ -43,7 +52,8 @@ func (im *importer) stageFile(ctx context.Context, si *sessionImport, f BundleFi
 			return nil
 		}
 	}
-	if si.Files++; im.dryRun {
+	si.Files++
+	if im.dryRun {
 		return nil
 	}
 	if im.upload == nil {

@@ -23,7 +23,7 @@ func (im *importer) publish(tx *sqlite.Tx) error {
 			continue
 		}
 		steps := []func(*sqlite.Tx) error{
-			si.claim, si.publishEntries, si.publishHead, si.bind, si.countCalls, si.recordFork, si.publishFiles,
+			si.keepFieldsRedacted, si.claim, si.publishEntries, si.publishHead, si.bind, si.countCalls, si.recordFork, si.publishFiles,
 			si.describe, si.publishTitle, si.addTasks, si.recordImport, si.recordSource,
 		}
 		for _, step := range steps {
@@ -186,6 +186,9 @@ func (si *sessionImport) addTasks(tx *sqlite.Tx) error {
 			due = t.NextAt.Add(-t.delay())
 		}
 		t.SessionID, t.Zone = si.SessionID, cmp.Or(t.Zone, "UTC")
+		if err := keepImportedTaskRedacted(tx, &t); err != nil {
+			return err
+		}
 		if taken {
 			t.ID, t.ClonedFrom = newID(), t.ID
 		}
@@ -196,6 +199,9 @@ func (si *sessionImport) addTasks(tx *sqlite.Tx) error {
 			t.CreatedAt, t.Ended, due, t.ID); err != nil {
 			return err
 		}
+		if err := new(taskChanges).pauseIfDoubled(tx, t); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -204,8 +210,10 @@ func (si *sessionImport) addTasks(tx *sqlite.Tx) error {
 func (si *sessionImport) describe(tx *sqlite.Tx) error {
 	s := si.bundle.Session
 	if si.Created {
-		err := tx.Exec(`UPDATE sessions SET updated_at = coalesce(?, ?, updated_at) WHERE pk = ?`, s.UpdatedAt, s.CreatedAt, si.state.PK)
-		return cmp.Or(err, markArchived(tx, si.state.sessionRef, s.Archived))
+		if err := markArchived(tx, si.state.sessionRef, s.Archived); err != nil {
+			return err
+		}
+		return tx.Exec(`UPDATE sessions SET updated_at = coalesce(?, ?, updated_at) WHERE pk = ?`, s.UpdatedAt, s.CreatedAt, si.state.PK)
 	}
 	if si.Added == 0 || si.HeadKept {
 		return nil

@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -181,14 +180,10 @@ func TestAnyWriteCountsAsUse(t *testing.T) {
 	assert.Equal(t, clock.Now().Add(-time.Hour), pruned.Cutoff)
 }
 
-func randomContent(seed byte, size int64) io.Reader {
-	return io.LimitReader(rand.NewChaCha8([32]byte{seed}), size)
-}
-
 func TestPruneDeletesNothingForALimitThatIsOutOfReach(t *testing.T) {
 	s, ctx := newStore(t), t.Context()
 	say(t, s, "source", strings.Repeat("inherited ", 100_000))
-	must(s.PutFile(ctx, PutFileParams{SessionID: "source", Path: "big", Content: randomContent(1, 2<<20)}))(t)
+	must(s.PutFile(ctx, PutFileParams{SessionID: "source", Path: "big", Content: noise(1, 2<<20)}))(t)
 	must(s.Fork(ctx, ForkParams{SourceID: "source", ID: "chat", Channel: "C"}))(t)
 	say(t, s, "small", "hello")
 
@@ -218,7 +213,7 @@ func TestADryRunListsWhatAPruneForSizeDeletes(t *testing.T) {
 				must(s.Fork(ctx, ForkParams{SourceID: fmt.Sprint(random.IntN(i)), ID: id}))(t)
 			}
 			say(t, s, id, text(random.IntN(60_000)), text(300))
-			must(s.PutFile(ctx, PutFileParams{SessionID: id, Path: "f", Content: randomContent(byte(random.IntN(8)), 200_000)}))(t)
+			must(s.PutFile(ctx, PutFileParams{SessionID: id, Path: "f", Content: noise(byte(random.IntN(8)), 200_000)}))(t)
 		}
 		require.NoError(t, s.UpdateSearchIndex(ctx))
 		p := PruneParams{MaxBytes: must(read(ctx, s, measureDatabase))(t).Total * 2 / 3, DryRun: true}

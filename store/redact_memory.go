@@ -78,6 +78,18 @@ func keepPromptRedacted(tx *sqlite.Tx, earlier int64, prompt *Entry) error {
 	return err
 }
 
+func keepEntriesRedacted(tx *sqlite.Tx, entries []sourceEntry) error {
+	if some, err := sqlite.Value[bool](tx, `SELECT max(pk) > 0 FROM redactions`); err != nil || !some {
+		return err
+	}
+	for i := range entries {
+		if err := keepEntryRedacted(tx, &entries[i].Entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // keepEntryRedacted is for an entry that comes from elsewhere under its own id and
 // time. If it was redacted here, it takes the clean text. If that has since been
 // deleted, nobody can tell which of its words were the secret, so it loses them all.
@@ -115,30 +127,29 @@ func withheldJSON(text json.RawMessage) json.RawMessage {
 }
 
 // keepFieldsRedacted is for a session that was deleted after a redaction, and is imported again.
-func keepFieldsRedacted(tx *sqlite.Tx, session sessionRef) error {
-	columns, err := sqlite.Select[string](tx, `
-		SELECT DISTINCT r.name FROM sessions s
-		JOIN redactions r ON r.session_id = s.id AND r.kind = 'field' AND r.time = s.created_at WHERE s.pk = ?`, session.PK)
-	if err != nil {
-		return err
+func (si *sessionImport) keepFieldsRedacted(tx *sqlite.Tx) error {
+	if !si.Created {
+		return nil
 	}
+	columns, err := sqlite.Select[string](tx, `SELECT name FROM redactions WHERE session_id = ? AND kind = 'field' AND time = ?`,
+		si.SessionID, si.bundle.Session.CreatedAt)
+	clean := *si.bundle // the bundle is the caller's
+	si.bundle = &clean
 	for _, column := range columns {
-		var change string
-		switch column {
-		case "title", "cwd", "system_prompt":
-			change = `UPDATE sessions SET ` + column + ` = ?1 WHERE pk = ?2 AND ` + column + ` <> ''`
+		switch s := &clean.Session; column {
+		case "title":
+			s.Title = withheld(s.Title)
+		case "cwd":
+			s.CWD = withheld(s.CWD)
+		case "system_prompt":
+			s.SystemPrompt = withheld(s.SystemPrompt)
 		case "metadata":
-			change = `UPDATE sessions SET metadata = NULL WHERE pk = ?2`
+			s.Metadata = withheldJSON(s.Metadata)
 		case "header":
-			change = `UPDATE imports SET header = NULL WHERE session = ?2`
-		default:
-			continue
-		}
-		if err := tx.Exec(change+` AND NOT instr(`+column+`, ?1)`, RedactedMark, session.PK); err != nil {
-			return err
+			clean.Origin.Header = withheldJSON(clean.Origin.Header)
 		}
 	}
-	return nil
+	return err
 }
 
 func taskWasRedacted(tx *sqlite.Tx, t CronTask) (bool, error) {

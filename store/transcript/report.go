@@ -180,4 +180,7 @@ func (im *importer) addImported(r ImportResult, done store.Imported) {
 	for _, name := range done.FilesKept {
 		note("session " + r.SessionID + " keeps its own " + name + ", which differs from this one")
 	}
+	for _, name := range done.FilesRedacted {
+		note("session " + r.SessionID + " did not take " + name + ", as a secret was redacted from that file here")
+	}
 }

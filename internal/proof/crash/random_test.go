@@ -41,7 +41,7 @@ func TestKillsAtRandom(t *testing.T) {
 	count := &tally{acknowledged: map[string]int{}, whole: map[string]int{}, absent: map[string]int{}}
 	for n := range homes {
 		t.Run(fmt.Sprint("home", n), func(t *testing.T) {
-			h, r := rig.NewHome(t), rig.Rand(n)
+			h, r, feed := rig.NewHome(t), rig.Rand(n), rig.NewFeedReader()
 			users := make([]*rig.User, 5)
 			for i := range users {
 				users[i] = rig.NewUser(fmt.Sprint("u", i), rand.New(rand.NewPCG(r.Uint64(), 0)))
@@ -51,11 +51,11 @@ func TestKillsAtRandom(t *testing.T) {
 				if kill%3 == 2 {
 					survivor := h.Open()
 					loadAndKill(t, h, r, users, count)
-					check(t, h, users, count)
+					check(t, h, users, feed, count)
 					require.NoError(t, survivor.Close())
 				} else {
 					loadAndKill(t, h, r, users, count)
-					check(t, h, users, count)
+					check(t, h, users, feed, count)
 				}
 			}
 		})
@@ -108,10 +108,12 @@ func loadAndKill(t *testing.T, h *rig.Home, r *rand.Rand, users []*rig.User, cou
 	server.Kill()
 }
 
-func check(t *testing.T, h *rig.Home, users []*rig.User, count *tally) {
+func check(t *testing.T, h *rig.Home, users []*rig.User, feed *rig.FeedReader, count *tally) {
 	s := h.Recover()
+	feed.Check(t, s)
 	for _, u := range users {
-		if u.LoseLease(); u.Check(t, s) {
+		u.LoseLease()
+		if u.Check(t, s) {
 			count.add(count.whole, u.InDoubt.Kind)
 		} else if u.InDoubt != nil {
 			count.add(count.absent, u.InDoubt.Kind)

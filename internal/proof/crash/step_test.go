@@ -33,7 +33,8 @@ func TestKillsAtEachStep(t *testing.T) {
 					h, u := scene.Take(t)
 					require.ErrorIs(t, u.Do(h.KillAt(n).Run, op), rig.ErrNoAnswer, steps[n-1])
 					s := h.Recover()
-					tookEffect := u.Check(t, s)
+					tookEffect, feed := u.Check(t, s), rig.NewFeedReader()
+					feed.Check(t, s)
 					require.False(t, done && !tookEffect, "undone by %s", steps[n-1])
 					done = tookEffect
 					checkBackups(t, h, u)
@@ -41,6 +42,7 @@ func TestKillsAtEachStep(t *testing.T) {
 					u.LoseLease()
 					require.NoError(t, u.Do(h.InProcess(s), u.Next()), "the retry")
 					u.Check(t, s)
+					feed.Check(t, s)
 				})
 			}
 			t.Logf("%d kills, of %d steps", len(chosen), len(steps))

@@ -20,18 +20,20 @@ func (m *machine) channel(t *rapid.T) {
 	switch draw(t, "verb", "open", "set", "reset", "close") {
 	case "open":
 		opened, err := m.OpenChannel(m.ctx, store.OpenChannelParams{Channel: name})
-		if m.expect(t, nil, err); old == nil {
-			m.channels[name] = m.create(opened.SessionID, nil)
+		m.expect(t, nil, err)
+		if old == nil {
+			m.moveChannel(name, m.create(opened.SessionID, nil), "")
 		}
 		require.Equal(t, old == nil, opened.Created)
 	case "set":
 		p := store.SetChannelParams{Channel: name, SessionID: m.drawID(t), ExpectSession: expected}
 		if s := m.find(p.SessionID); m.expect(t, cmp.Or(unmet, when(s == nil, store.ErrNotFound)), errOf(m.SetChannel(m.ctx, p))) {
-			m.channels[name] = s
+			m.moveChannel(name, s, "")
 		}
 	case "reset":
-		if reset, err := m.ResetChannel(m.ctx, store.ResetChannelParams{Channel: name, ExpectSession: expected}); m.expect(t, unmet, err) {
-			m.channels[name] = m.create(reset.SessionID, nil)
+		mode := draw(t, "cron", store.ResetCronMove, store.ResetCronMove, store.ResetCronKeep, store.ResetCronPause)
+		if reset, err := m.ResetChannel(m.ctx, store.ResetChannelParams{Channel: name, ExpectSession: expected, Cron: mode}); m.expect(t, unmet, err) {
+			m.moveChannel(name, m.create(reset.SessionID, nil), mode)
 		}
 	case "close":
 		m.expect(t, when(old == nil, store.ErrNotFound), m.CloseChannel(m.ctx, store.CloseChannelParams{Channel: name}))
@@ -97,7 +99,7 @@ func (m *machine) beginTurn(t *rapid.T) {
 	m.expect(t, nil, err)
 	if taken.session == nil {
 		taken.session = m.create(begun.SessionID, nil)
-		m.channels[key.channel] = taken.session
+		m.moveChannel(key.channel, taken.session, "")
 	}
 	s, leased := taken.session, want == store.DeliveryNew || want == store.DeliveryInterrupted
 	require.Equal(t, []any{want, s.id, leased}, []any{begun.Delivery, begun.SessionID, begun.Token != ""})
@@ -105,6 +107,9 @@ func (m *machine) beginTurn(t *rapid.T) {
 		return
 	}
 	m.turns[key], s.turn, taken.token, taken.expires = taken, taken, begun.Token, m.now.Add(time.Minute)
+	if len(taken.prompt) > 0 {
+		s.loseToolCalls()
+	}
 	switch prompt := taken.prompt.last(); {
 	case prompt.ID != "" && prompt.ParentID == s.head.last().ID: // rewound to just before it
 		taken.base, s.head = s.head, taken.prompt

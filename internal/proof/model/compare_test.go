@@ -36,7 +36,7 @@ func (m *machine) compareLists(t *rapid.T) {
 		want = append(want, fmt.Sprintln("session", s.id, s.title, s.archived, cmp.Or(s.owner, &session{}).id, cmp.Or(s.source, &session{}).id,
 			s.head.last().ID, len(s.head), inherited, s.head.last().Turn, len(s.head.spoken()), tokens[false], tokens[true]))
 		for name, task := range s.tasks {
-			want = append(want, fmt.Sprintln("task", s.id, name, task.paused, task.next.Unix()))
+			want = append(want, fmt.Sprintln("task", s.id, name, task.paused, task.next.Unix(), task.channel))
 		}
 	}
 	for name, s := range m.channels {
@@ -53,8 +53,13 @@ func (m *machine) compareLists(t *rapid.T) {
 			break
 		}
 	}
+	delivered := map[string]bool{}
 	for _, task := range must(m.ListCronTasks(m.ctx, store.ListCronTasksParams{Limit: 1000}))(t).Tasks {
-		got = append(got, fmt.Sprintln("task", task.Tags[store.SessionTag], task.Name, task.Paused, task.NextAt.Unix()))
+		if task.Channel != "" && !task.Paused && !task.Archived {
+			require.False(t, delivered[task.Name], "channel %s gets job %s twice", task.Channel, task.Name)
+			delivered[task.Name] = true
+		}
+		got = append(got, fmt.Sprintln("task", task.Tags[store.SessionTag], task.Name, task.Paused, task.NextAt.Unix(), task.Channel))
 	}
 	for _, c := range must(m.ListChannels(m.ctx, store.ListChannelsParams{}))(t).Channels {
 		got = append(got, fmt.Sprintln("channel", c.Channel, c.SessionID))
@@ -127,7 +132,8 @@ func (m *machine) compareHistory(t *rapid.T, p store.HistoryParams, want path) {
 		}
 		require.Equal(t, outline(want), outline(got), "%+v", p)
 	}
-	if check(p, want); len(want) == 0 {
+	check(p, want)
+	if len(want) == 0 {
 		return
 	}
 	i := rapid.IntRange(0, len(want)-1).Draw(t, "from")

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
@@ -34,10 +35,10 @@ func (m *machine) append(t *rapid.T) {
 	var keyErr error
 	stored := 0
 	if oneIn(t, 4, "keyed") {
-		e := store.Entry{ID: m.newName(), Type: store.EntryOther, Key: draw(t, "key", "k1", "k2"), Content: draw(t, "content", "same", "same", "other")}
+		e := store.Entry{ID: m.newName(), Type: store.EntryOther, Key: draw(t, "key", "k1", "k2"), Content: draw(t, "content", "key "+secret, "key "+secret, "other")}
 		p.Entries = []store.Entry{e}
 		if i := slices.IndexFunc(s.head, func(on store.Entry) bool { return on.Key == e.Key }); i >= 0 {
-			stored, keyErr = 1, when(s.head[i].Content != e.Content, store.ErrConflict)
+			stored, keyErr = 1, when(strings.ReplaceAll(s.head[i].Content, store.RedactedMark, secret) != e.Content, store.ErrConflict)
 		} else {
 			keyErr = when(slices.ContainsFunc(s.tree, func(p path) bool { return p.last().Key == e.Key && !p.last().Inherited }), store.ErrConflict)
 		}
@@ -53,7 +54,8 @@ func (m *machine) append(t *rapid.T) {
 	if !m.expect(t, want, err) {
 		return
 	}
-	if require.Equal(t, len(p.Entries)-stored, result.Added); stored > 0 {
+	require.Equal(t, len(p.Entries)-stored, result.Added)
+	if stored > 0 {
 		return
 	}
 	if found == nil {
@@ -68,7 +70,7 @@ func (m *machine) drawEntries(t *rapid.T, parent path) (entries []store.Entry) {
 	for range rapid.IntRange(1, 4).Draw(t, "entries") {
 		e := store.Entry{ID: m.newName(), Usage: store.Usage{OutputTokens: int64(m.names)}}
 		e.Type = draw(t, "type", store.EntryUserMessage, store.EntryAgentMessage, store.EntryToolCall, store.EntryCompaction)
-		e.Content = draw(t, "content", e.ID, e.ID, " ")
+		e.Content = draw(t, "content", e.ID, e.ID, e.ID, " ", " ", "key "+secret)
 		if before := slices.Concat(parent, entries); e.Type == store.EntryCompaction && len(before) > 0 && oneIn(t, 2, "keeps some") {
 			e.FirstKept = draw(t, "first kept", before...).ID
 		}
@@ -142,8 +144,9 @@ func (m *machine) fork(t *rapid.T) {
 	if !m.expect(t, want, errOf(m.Fork(m.ctx, p))) {
 		return
 	}
-	if fork := m.copy(t, source, cut, p.ID, nil, p.Cron); p.Channel != "" {
-		m.channels[p.Channel] = fork
+	fork := m.copy(t, source, cut, p.ID, nil, p)
+	if p.Channel != "" {
+		m.moveChannel(p.Channel, fork, "")
 	}
 	if oneIn(t, 3, "retry") {
 		require.Equal(t, p.ID, must(m.Fork(m.ctx, p))(t).ID)
@@ -151,7 +154,7 @@ func (m *machine) fork(t *rapid.T) {
 }
 
 // copy is the model's fork. It asks the store only what ids it gave to the children.
-func (m *machine) copy(t *rapid.T, source *session, cut path, id string, owner *session, cron store.ForkCron) *session {
+func (m *machine) copy(t *rapid.T, source *session, cut path, id string, owner *session, p store.ForkParams) *session {
 	children, fork := m.children(source), m.create(id, owner)
 	fork.source, fork.title, fork.files, fork.instance = source, source.title, maps.Clone(source.files), source.instance
 	fork.head = slices.Clone(cut)
@@ -160,14 +163,16 @@ func (m *machine) copy(t *rapid.T, source *session, cut path, id string, owner *
 		fork.tree = append(fork.tree, fork.head[:i+1])
 	}
 	for name, original := range source.tasks {
-		switch cron {
-		case store.ForkCronCopy, store.ForkCronPaused:
-			fork.tasks[name] = task{original.paused || cron == store.ForkCronPaused, m.nextHour()}
-		case store.ForkCronMove:
-			if fork.tasks[name] = original; source.archived {
-				fork.tasks[name] = m.withoutBacklog(original)
+		switch {
+		case p.Cron == store.ForkCronNone:
+		case p.Cron != store.ForkCronMove:
+			paused := original.paused || p.Cron == store.ForkCronPaused
+			fork.tasks[name] = task{paused || original.channel != "" && p.Channel == "", m.nextHour(), original.channel}
+			if paused && original.channel != "" && p.Channel != "" {
+				source.tasks[name] = task{true, original.next, original.channel}
 			}
-			delete(source.tasks, name)
+		case original.channel == "" || p.Channel != "" || m.channels[original.channel] != source:
+			m.takeTask(name, source, fork, store.ResetCronMove)
 		}
 	}
 	forked := must(m.ListSessions(m.ctx, store.ListSessionsParams{OwnerID: id, Archived: store.ArchivedInclude}))(t).Sessions
@@ -177,7 +182,7 @@ func (m *machine) copy(t *rapid.T, source *session, cut path, id string, owner *
 		}
 		i := slices.IndexFunc(forked, func(s store.Session) bool { return s.SourceID == child.id })
 		require.GreaterOrEqual(t, i, 0, "child %s was not forked", child.id)
-		m.copy(t, child, m.defaultCut(child), forked[i].ID, fork, cron).created = child.created
+		m.copy(t, child, m.defaultCut(child), forked[i].ID, fork, store.ForkParams{Cron: p.Cron}).created = child.created
 	}
 	return fork
 }

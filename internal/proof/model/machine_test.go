@@ -31,6 +31,7 @@ type machine struct {
 	home     *rig.Home
 	names    int
 	step     string
+	feed     feedReader
 	outcomes map[string]int // of each kind of step, over all sequences
 }
 
@@ -48,9 +49,10 @@ func TestAgainstTheModel(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		m := &machine{ctx: t.Context(), home: template.Clone(t), outcomes: outcomes, model: model{
 			now:      time.Date(2026, 3, 1, 12, 0, 0, 5e8, time.UTC), // so that no step falls on the hour
-			channels: map[string]*session{}, turns: map[message]*turn{},
+			channels: map[string]*session{}, turns: map[message]*turn{}, hadChannel: map[string][]*session{},
 		}}
 		m.open(rt)
+		m.compareFeed(rt)
 		defer func() { _, _ = m.Close(), os.RemoveAll(m.home.Dir) }()
 		steps := m.steps()
 		rt.Repeat(map[string]func(*rapid.T){"step": func(rt *rapid.T) {
@@ -58,8 +60,11 @@ func TestAgainstTheModel(t *testing.T) {
 			next := steps[rapid.Uint32().Draw(rt, "step")*2654435761>>8%uint32(len(steps))]
 			m.step, m.now = next.name, m.now.Add(time.Second)
 			rt.Log(next.name)
+			m.sweepExpiredInstances(rt)
 			next.take(rt)
+			m.dropUnusedInstances()
 			m.compareLists(rt)
+			m.compareFeed(rt)
 			if s := m.find(m.drawID(rt)); s != nil {
 				m.compareSession(rt, s)
 			}
@@ -89,6 +94,7 @@ func (m *machine) steps() (steps []step) {
 		{"channel", 5, m.channel}, {"bind", 3, m.bind}, {"cursor", 1, m.setCursor},
 		{"begin turn", 7, m.beginTurn}, {"end turn", 7, m.endTurn},
 		{"task", 4, m.task}, {"fire", 2, m.fire}, {"file", 4, m.file}, {"instance", 1, m.prepareInstance},
+		{"snapshot", 2, m.snapshot}, {"redact", 1, m.redact}, {"tool check", 4, m.checkTool},
 		{"import own export", 1, m.reimport}, {"wait", 3, m.wait}, {"sweep", 1, m.sweep}, {"reopen", 2, m.reopen},
 	} {
 		steps = append(steps, slices.Repeat([]step{s}, s.weight)...)
@@ -107,12 +113,16 @@ func (m *machine) reopen(t *rapid.T) {
 		require.NoError(t, m.Sweep(m.ctx)) // so that the turns still running are those with live leases
 		backup = must(m.Backup(m.ctx, store.BackupParams{}))(t)
 		m.interruptTurns()
+		m.dropUnusedInstances()
 	}
 	require.NoError(t, m.Close())
 	if backup.Path != "" {
 		must(store.Restore(m.ctx, m.home.Dir, store.RestoreParams{Path: backup.Path}))(t)
 	}
 	m.open(t)
+	if backup.Path != "" {
+		m.requireFeedVoid(t)
+	}
 	m.expect(t, nil, nil)
 }
 
@@ -120,6 +130,15 @@ func (m *machine) sweep(t *rapid.T) { m.expect(t, nil, m.Sweep(m.ctx)) }
 
 func (m *machine) wait(t *rapid.T) {
 	m.now = m.now.Add(draw(t, "for", 40*time.Second, 2*time.Minute, time.Hour, 3*time.Hour))
+	m.sweepExpiredInstances(t)
+}
+
+// sweepExpiredInstances fixes when an instance goes whose turn has lost its lease. Any write might be the first to notice.
+func (m *machine) sweepExpiredInstances(t *rapid.T) {
+	if slices.ContainsFunc(m.sessions, func(s *session) bool { return s.doomed && !m.running(s) }) {
+		require.NoError(t, m.Sweep(m.ctx))
+		m.dropUnusedInstances()
+	}
 }
 
 // expect requires a call to have ended as the model says, and reports whether it succeeded.

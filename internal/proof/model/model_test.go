@@ -14,11 +14,12 @@ import (
 // model is all that a store should hold. Its lists are in order of creation, so
 // that a seed makes the same choices whichever ids the store makes up.
 type model struct {
-	now      time.Time
-	sessions []*session
-	channels map[string]*session
-	turns    map[message]*turn
-	cursor   string
+	now        time.Time
+	sessions   []*session
+	channels   map[string]*session
+	turns      map[message]*turn
+	cursor     string
+	hadChannel map[string][]*session // each session that a channel has pointed at
 }
 
 // path is a history: the entries from a root to the last.
@@ -39,14 +40,18 @@ type session struct {
 	tasks    map[string]task // by name
 	files    map[string]string
 	instance bool
+	doomed   bool            // its instance goes once no turn is running
+	redacted map[string]bool // the paths that it had a secret redacted from
+	checks   []toolCheck
 }
 
 type binding struct{ native, seen string }
 
 // task fires on the hour.
 type task struct {
-	paused bool
-	next   time.Time
+	paused  bool
+	next    time.Time
+	channel string
 }
 
 // message is unique to a channel, or else to a session.
@@ -73,7 +78,7 @@ func (m *model) find(id string) *session {
 }
 
 func (m *model) create(id string, owner *session) *session {
-	s := &session{id: id, created: m.now, owner: owner, bindings: map[string]binding{}, tasks: map[string]task{}, files: map[string]string{}}
+	s := &session{id: id, created: m.now, owner: owner, bindings: map[string]binding{}, tasks: map[string]task{}, files: map[string]string{}, redacted: map[string]bool{}}
 	m.sessions = append(m.sessions, s)
 	return s
 }
@@ -125,6 +130,55 @@ func (m *model) interruptTurns() {
 	}
 }
 
+// dropUnusedInstances follows whatever may have ended a turn.
+func (m *model) dropUnusedInstances() {
+	for _, s := range m.sessions {
+		if s.doomed && !m.running(s) {
+			s.instance, s.doomed = false, false
+		}
+	}
+}
+
+// moveChannel takes the channel's tasks along, or pauses them. Only a reset has a mode. A task's name stands for its job.
+func (m *model) moveChannel(channel string, to *session, mode store.ResetCron) {
+	from := m.channels[channel]
+	if from == to {
+		return
+	}
+	holders := slices.Concat([]*session{from}, m.hadChannel[channel])
+	if from == nil && mode != "" { // a reset of a channel that is not open
+		holders = m.sessions
+	}
+	for _, s := range holders {
+		if s == nil || s == to || s.deleted || mode == store.ResetCronKeep {
+			continue
+		}
+		for name, t := range s.tasks {
+			if t.channel == channel && (s == from || !t.paused && !s.archived) {
+				m.takeTask(name, s, to, mode)
+			}
+		}
+	}
+	m.channels[channel], m.hadChannel[channel] = to, append(m.hadChannel[channel], to)
+}
+
+func (m *model) takeTask(name string, from, to *session, mode store.ResetCron) {
+	t := from.tasks[name]
+	_, hasCopy := to.tasks[name]
+	if from.archived {
+		t = m.withoutBacklog(t)
+	}
+	if mode != store.ResetCronPause && !hasCopy {
+		to.tasks[name] = t
+		delete(from.tasks, name)
+		return
+	}
+	if hasCopy && !t.paused {
+		to.tasks[name] = t
+	}
+	from.tasks[name] = task{true, from.tasks[name].next, t.channel}
+}
+
 // defaultCut leaves out the turn that is running.
 func (m *model) defaultCut(s *session) path {
 	if m.running(s) {
@@ -136,7 +190,7 @@ func (m *model) defaultCut(s *session) path {
 func (m *model) nextHour() time.Time { return m.now.Truncate(time.Hour).Add(time.Hour) }
 
 // withoutBacklog is a task that is allowed to fire again.
-func (m *model) withoutBacklog(t task) task { return task{t.paused, m.nextHour()} }
+func (m *model) withoutBacklog(t task) task { return task{t.paused, m.nextHour(), t.channel} }
 
 func (m *model) add(s *session, entries ...store.Entry) {
 	s.head = slices.Clip(s.head)

@@ -49,7 +49,7 @@ func (m *machine) archive(t *rapid.T) {
 				member.tasks[name] = m.withoutBacklog(task)
 			}
 		}
-		member.archived, member.instance = archived, member.instance && !archived
+		member.archived, member.doomed = archived, archived && member.instance
 	}
 }
 
@@ -64,7 +64,7 @@ func (m *machine) clear(t *rapid.T) {
 	if !m.expect(t, m.fence(s, ""), err) {
 		return
 	}
-	s.tree, s.head, s.bindings = nil, nil, map[string]binding{}
+	s.tree, s.head, s.bindings, s.checks = nil, nil, map[string]binding{}, nil
 	for _, turn := range m.turns {
 		if turn.session == s {
 			turn.prompt, turn.base = nil, nil
@@ -105,21 +105,26 @@ func (m *machine) task(t *rapid.T) {
 	}
 	tasks := must(m.ListCronTasks(m.ctx, store.ListCronTasksParams{SessionID: s.id}))(t).Tasks
 	if len(tasks) == 0 || oneIn(t, 3, "add") {
-		p := store.AddCronTaskParams{SessionID: s.id, Name: m.newName(), Expr: "0 * * * *", Prompt: "p"}
+		p := store.AddCronTaskParams{SessionID: s.id, Name: m.newName(), Expr: "0 * * * *"}
+		p.Prompt = p.Name
+		if m.channels["c1"] == s && !oneIn(t, 3, "private") {
+			p.Channel = "c1"
+		}
 		m.expect(t, nil, errOf(m.AddCronTask(m.ctx, p)))
-		s.tasks[p.Name] = task{next: m.nextHour()}
+		s.tasks[p.Name] = task{next: m.nextHour(), channel: p.Channel}
 		return
 	}
 	switch chosen := draw(t, "task", tasks...); {
 	case oneIn(t, 3, "delete"):
 		m.expect(t, nil, m.DeleteCronTask(m.ctx, chosen.ID))
 		delete(s.tasks, chosen.Name)
+	case s.tasks[chosen.Name].paused && chosen.Channel != "" && m.channels[chosen.Channel] != s: // it would double the job
 	case s.tasks[chosen.Name].paused:
 		m.expect(t, nil, errOf(m.ResumeCronTask(m.ctx, chosen.ID)))
-		s.tasks[chosen.Name] = m.withoutBacklog(task{})
+		s.tasks[chosen.Name] = m.withoutBacklog(task{channel: chosen.Channel})
 	default:
 		m.expect(t, nil, errOf(m.PauseCronTask(m.ctx, chosen.ID)))
-		s.tasks[chosen.Name] = task{true, s.tasks[chosen.Name].next}
+		s.tasks[chosen.Name] = task{true, s.tasks[chosen.Name].next, chosen.Channel}
 	}
 }
 
@@ -145,7 +150,7 @@ func (m *machine) file(t *rapid.T) {
 	if s == nil {
 		return
 	}
-	name, content := draw(t, "path", "a", "d/b", "d"), draw(t, "content", "one", "two", m.newName())
+	name, content := draw(t, "path", "a", "d/b", "d"), draw(t, "content", "one", "two", m.newName(), "key "+secret)
 	if oneIn(t, 3, "remove") {
 		err := m.stopped(t, func(ctx context.Context) error {
 			return errOf(m.DeleteFiles(ctx, store.DeleteFilesParams{SessionID: s.id, Paths: []string{name}}))

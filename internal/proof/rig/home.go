@@ -134,6 +134,9 @@ func (h *Home) Run(op Op) ([]byte, error) { return h.RunUntil(nil, op) }
 func (h *Home) RunUntil(kill <-chan struct{}, op Op) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := h.Command(op.Args...)
+	if op.Tree != nil {
+		cmd.Args = append(cmd.Args, h.writeTree(op.Tree))
+	}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(op.Stdin), &stdout, &stderr
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -154,6 +157,15 @@ func (h *Home) RunUntil(kill <-chan struct{}, op Op) ([]byte, error) {
 		return nil, ErrNoAnswer
 	}
 	return nil, &Refusal{Status: cmd.ProcessState.ExitCode(), Detail: stderr.String()}
+}
+
+func (h *Home) writeTree(files map[string]string) string {
+	dir := filepath.Join(h.User, "tree")
+	for name, content := range files {
+		require.NoError(h.t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		require.NoError(h.t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
+	}
+	return dir
 }
 
 // Killed reports whether SIGKILL ended a command.
@@ -186,9 +198,9 @@ func (h *Home) Recover() *store.Store {
 		require.Equal(h.t, "filesystem", f.Check, "after the sweep: %s", f.Problem) // low space is the machine's affair
 	}
 	for _, pattern := range []string{filepath.Join(h.Temp, "*"), filepath.Join(h.Dir, ".*"), filepath.Join(h.Dir, "backups", ".*"), filepath.Join(h.Dir, "locks", "*")} {
-		litter, err := filepath.Glob(pattern)
+		left, err := filepath.Glob(pattern)
 		require.NoError(h.t, err)
-		require.Empty(h.t, litter, "files left after the sweep")
+		require.Empty(h.t, left, "files left after the sweep")
 	}
 	return s
 }

@@ -3,15 +3,18 @@
 package rig
 
 import (
+	"archive/tar"
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"testing/fstest"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/format"
@@ -26,6 +29,7 @@ type Op struct {
 
 	Args  []string
 	Stdin []byte
+	Tree  map[string]string // files, whose directory is the command's last argument
 
 	Route string // the method and the path
 	Body  []byte
@@ -93,30 +97,50 @@ func (st State) EndTurn(id, token, reply string) Op {
 	}
 }
 
-// Fork forks a session, and moves a channel to the fork.
+// Fork forks a session, and moves a channel to the fork. Each job of the channel goes with it.
 func (st State) Fork(id, fork, channel string) Op {
-	after := maps.Clone(st)
-	for other, s := range after {
-		s.Channels = nil
+	after, forked := maps.Clone(st), st[id]
+	forked.Source, forked.Turns, forked.Channels, forked.ToolCheck = id, nil, []string{channel}, ""
+	for other, s := range st {
+		if s.Channels == nil {
+			continue
+		}
+		var left []string
+		for _, task := range s.Cron {
+			job, live := strings.CutSuffix(task, delivers)
+			switch {
+			case !strings.Contains(task, delivers):
+				left = append(left, task)
+			case !slices.Contains(forked.Cron, task) && !slices.Contains(forked.Cron, task+paused) && !slices.Contains(forked.Cron, strings.TrimSuffix(task, paused)):
+				forked.Cron = plus(forked.Cron, task)
+			case live:
+				left = append(left, task+paused)
+				forked.Cron = plus(slices.DeleteFunc(slices.Clone(forked.Cron), func(t string) bool { return strings.HasPrefix(t, job+delivers) }), task)
+			default:
+				left = append(left, task)
+			}
+		}
+		s.Channels, s.Cron = nil, slices.Sorted(slices.Values(left))
 		after[other] = s
 	}
+	forked.Cron = slices.Sorted(slices.Values(forked.Cron))
+	after[fork] = forked
 	return Op{
 		Kind: "fork", Args: []string{"fork", id, "--id", fork, "--key", fork, "--channel", channel},
-		Route: "POST /v1/sessions/" + id + "/fork", Body: object{"id": fork, "key": fork, "channel": channel}.json(),
-		After: after.with(fork, func(s *Session) {
-			*s = st[id]
-			s.Source, s.Turns, s.Channels = id, nil, []string{channel}
-		}),
+		Route: "POST /v1/sessions/" + id + "/fork", Body: object{"id": fork, "key": fork, "channel": channel}.json(), After: after,
 	}
 }
 
-// AddCron adds a task that is due once in four years.
+// AddCron adds a task that is due once in four years. It delivers to the session's channel, if there is one.
 func (st State) AddCron(id, name string) Op {
 	const expr = "0 0 29 2 *"
+	args, body, task := []string{"cron", "add", id, expr, name, "--name", name, "--tz", "UTC"}, object{"expr": expr, "prompt": name, "name": name, "zone": "UTC"}, name
+	if channels := st[id].Channels; channels != nil {
+		args, body["channel"], task = append(args, "--channel", channels[0]), channels[0], name+delivers
+	}
 	return Op{
-		Kind: "add cron", Args: []string{"cron", "add", id, expr, name, "--name", name, "--tz", "UTC"},
-		Route: "POST /v1/sessions/" + id + "/cron", Body: object{"expr": expr, "prompt": name, "name": name, "zone": "UTC"}.json(),
-		After: st.with(id, func(s *Session) { s.Cron = slices.Sorted(slices.Values(plus(s.Cron, name))) }),
+		Kind: "add cron", Args: args, Route: "POST /v1/sessions/" + id + "/cron", Body: body.json(),
+		After: st.with(id, func(s *Session) { s.Cron = slices.Sorted(slices.Values(plus(s.Cron, task))) }),
 	}
 }
 
@@ -127,15 +151,75 @@ func (st State) PutFile(id, path, name string, size int) Op {
 	op := Op{
 		Kind: "put file", Args: []string{"file", "put", id, path}, Stdin: content,
 		Route: "PUT /v1/sessions/" + id + "/files/" + path, Body: content,
-		After: st.with(id, func(s *Session) {
-			others := slices.DeleteFunc(slices.Clone(s.Files), func(f string) bool { return strings.HasPrefix(f, path+" ") })
-			s.Files = slices.Sorted(slices.Values(plus(others, describeFile(path, content))))
-		}),
+		After: st.with(id, func(s *Session) { s.setFile(path, content) }),
 	}
 	if size >= largeFile {
 		op.Kind = "put large file"
 	}
 	return op
+}
+
+// Snapshot records a directory of two files, whose content follows from name.
+func (st State) Snapshot(id, name string) Op {
+	tree := map[string]string{"file0": name + " first", "tree/leaf": name + " second"}
+	var archive bytes.Buffer
+	files := fstest.MapFS{}
+	for path, content := range tree {
+		files[path] = &fstest.MapFile{Data: []byte(content)}
+	}
+	w := tar.NewWriter(&archive)
+	if err := errors.Join(w.AddFS(files), w.Close()); err != nil {
+		panic(err)
+	}
+	return Op{
+		Kind: "snapshot", Args: []string{"file", "snapshot", id}, Tree: tree, Route: "POST /v1/sessions/" + id + "/snapshot", Body: archive.Bytes(),
+		After: st.with(id, func(s *Session) {
+			for path, content := range tree {
+				s.setFile(path, []byte(content))
+			}
+		}),
+	}
+}
+
+// CheckTool asks about a tool call, or gives the result of the one that awaits it.
+func (st State) CheckTool(id, name string) Op {
+	if call := st[id].ToolCheck; call != "" && !strings.Contains(call, answered) {
+		return Op{
+			Kind: "tool result", Args: []string{"tool", "result", id, name, "--call-id", call},
+			Route: "POST /v1/sessions/" + id + "/tools/result", Body: object{"call_id": call, "result": name}.json(),
+			After: st.with(id, func(s *Session) { s.ToolCheck += answered + name }),
+		}
+	}
+	return Op{
+		Kind: "check tool", Args: []string{"tool", "check", id, "ls", name, "--step", name, "--call-id", name},
+		Route: "POST /v1/sessions/" + id + "/tools/check", Body: object{"tool": "ls", "arguments": name, "step": name, "call_id": name}.json(),
+		After: st.with(id, func(s *Session) { s.ToolCheck = name }),
+	}
+}
+
+const secretPrefix = "secret-"
+
+// Leak appends an entry that is a secret and nothing else. Forks share that one entry.
+func (st State) Leak(id, name string) Op {
+	secret := secretPrefix + name + "."
+	return Op{
+		Kind: "append", Args: []string{"append", id, secret, "--key", name},
+		Route: "POST /v1/sessions/" + id + "/entries",
+		Body:  object{"entries": []object{{"type": store.EntryUserMessage, "content": secret, "key": name}}}.json(),
+		After: st.with(id, func(s *Session) { s.History = plus(s.History, secret) }),
+	}
+}
+
+// Redact replaces a secret that [State.Leak] has stored.
+func (st State) Redact(secret string) Op {
+	after := maps.Clone(st)
+	for id, s := range st {
+		if i := slices.Index(s.History, secret); i >= 0 {
+			s.History = slices.Replace(slices.Clone(s.History), i, i+1, store.RedactedMark)
+			after[id] = s
+		}
+	}
+	return Op{Kind: "redact", Args: []string{"redact"}, Stdin: []byte(secret), Route: "POST /v1/redact", Body: object{"secret": secret}.json(), After: after}
 }
 
 // Prepare gives a session an instance, or refreshes the one that it has.

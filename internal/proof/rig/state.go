@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/stemma-store/stemma/store"
 )
@@ -26,9 +27,10 @@ type Session struct {
 	Source    string
 	History   []string
 	Turns     []string // "prompt" while it is open, then "prompt -> reply"
-	Cron      []string // prompts, sorted
+	Cron      []string // prompts, sorted, each perhaps followed by delivers and paused
 	Files     []string // "path hash", sorted
 	Channels  []string
+	ToolCheck string     // the latest: "call", then "call -> result"
 	Instances int        // that are ready, and hold the login
 	Children  [][]string // the history of each
 }
@@ -43,6 +45,11 @@ func (st State) with(id string, change func(*Session)) State {
 // plus is append that shares nothing with its input.
 func plus(list []string, more ...string) []string { return slices.Concat(list, more) }
 
+func (s *Session) setFile(path string, content []byte) {
+	others := slices.DeleteFunc(slices.Clone(s.Files), func(f string) bool { return strings.HasPrefix(f, path+" ") })
+	s.Files = slices.Sorted(slices.Values(plus(others, describeFile(path, content))))
+}
+
 func describeFile(path string, content []byte) string {
 	return fmt.Sprintf("%s %.6x", path, sha256.Sum256(content))
 }
@@ -53,18 +60,35 @@ func Observe(ctx context.Context, s *store.Store, user string) (State, error) {
 	if err != nil {
 		return nil, err
 	}
+	checks, err := latestToolChecks(ctx, s)
+	if err != nil {
+		return nil, err
+	}
 	state := State{}
 	for _, each := range page.Sessions {
 		if !strings.HasPrefix(each.ID, user+"-") {
 			continue
 		}
-		o := observer{ctx: ctx, s: s, id: each.ID, Session: Session{Source: each.SourceID}}
+		o := observer{ctx: ctx, s: s, id: each.ID, Session: Session{Source: each.SourceID, ToolCheck: checks[each.ID]}}
 		if err := errors.Join(o.histories(), o.turns(), o.cron(), o.files(), o.channels(), o.instances()); err != nil {
 			return nil, err
 		}
 		state[each.ID] = o.Session
 	}
 	return state, nil
+}
+
+// latestToolChecks reads the table, as no call returns a check without making it.
+func latestToolChecks(ctx context.Context, s *store.Store) (map[string]string, error) {
+	result, err := s.Query(ctx, store.QueryParams{Timeout: time.Minute, SQL: `
+		SELECT s.id, c.call_id || coalesce('` + answered + `' || c.result, '')
+		FROM tool_checks c JOIN sessions s ON s.pk = c.session
+		WHERE c.pk IN (SELECT max(pk) FROM tool_checks GROUP BY session)`})
+	checks := map[string]string{}
+	for _, row := range result.Rows {
+		checks[row[0].(string)] = row[1].(string)
+	}
+	return checks, err
 }
 
 type observer struct {
@@ -111,11 +135,21 @@ func (o *observer) turns() error {
 	return err
 }
 
-const answered = " -> "
+const (
+	answered = " -> "
+	delivers = " to the channel"
+	paused   = ", paused"
+)
 
 func (o *observer) cron() error {
 	page, err := o.s.ListCronTasks(o.ctx, store.ListCronTasksParams{SessionID: o.id, Limit: store.MaxPageSize})
 	for _, task := range page.Tasks {
+		if task.Channel != "" {
+			task.Prompt += delivers
+		}
+		if task.Paused && task.Channel != "" {
+			task.Prompt += paused
+		}
 		o.Cron = append(o.Cron, task.Prompt)
 	}
 	slices.Sort(o.Cron)

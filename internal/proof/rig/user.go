@@ -64,7 +64,16 @@ func (u *User) Next() Op {
 	switch n := u.rand.IntN(100); {
 	case len(ids) > 3 || n < 8 || len(st[id].History) >= largeBatch && n < 50:
 		return st.Delete(id)
-	case n < 35:
+	case n < 12:
+		return st.Snapshot(id, name)
+	case n < 17:
+		return st.CheckTool(id, name)
+	case n < 20:
+		if i := slices.IndexFunc(st[id].History, func(text string) bool { return strings.HasPrefix(text, secretPrefix) }); i >= 0 {
+			return st.Redact(st[id].History[i])
+		}
+		return st.Leak(id, name)
+	case n < 38:
 		return st.Append(id, name, u.size(4, largeBatch))
 	case n < 50:
 		return st.BeginTurn(id, name)
@@ -145,6 +154,9 @@ func NewScene(t *testing.T) Scene {
 	require.NoError(t, u.Do(run, u.State.Import("u-full", 3)))
 	require.NoError(t, u.Do(run, u.State.Prepare("u-full")))
 	require.NoError(t, u.Do(run, u.State.Fork("u-full", "u-fork", "channel")))
+	require.NoError(t, u.Do(run, u.State.AddCron("u-fork", "digest")))
+	require.NoError(t, u.Do(run, u.State.Leak("u-fork", "leak")))
+	require.NoError(t, u.Do(run, u.State.CheckTool("u-fork", "call")))
 	require.NoError(t, u.Do(run, u.State.PutFile("u-fork", "notes", "notes", 100)))
 	require.NoError(t, u.Do(run, u.State.Append("u-fork", "own", 2)))
 	require.NoError(t, u.Do(run, u.State.Append("u-bare", "first", 1)))
@@ -159,6 +171,7 @@ func NewScene(t *testing.T) Scene {
 		st.PutFile("u-fork", "notes", "new", 100), st.PutFile("u-fork", "notes", "new", largeFile),
 		st.Prepare("u-bare"), st.Delete("u-fork"),
 		st.Import("u-new", 3), st.Import("u-new", largeBatch), st.Backup(),
+		st.Snapshot("u-fork", "new"), st.CheckTool("u-full", "new"), st.CheckTool("u-fork", "new"), st.Redact(secretPrefix + "leak."),
 	}}
 }
 
