@@ -86,6 +86,7 @@ func (m *machine) delete(t *rapid.T) {
 
 // prune takes every session to be too old, so only those in use stay.
 func (m *machine) prune(t *rapid.T) {
+	m.now = m.now.Add(time.Millisecond) // past any sweep that began this step
 	p := store.PruneParams{OlderThan: time.Nanosecond, ArchivedOnly: !oneIn(t, 3, "all")}
 	m.expect(t, nil, errOf(m.Prune(m.ctx, p)))
 	inUse := func(s *session) bool {
