@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/filetree"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -20,10 +21,7 @@ const (
 )
 
 // blob names a file's content.
-type blob struct {
-	SHA256 string
-	Size   int64
-}
+type blob = filetree.Content
 
 // upload stores content in short commits, and pins it until the commit that
 // puts it in a manifest. Call add for each file, then finish and setFile in
@@ -52,11 +50,13 @@ func (u *upload) add(ctx context.Context, content io.Reader) (blob, error) {
 	)
 	for more := true; more; {
 		n, err := fill(content, u.buffer)
-		if more = err == nil; !more && !errors.Is(err, io.EOF) {
+		more = err == nil
+		if !more && !errors.Is(err, io.EOF) {
 			return blob{}, err
 		}
-		if size += int64(n); size > MaxFileBytes {
-			return blob{}, errFileTooLarge
+		size += int64(n)
+		if size > MaxFileBytes {
+			return blob{}, filetree.ErrFileTooLarge
 		}
 		if n == 0 {
 			break
@@ -94,7 +94,8 @@ func (u *upload) queue(ctx context.Context, sum string, size int, insert func(*s
 	u.pending = append(u.pending, insert, func(tx *sqlite.Tx) error {
 		return tx.Exec(`INSERT INTO pins (sha256, upload) VALUES (?, ?) ON CONFLICT DO NOTHING`, sum, u.id)
 	})
-	if u.bytes += size; u.bytes < sliceBytes && len(u.pending) < sliceEntries {
+	u.bytes += size
+	if u.bytes < sliceBytes && len(u.pending) < sliceEntries {
 		return ctx.Err()
 	}
 	if err := u.s.db.Write(ctx, u.writePending); err != nil {
@@ -185,7 +186,8 @@ func (s *Store) collectBlobs(ctx context.Context) error {
 			}
 			for _, sum := range sums {
 				size, err := collectContent(tx, sum)
-				if checked, freed = checked+1, freed+size; err != nil || freed >= int64(tx.Share(sliceBytes)) {
+				checked, freed = checked+1, freed+size
+				if err != nil || freed >= int64(tx.Share(sliceBytes)) {
 					return false, err
 				}
 			}

@@ -126,6 +126,7 @@ func (p *AddCronTaskParams) check() error {
 
 // AddCronTask stores a task and its tags in one commit. A task that it updates
 // keeps its id and its fires, and stays paused if it was; one that had ended starts again.
+// If the task of that name has gone to another session with its channel, it is updated there.
 func (s *Store) AddCronTask(ctx context.Context, p AddCronTaskParams) (CronTask, error) {
 	if err := p.check(); err != nil {
 		return CronTask{}, err
@@ -141,12 +142,15 @@ func (s *Store) AddCronTask(ctx context.Context, p AddCronTaskParams) (CronTask,
 		if _, err := findSession(tx, p.SessionID); err != nil {
 			return CronTask{}, err
 		}
+		if err := followDeclaredTask(tx, &task); err != nil {
+			return CronTask{}, err
+		}
 		if err := keepDeclaredTaskRedacted(tx, &task); err != nil {
 			return CronTask{}, err
 		}
 		old, err := sqlite.Value[CronTask](tx, `
 			SELECT t.id, t.paused FROM cron_tags owner JOIN cron_tasks t ON t.id = owner.task_id
-			WHERE owner.session_id = ?1 AND t.name = ?2 AND ?2 <> ''`, p.SessionID, task.Name)
+			WHERE owner.session_id = ?1 AND t.name = ?2 AND ?2 <> ''`, task.SessionID, task.Name)
 		if err != nil {
 			return CronTask{}, err
 		}
@@ -154,7 +158,7 @@ func (s *Store) AddCronTask(ctx context.Context, p AddCronTaskParams) (CronTask,
 		if err := putCronTask(tx, task); err != nil {
 			return CronTask{}, err
 		}
-		if err := markUsed(tx, p.SessionID); err != nil {
+		if err := markUsed(tx, task.SessionID); err != nil {
 			return CronTask{}, err
 		}
 		task, err := findCronTask(tx, task.ID)

@@ -61,12 +61,37 @@ func channelTasks(tx *sqlite.Tx, key channelKey, leaving string) ([]CronTask, er
 	if err != nil || len(tasks) == 0 {
 		return nil, err
 	}
-	earlier, err := sqlite.Select[string](tx, `
-		SELECT s.id FROM events e JOIN sessions s ON s.pk = e.session
-		WHERE e.kept AND e.channel = ? AND e.scope = ? AND e.kind = 'channel_moved'`, key.Channel, key.Scope)
+	earlier, err := sessionsThatHad(tx, key)
 	return slices.DeleteFunc(tasks, func(t CronTask) bool {
 		return t.Ended || t.SessionID != leaving && (!t.live() || !slices.Contains(earlier, t.SessionID))
 	}), err
+}
+
+func sessionsThatHad(tx *sqlite.Tx, key channelKey) ([]string, error) {
+	return sqlite.Select[string](tx, `
+		SELECT s.id FROM events e JOIN sessions s ON s.pk = e.session
+		WHERE e.kept AND e.channel = ? AND e.scope = ? AND e.kind = 'channel_moved'`, key.Channel, key.Scope)
+}
+
+// followDeclaredTask is for a host that declares a task at each start, in a session that
+// the task's channel has since left. The declaration goes to where the task is now.
+func followDeclaredTask(tx *sqlite.Tx, t *CronTask) error {
+	if t.Name == "" || t.Channel == "" {
+		return nil
+	}
+	c, _, err := lookUpChannel(tx, t.channel())
+	if err != nil || c.SessionID == t.SessionID {
+		return err
+	}
+	tasks, err := tasksDeliveringTo(tx, t.channel())
+	if err != nil || !slices.ContainsFunc(tasks, func(o CronTask) bool { return o.SessionID == c.SessionID && o.Name == t.Name }) {
+		return err
+	}
+	earlier, err := sessionsThatHad(tx, t.channel())
+	if slices.Contains(earlier, t.SessionID) {
+		t.SessionID = c.SessionID
+	}
+	return err
 }
 
 func tasksDeliveringTo(tx *sqlite.Tx, key channelKey) ([]CronTask, error) {

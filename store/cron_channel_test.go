@@ -138,3 +138,10 @@ func TestDoctorNamesAChannelThatGetsOneJobTwice(t *testing.T) {
 	}
 	assert.Contains(t, problems(must(f.Doctor(t.Context(), DoctorParams{}))(t).Findings), "channels that get one job twice: 'C'")
 }
+
+func TestATaskDeclaredInTheOldSessionIsUpdatedInTheNew(t *testing.T) {
+	f, digest := newDigest(t)
+	must(f.ResetChannel(t.Context(), ResetChannelParams{Channel: "C"}))(t)
+	assert.Equal(t, digest.ID, f.task(AddCronTaskParams{Name: "digest", Channel: "C", Expr: "@weekly"}).ID)
+	assert.Equal(t, []string{"new>C"}, f.deliveries())
+}

@@ -158,7 +158,7 @@ func (c *Checkup) examineBlobs(tx *sqlite.Tx) error {
 			whole.Write(part.Data)
 			size, sound = size+int64(len(part.Data)), sound && size == part.Seq*chunkBytes && hashOf(part.Data) == part.SHA256
 		}
-		if sound && b.blob == (blob{hex.EncodeToString(whole.Sum(nil)), size}) {
+		if sound && b.blob == (blob{SHA256: hex.EncodeToString(whole.Sum(nil)), Size: size}) {
 			continue
 		}
 		files, err := sqlite.Select[string](tx, `SELECT format('%Q in %Q', f.path, s.id) FROM files f JOIN sessions s ON s.pk = f.session WHERE f.blob = ?`, b.PK)

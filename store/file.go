@@ -6,28 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/filetree"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
 // Limits on files. Anything larger is an ErrTooLarge.
 const (
-	MaxFileBytes     = 1 << 30 // one file's content
-	MaxPathBytes     = 1024    // its path
-	MaxSnapshotFiles = 20_000  // the files in one snapshot
-
-	maxPathPartBytes = 255 // what file systems allow, so that it can be checked out
+	MaxFileBytes     = filetree.MaxFileBytes // one file's content
+	MaxPathBytes     = filetree.MaxPathBytes // its path
+	MaxSnapshotFiles = filetree.MaxFiles     // the files in one snapshot
 )
-
-var errFileTooLarge = fault.TooLargef("the file is larger than the limit of %d GiB", MaxFileBytes>>30)
 
 // The events of files. SubjectID is the path, and Old and New are hashes.
 const (
@@ -66,7 +58,7 @@ type PutFileParams struct {
 // in short commits and appears in the last, so a call that fails changes no
 // file. A path that would be both a file and a directory is an [ErrConflict].
 func (s *Store) PutFile(ctx context.Context, p PutFileParams) (file File, err error) {
-	p.Path, err = cleanFilePath(p.Path)
+	p.Path, err = filetree.CleanPath(p.Path)
 	if err != nil {
 		return File{}, err
 	}
@@ -82,7 +74,7 @@ func (s *Store) putFile(ctx context.Context, p PutFileParams) (File, error) {
 		return File{}, fault.Invalidf("content is nil")
 	}
 	if p.Size > MaxFileBytes {
-		return File{}, errFileTooLarge
+		return File{}, filetree.ErrFileTooLarge
 	}
 	session, err := s.uploadTarget(ctx, p.SessionID)
 	if err != nil {
@@ -136,7 +128,7 @@ func checkUploadTarget(tx *sqlite.Tx, session sessionRef) error {
 	return nil
 }
 
-// setFile writes a manifest row, for a path from cleanFilePath and a blob whose
+// setFile writes a manifest row, for a path from filetree.CleanPath and a blob whose
 // upload has finished in this transaction. It reports whether anything changed.
 func setFile(tx *sqlite.Tx, session sessionRef, name string, content blob, executable bool) (bool, error) {
 	changed, err := tx.Change(`
@@ -152,7 +144,7 @@ func setFile(tx *sqlite.Tx, session sessionRef, name string, content blob, execu
 func checkPathFree(tx *sqlite.Tx, session sessionRef, name string) error {
 	// '0' is the character after '/'.
 	other, err := sqlite.Value[string](tx, `SELECT path FROM files WHERE session = ?1 AND path > ?2 || '/' AND path < ?2 || '0' LIMIT 1`, session.PK, name)
-	for _, dir := range parentDirs(name) {
+	for _, dir := range filetree.ParentDirs(name) {
 		if err == nil && other == "" {
 			other, err = sqlite.Value[string](tx, `SELECT path FROM files WHERE session = ? AND path = ?`, session.PK, dir)
 		}
@@ -161,16 +153,6 @@ func checkPathFree(tx *sqlite.Tx, session sessionRef, name string) error {
 		return fault.Conflictf("file %q is in the way, as one path cannot be both a file and a directory (remove it first)", other)
 	}
 	return err
-}
-
-// parentDirs returns the directories above a file, the outermost first.
-func parentDirs(name string) (dirs []string) {
-	for i, c := range name {
-		if c == '/' {
-			dirs = append(dirs, name[:i])
-		}
-	}
-	return dirs
 }
 
 // forkFiles copies a manifest.
@@ -232,7 +214,7 @@ type DeleteFilesParams struct {
 func (s *Store) DeleteFiles(ctx context.Context, p DeleteFilesParams) ([]File, error) {
 	names := make([]string, len(p.Paths))
 	for i, name := range p.Paths {
-		clean, err := cleanFilePath(name)
+		clean, err := filetree.CleanPath(name)
 		if err != nil {
 			return nil, err
 		}
@@ -290,28 +272,4 @@ func findFile(tx *sqlite.Tx, session sessionRef, name string) (File, error) {
 		err = cmp.Or(err, fault.NotFoundf("session %q has no file %q", session.ID, name))
 	}
 	return file, err
-}
-
-var drivePrefix = regexp.MustCompile(`^[A-Za-z]:/`)
-
-// cleanFilePath returns a path as it is stored. It refuses one that could lead
-// out of a directory on any system.
-func cleanFilePath(name string) (string, error) {
-	if err := checkString("path", name, MaxPathBytes); err != nil {
-		return "", err
-	}
-	name = filepath.ToSlash(name)
-	parts := slices.DeleteFunc(strings.Split(name, "/"), func(part string) bool { return part == "" || part == "." })
-	clean := strings.Join(parts, "/")
-	switch {
-	case strings.HasPrefix(name, "/") || drivePrefix.MatchString(clean) || slices.Contains(parts, ".."):
-		return "", fault.Invalidf("path %q is absolute or climbs out (use a relative one, such as plans/next.md)", name)
-	case !fs.ValidPath(clean) || strings.HasSuffix(name, "/"):
-		return "", fault.Invalidf("path %q does not name a file", name)
-	case strings.ContainsFunc(name, func(r rune) bool { return r == '\\' || unicode.IsControl(r) }):
-		return "", fault.Invalidf("path %q contains a backslash or a control character (separate its parts with /)", name)
-	case slices.ContainsFunc(parts, func(part string) bool { return len(part) > maxPathPartBytes }):
-		return "", fault.TooLargef("path %q has a part longer than %d bytes", name, maxPathPartBytes)
-	}
-	return clean, nil
 }

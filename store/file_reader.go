@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/filetree"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -36,7 +37,7 @@ type chunk struct {
 
 // OpenFile opens a session's file. The context governs every read.
 func (s *Store) OpenFile(ctx context.Context, sessionID, name string) (*FileReader, error) {
-	name, err := cleanFilePath(name)
+	name, err := filetree.CleanPath(name)
 	if err != nil {
 		return nil, err
 	}

@@ -5,15 +5,14 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
-	slashpath "path"
 	"slices"
-	"strings"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/filetree"
 	"github.com/stemma-store/stemma/internal/instancedir"
 	"github.com/stemma-store/stemma/internal/sqlite"
+	"github.com/stemma-store/stemma/store/agent"
 )
 
 // SnapshotFilesParams describes a tree of files to record: Dir, or else Tar.
@@ -34,6 +33,8 @@ type SnapshotFilesParams struct {
 }
 
 var defaultExcludes = []string{"/state.json", "/logs", "wire.jsonl"}
+
+const skipRedacted = "a secret was redacted from it (once it is clean, store it with file put)"
 
 // Snapshot says what a snapshot recorded.
 type Snapshot struct {
@@ -59,7 +60,12 @@ func (s *Store) SnapshotFiles(ctx context.Context, p SnapshotFilesParams) (Snaps
 	if (p.Dir == "") == (p.Tar == nil) {
 		return Snapshot{}, fault.Invalidf("give a directory or a tar archive, and not both")
 	}
-	tree, err := newFileTree(p)
+	up := s.newUpload()
+	defer up.end(ctx)
+	if !p.All {
+		p.Exclude = slices.Concat(defaultExcludes, p.Exclude)
+	}
+	tree, err := filetree.New(p.Exclude, func(r io.Reader) (blob, error) { return up.add(ctx, r) })
 	if err != nil {
 		return Snapshot{}, err
 	}
@@ -67,17 +73,7 @@ func (s *Store) SnapshotFiles(ctx context.Context, p SnapshotFilesParams) (Snaps
 	if err != nil {
 		return Snapshot{}, err
 	}
-	if tree.redacted, err = read(ctx, s, func(tx *sqlite.Tx) ([]string, error) { return redactedPaths(tx, session) }); err != nil {
-		return Snapshot{}, err
-	}
-	up := s.newUpload()
-	defer up.end(ctx)
-	if p.Tar != nil {
-		err = tree.addTar(ctx, up, p.Tar)
-	} else {
-		err = tree.addDir(ctx, up, p.Dir)
-	}
-	if err != nil {
+	if err := s.readTree(ctx, tree, session, p); err != nil {
 		return Snapshot{}, fmt.Errorf("snapshot: %w", err)
 	}
 	return write(ctx, s, func(tx *sqlite.Tx) (Snapshot, error) {
@@ -87,132 +83,67 @@ func (s *Store) SnapshotFiles(ctx context.Context, p SnapshotFilesParams) (Snaps
 		if err := up.finish(tx); err != nil {
 			return Snapshot{}, err
 		}
-		return tree.publish(tx, session, p.Prune)
+		return publishTree(tx, session, tree, p.Prune)
 	})
 }
 
-// fileTree is a snapshot on its way in.
-type fileTree struct {
-	excludes []string
-	redacted []string // paths to leave alone
-	files    map[string]treeFile
-	dirs     map[string]bool // above the files
-	skipped  []SkippedFile
-}
-
-type treeFile struct {
-	content    blob
-	executable bool
-}
-
-func newFileTree(p SnapshotFilesParams) (*fileTree, error) {
-	t := &fileTree{files: map[string]treeFile{}, dirs: map[string]bool{}, skipped: []SkippedFile{}}
-	if !p.All {
-		t.excludes = slices.Clone(defaultExcludes)
-	}
-	for _, pattern := range p.Exclude {
-		if _, err := slashpath.Match(pattern, ""); err != nil {
-			return nil, fault.Invalidf("exclude %.64q is not a pattern, such as *.log or /cache", pattern)
-		}
-		if strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
-			pattern = "/" + pattern
-		}
-		t.excludes = append(t.excludes, slashpath.Clean(pattern))
-	}
-	return t, nil
-}
-
-// excluded reports whether a pattern matches name or a directory above it.
-func (t *fileTree) excluded(name string) bool {
-	for _, each := range append(parentDirs(name), name) {
-		for _, pattern := range t.excludes {
-			subject := slashpath.Base(each)
-			if pattern[0] == '/' {
-				subject = "/" + each
-			}
-			if matched, _ := slashpath.Match(pattern, subject); matched {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// The usual reasons to skip a file.
-const (
-	skipExcluded   = "excluded"
-	skipIrregular  = "a link or special file"
-	skipCredential = "it may hold a credential"
-	skipRedacted   = "a secret was redacted from it (once it is clean, store it with file put)"
-)
-
-func (t *fileTree) skip(name, reason string) {
-	t.skipped = append(t.skipped, SkippedFile{Path: name, Reason: reason})
-}
-
-var errTooManyFiles = fault.TooLargef("there are more than the limit of %d files (exclude some)", MaxSnapshotFiles)
-
-func (t *fileTree) add(ctx context.Context, up *upload, name string, mode fs.FileMode, r io.Reader) error {
-	if slices.Contains(t.redacted, name) {
-		t.skip(name, skipRedacted)
-		return nil
-	}
-	isLogin, r, err := instancedir.Sniff(name, r)
+func (s *Store) readTree(ctx context.Context, tree *filetree.Tree, session sessionRef, p SnapshotFilesParams) error {
+	redacted, err := read(ctx, s, func(tx *sqlite.Tx) ([]string, error) { return redactedPaths(tx, session) })
 	if err != nil {
-		return fmt.Errorf("%q: %w", name, err)
+		return err
 	}
-	if isLogin {
-		t.skip(name, skipCredential)
-		return nil
+	for _, name := range redacted {
+		tree.LeaveOut(name, skipRedacted)
 	}
-	content, err := up.add(ctx, r)
+	if p.Tar != nil {
+		return tree.ReadTar(ctx, p.Tar)
+	}
+	dir, err := filetree.OpenDir(s.home, p.Dir, false)
 	if err != nil {
-		return fmt.Errorf("%q: %w", name, err)
+		return err
 	}
-	return t.put(name, treeFile{content, mode&0o100 != 0})
+	defer dir.Close()
+	secrets, err := s.instanceSecrets(ctx, dir.InstanceID)
+	if err != nil {
+		return err
+	}
+	return tree.ReadDir(ctx, dir, secrets)
 }
 
-func (t *fileTree) put(name string, file treeFile) error {
-	dirs := parentDirs(name)
-	if t.dirs[name] || slices.ContainsFunc(dirs, t.has) {
-		return fault.Invalidf("%q makes one path both a file and a directory", name)
+// instanceSecrets returns the files that an instance, if id names one, was or may have been seeded with.
+func (s *Store) instanceSecrets(ctx context.Context, id string) ([]string, error) {
+	if id == "" {
+		return nil, nil
 	}
-	for _, dir := range dirs {
-		t.dirs[dir] = true
-	}
-	if t.files[name] = file; len(t.files) > MaxSnapshotFiles {
-		return errTooManyFiles
-	}
-	return nil
+	row, err := read(ctx, s, func(tx *sqlite.Tx) (instanceRow, error) { return findInstance(tx, id) })
+	return instancedir.Secrets(agent.Layout(row.Layout)), err
 }
 
-func (t *fileTree) has(name string) bool {
-	_, ok := t.files[name]
-	return ok
-}
-
-func (t *fileTree) publish(tx *sqlite.Tx, session sessionRef, prune bool) (Snapshot, error) {
-	result := Snapshot{Files: len(t.files), Skipped: t.skipped}
+func publishTree(tx *sqlite.Tx, session sessionRef, t *filetree.Tree, prune bool) (Snapshot, error) {
+	result := Snapshot{Files: len(t.Files), Skipped: []SkippedFile{}}
+	for _, skipped := range t.Skipped {
+		result.Skipped = append(result.Skipped, SkippedFile(skipped))
+	}
 	before, err := sqlite.Select[string](tx, `SELECT path FROM files WHERE session = ?`, session.PK)
 	if err != nil {
 		return result, err
 	}
 	for _, name := range before {
-		displaced := t.dirs[name] || slices.ContainsFunc(parentDirs(name), t.has)
-		if displaced || prune && !t.has(name) && !t.excluded(name) && !slices.Contains(t.redacted, name) {
+		if t.Displaces(name) || prune && t.Lacks(name) {
 			if err := deleteFile(tx, session, name); err != nil {
 				return result, err
 			}
 			result.Removed++
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(t.files)) {
-		file := t.files[name]
-		changed, err := setFile(tx, session, name, file.content, file.executable)
+	for _, name := range slices.Sorted(maps.Keys(t.Files)) {
+		file := t.Files[name]
+		changed, err := setFile(tx, session, name, file.Content, file.Executable)
 		if err != nil {
 			return result, err
 		}
-		if result.Bytes += file.content.Size; changed {
+		result.Bytes += file.Content.Size
+		if changed {
 			result.Changed++
 		}
 	}
@@ -256,26 +187,32 @@ func (s *Store) CheckoutFiles(ctx context.Context, p CheckoutFilesParams) (Check
 	result := Checkout{Files: len(files)}
 	for _, file := range files {
 		// A database may have come from elsewhere.
-		if clean, err := cleanFilePath(file.Path); clean != file.Path {
+		if clean, err := filetree.CleanPath(file.Path); clean != file.Path {
 			return Checkout{}, cmp.Or(err, fault.Invalidf("path %q is not in its stored form", file.Path))
 		}
 		result.Bytes += file.Size
 	}
-	if p.Tar != nil {
-		err = s.writeTar(ctx, p.Tar, files)
-	} else {
-		err = s.writeDir(ctx, p.Dir, files)
-	}
-	if err != nil {
+	if err := s.writeFiles(ctx, p, files); err != nil {
 		return Checkout{}, fmt.Errorf("checkout: %w", err)
 	}
 	return result, nil
 }
 
-// mode is what a file is checked out with.
-func (f File) mode() fs.FileMode {
-	if f.Executable {
-		return 0o700
+func (s *Store) writeFiles(ctx context.Context, p CheckoutFilesParams, files []File) error {
+	outputs := func(yield func(filetree.Output) bool) {
+		for _, f := range files {
+			if !yield(filetree.Output{Path: f.Path, Size: f.Size, Executable: f.Executable, ModTime: f.UpdatedAt, Content: s.newFileReader(ctx, f)}) {
+				return
+			}
+		}
 	}
-	return 0o600
+	if p.Tar != nil {
+		return filetree.WriteTar(p.Tar, outputs)
+	}
+	dir, err := filetree.OpenDir(s.home, p.Dir, true)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Write(outputs)
 }

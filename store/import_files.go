@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/filetree"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -21,7 +22,7 @@ type stagedFile struct {
 // stageFile uploads a file that the session lacks. One that differs is replaced
 // only along with new entries, which show that the source is the newer.
 func (im *importer) stageFile(ctx context.Context, si *sessionImport, f BundleFile) (err error) {
-	if f.Path, err = cleanFilePath(f.Path); err != nil {
+	if f.Path, err = filetree.CleanPath(f.Path); err != nil {
 		return err
 	}
 	if err := checkTime("updated_at", f.UpdatedAt); err != nil {

@@ -64,7 +64,7 @@ func TestASnapshotLeavesARedactedFileAlone(t *testing.T) {
 	redact(t, s)
 	must(s.Fork(ctx, ForkParams{SourceID: "a", ID: "b"}))(t)
 	for _, id := range []string{"a", "b"} {
-		assert.Equal(t, []SkippedFile{{"env", skipRedacted}}, snapshot(id).Skipped)
+		assert.Equal(t, []SkippedFile{{Path: "env", Reason: skipRedacted}}, snapshot(id).Skipped)
 		assert.Equal(t, "key [redacted] here", filesOf(t, s, id)["env"])
 	}
 	must(s.DeleteFiles(ctx, DeleteFilesParams{SessionID: "a", Paths: []string{"env"}}))(t)

@@ -52,6 +52,9 @@ it, a host takes the fires with 'stemma cron claim'.`,
 			if _, err := a.config.Agent(task.Agent); task.Agent != "" && err != nil {
 				a.notef("warning: serve cannot run this task yet: %v", err)
 			}
+			if c, err := s.Channel(ctx, task.Scope, task.Channel); err == nil && c.SessionID != task.SessionID {
+				a.notef("warning: channel %q talks to session %q, whose agent will not see this task's replies", c.Channel, c.SessionID)
+			}
 			if !a.json {
 				a.notef("%s", describeFirstFire(task))
 			}
