@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/filetree"
 	"github.com/stemma-store/stemma/internal/tempfile"
 )
 
@@ -25,7 +26,7 @@ func (s *Store) measured(ctx context.Context, content io.Reader, size int64) (_ 
 	case err != nil || size > 0 && size <= MaxFileBytes:
 		return content, release, err
 	case size > 0:
-		return nil, release, errFileTooLarge
+		return nil, release, filetree.ErrFileTooLarge
 	}
 	head, err := io.ReadAll(io.LimitReader(content, bufferedBytes))
 	if err != nil || len(head) < bufferedBytes {
@@ -49,7 +50,7 @@ func (s *Store) measured(ctx context.Context, content io.Reader, size int64) (_ 
 		}
 		size += n
 	}
-	return nil, rest.Close, errFileTooLarge
+	return nil, rest.Close, filetree.ErrFileTooLarge
 }
 
 // sizeLeft returns how much there is to read, or 0 if content cannot tell.
