@@ -38,7 +38,7 @@ CREATE INDEX instances_to_destroy ON instances (pk) WHERE destroy_reason IS NOT 
 CREATE TABLE redactions (
     pk          INTEGER PRIMARY KEY,
     redacted_at INTEGER NOT NULL,
-    kind        TEXT    NOT NULL, -- content or payload (of an entry), file, task, or field (of a session)
+    kind        TEXT    NOT NULL, -- content, payload or author (of an entry), file, task, or field (of a session)
     name        TEXT    NOT NULL, -- the entry's id, the file's path, the task's id, or the field's column
     session_id  TEXT    NOT NULL, -- of a file or a field; '' for the others
     time        INTEGER,          -- the entry's, the file's or the session's own, by which a copy is known

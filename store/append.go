@@ -13,8 +13,12 @@ import (
 
 // AppendParams is a batch of entries for one session.
 type AppendParams struct {
-	SessionID string  `json:"-"`
-	Entries   []Entry `json:"entries"`
+	SessionID string `json:"-"`
+	// Channel, in place of SessionID, is the session of this channel of Scope. The
+	// channel is opened if need be, and its session brought back if it is archived.
+	Scope   string  `json:"-"`
+	Channel string  `json:"-"`
+	Entries []Entry `json:"entries"`
 	// Create makes the session if it does not exist.
 	Create bool `json:"create,omitempty"`
 	// ParentID appends under an earlier entry of the tree, as a new branch, and moves the head there.
@@ -35,6 +39,10 @@ type AppendResult struct {
 	// Added counts those that were not there already.
 	Added  int    `json:"added"`
 	HeadID string `json:"head_id,omitempty"`
+	// SessionID is the session that has them.
+	SessionID string `json:"session_id"`
+	// Held says that they wait for a running turn to end, and so have no Seq yet.
+	Held bool `json:"held,omitempty"`
 }
 
 // Append adds entries to a session's history, all or none, and updates its
@@ -44,14 +52,31 @@ type AppendResult struct {
 // stored entry is returned, whatever ExpectHead says, so a retry is safe. It is
 // an [ErrConflict] if that entry has other content, or if the session has used
 // the key on another branch. An entry that was redacted still matches its retry.
+//
+// User messages with an Author may be appended while a turn runs, without its
+// token. They are stored at once, and enter the history when that turn ends.
 func (s *Store) Append(ctx context.Context, p AppendParams) (AppendResult, error) {
 	if err := p.check(); err != nil {
 		return AppendResult{}, err
 	}
 	if needsStage(p.Entries) {
+		// A batch so large is never held, and its channel is opened in a commit of its own.
+		if p.Channel != "" {
+			if err := s.db.Write(ctx, p.openChannel); err != nil {
+				return AppendResult{}, err
+			}
+		}
 		return s.appendStaged(ctx, p)
 	}
 	return write(ctx, s, func(tx *sqlite.Tx) (AppendResult, error) {
+		if err := p.openChannel(tx); err != nil {
+			return AppendResult{}, err
+		}
+		if p.mayBeHeld() {
+			if result, held, err := holdMessages(tx, p); err != nil || held {
+				return result, err
+			}
+		}
 		plan, err := admitAppend(tx, p)
 		if err != nil {
 			return AppendResult{}, err
@@ -64,8 +89,22 @@ func (s *Store) Append(ctx context.Context, p AppendParams) (AppendResult, error
 }
 
 func (p *AppendParams) check() error {
-	return cmp.Or(checkID("session id", p.SessionID), checkEntries(p.Entries),
+	named := checkID("session id", p.SessionID)
+	if p.Channel != "" {
+		named = Target{p.SessionID, p.Scope, p.Channel}.check()
+	}
+	return cmp.Or(named, checkEntries(p.Entries),
 		checkName("parent_id", p.ParentID), checkName("model", p.Model), checkName("provider", p.Provider))
+}
+
+// openChannel sets SessionID, if the append is by channel.
+func (p *AppendParams) openChannel(tx *sqlite.Tx) error {
+	if p.Channel == "" {
+		return nil
+	}
+	session, err := Target{Scope: p.Scope, Channel: p.Channel}.openForMessage(tx, "", CreateSessionParams{})
+	p.SessionID = session.ID
+	return err
 }
 
 func checkEntries(entries []Entry) error {
@@ -187,10 +226,10 @@ func (plan *appendPlan) matchKeys(tx *sqlite.Tx) error {
 			}
 			firstWithKey[e.Key] = i
 		}
-		same := found && sameContent(&e, &match)
-		if found && !same {
+		var same bool
+		if found {
 			var err error
-			if same, err = retriesRedacted(tx, e, &match); err != nil {
+			if same, err = isRetry(tx, e, &match); err != nil {
 				return err
 			}
 		}
@@ -211,9 +250,18 @@ func (plan *appendPlan) matchKeys(tx *sqlite.Tx) error {
 	return nil
 }
 
+// isRetry reports whether e is the stored entry that has its key, sent again.
+func isRetry(tx *sqlite.Tx, e Entry, stored *Entry) (bool, error) {
+	if sameContent(&e, stored) {
+		return true, nil
+	}
+	return retriesRedacted(tx, e, stored)
+}
+
 // sameContent ignores what a retry may measure afresh, such as time and usage.
 func sameContent(a, b *Entry) bool {
-	return a.Type == b.Type && a.Content == b.Content && a.ToolName == b.ToolName && a.ToolCallID == b.ToolCallID &&
+	return a.Type == b.Type && a.Content == b.Content && a.Author == b.Author && slices.Equal(a.Attachments, b.Attachments) &&
+		a.ToolName == b.ToolName && a.ToolCallID == b.ToolCallID &&
 		a.ToolStatus == b.ToolStatus && a.FirstKept == b.FirstKept && jsonio.SameText(a.Payload, b.Payload)
 }
 
@@ -335,5 +383,5 @@ func (plan *appendPlan) result() AppendResult {
 	if plan.Entries == nil {
 		plan.Entries = []Entry{}
 	}
-	return AppendResult{Entries: plan.Entries, Added: len(plan.fresh), HeadID: plan.tip.ID}
+	return AppendResult{Entries: plan.Entries, Added: len(plan.fresh), HeadID: plan.tip.ID, SessionID: plan.SessionID}
 }

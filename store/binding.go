@@ -58,6 +58,27 @@ func (t Target) find(tx *sqlite.Tx) (sessionState, error) {
 	return findSession(tx, c.SessionID)
 }
 
+// findTarget is find for a call whose session id has always been required.
+func findTarget(tx *sqlite.Tx, t Target) (sessionState, error) {
+	if t.Channel == "" {
+		return findSession(tx, t.SessionID)
+	}
+	return t.find(tx)
+}
+
+// openForMessage is open, and brings a channel's session back if it is archived.
+func (t Target) openForMessage(tx *sqlite.Tx, label string, like CreateSessionParams) (sessionState, error) {
+	session, err := t.open(tx, label, like)
+	if err != nil || t.Channel == "" {
+		return session, err
+	}
+	archived, err := sqlite.Value[bool](tx, `SELECT archived_at IS NOT NULL FROM sessions WHERE pk = ?`, session.PK)
+	if err == nil && archived {
+		err = archiveFamily(tx, session.ID, false)
+	}
+	return session, err
+}
+
 // open is find, but first opens a channel that does not exist.
 func (t Target) open(tx *sqlite.Tx, label string, like CreateSessionParams) (sessionState, error) {
 	if t.Channel != "" {

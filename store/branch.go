@@ -128,7 +128,7 @@ func branchUnder(tx *sqlite.Tx, session int64, parent node) (int64, error) {
 // that e left to the store, and returns its node. For a compaction, keptSeq is
 // the depth of its FirstKept, or 0.
 func insertEntry(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq int64) (n node, err error) {
-	used, spoken := tallyOf(e.Usage), e.isMessage() && strings.TrimSpace(e.Content) != ""
+	used, spoken := tallyOf(e.Usage), e.isMessage() && (strings.TrimSpace(e.Content) != "" || len(e.Attachments) > 0)
 	n = parent
 	n.place, n.ID, n.Total = place{branch, parent.Seq + 1}, orNewID(e.ID), parent.Total.plus(used)
 	if spoken {
@@ -151,14 +151,14 @@ func insertEntry(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq int
 			turn, messages, compaction_seq, kept_seq,
 			total_input_tokens, total_output_tokens, total_cache_read_tokens, total_cache_write_tokens, total_cost,
 			input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost,
-			role, tool_name, tool_call_id, tool_status, operation_id, first_kept, content, payload)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?,  ?, ?, ?, ?,  ?, ?, ?, ?, ?,  ?, ?, ?, ?, ?,  ?, ?, ?, ?, ?, ?, ?, ?)`,
+			role, tool_name, tool_call_id, tool_status, operation_id, first_kept, content, payload, author, attachments)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?,  ?, ?, ?, ?,  ?, ?, ?, ?, ?,  ?, ?, ?, ?, ?,  ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		branch, n.Seq, n.ID, sqlite.Null(parent.ID), sqlite.Null(e.Key), string(e.Type), spoken, e.Time,
 		n.Turn, n.Messages, n.CompactionSeq, n.KeptSeq,
 		n.Total.Input, n.Total.Output, n.Total.CacheRead, n.Total.CacheWrite, n.Total.Cost,
 		used.Input, used.Output, used.CacheRead, used.CacheWrite, used.Cost,
 		sqlite.Null(e.Role), sqlite.Null(e.ToolName), sqlite.Null(e.ToolCallID), sqlite.Null(e.ToolStatus),
-		sqlite.Null(e.OperationID), sqlite.Null(e.FirstKept), e.Content, e.Payload)
+		sqlite.Null(e.OperationID), sqlite.Null(e.FirstKept), e.Content, e.Payload, sqlite.Null(e.Author), storedAttachments(e.Attachments))
 	return n, err
 }
 

@@ -92,7 +92,10 @@ type AddCronTaskParams struct {
 	SessionID string `json:"-"`
 	// Name, if the session has a task by that name, updates that task.
 	Name string `json:"name,omitempty"`
-	Expr string `json:"expr"`
+	Expr string `json:"expr,omitempty"`
+	// At, in place of Expr, fires once at that time, and In once that long from now.
+	At time.Time     `json:"at,omitzero" required:"false"`
+	In time.Duration `json:"-"`
 	// Zone is an IANA name. It defaults to UTC.
 	Zone    string            `json:"zone,omitempty"`
 	Prompt  string            `json:"prompt"`
@@ -124,11 +127,28 @@ func (p *AddCronTaskParams) check() error {
 		checkName("agent", p.Agent), checkName("scope", p.Scope), checkName("channel", p.Channel), p.FirePolicy.check())
 }
 
+// setOneTime turns At or In into an expression.
+func (p *AddCronTaskParams) setOneTime(now time.Time) error {
+	switch {
+	case p.At.IsZero() && p.In == 0:
+		return nil
+	case p.Expr != "" || !p.At.IsZero() && p.In != 0:
+		return fault.Invalidf("give one of expr, at and in")
+	case p.In != 0:
+		p.At = now.Add(p.In)
+	}
+	if !p.At.After(now) {
+		return fault.Invalidf("%s has passed, so the task would never fire", p.At.Format(time.RFC3339))
+	}
+	p.Expr, p.Once = schedule.At(p.At), true
+	return checkTime("at", p.At)
+}
+
 // AddCronTask stores a task and its tags in one commit. A task that it updates
 // keeps its id and its fires, and stays paused if it was; one that had ended starts again.
 // If the task of that name has gone to another session with its channel, it is updated there.
 func (s *Store) AddCronTask(ctx context.Context, p AddCronTaskParams) (CronTask, error) {
-	if err := p.check(); err != nil {
+	if err := cmp.Or(p.check(), p.setOneTime(s.now())); err != nil {
 		return CronTask{}, err
 	}
 	task := CronTask{
@@ -163,10 +183,17 @@ func (s *Store) AddCronTask(ctx context.Context, p AddCronTaskParams) (CronTask,
 		}
 		task, err := findCronTask(tx, task.ID)
 		if err == nil && task.Ended && old.ID == "" {
-			err = fault.Invalidf("the task would never fire: it expires at %s, before its first time", p.ExpiresAt.Format(time.RFC3339))
+			err = errNeverFires(task)
 		}
 		return task, err
 	})
+}
+
+func errNeverFires(t CronTask) error {
+	if t.ExpiresAt.IsZero() {
+		return fault.Invalidf("the task would never fire: %q has passed", t.Expr)
+	}
+	return fault.Invalidf("the task would never fire: it expires at %s, before its first time", t.ExpiresAt.Format(time.RFC3339))
 }
 
 // putCronTask inserts or updates a task, which is next due at its first time from now.

@@ -129,6 +129,9 @@ func clearSession(tx *sqlite.Tx, session sessionState, reason string) error {
 	if err := tx.Exec(`UPDATE turns SET prompt = NULL, base = NULL, reply = NULL WHERE session = ?`, session.PK); err != nil {
 		return err
 	}
+	if err := tx.Exec(`DELETE FROM held_messages WHERE session = ?`, session.PK); err != nil {
+		return err
+	}
 	if err := forgetToolChecks(tx, session.PK); err != nil {
 		return err
 	}

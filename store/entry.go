@@ -53,9 +53,13 @@ type Entry struct {
 	// Inherited marks an entry from before the session was forked.
 	Inherited bool `json:"inherited,omitempty"`
 
-	Type    EntryType `json:"type" enum:"user_message,agent_message,thinking,tool_call,tool_result,compaction,other"`
-	Role    string    `json:"role,omitempty"`
-	Content string    `json:"content"`
+	Type EntryType `json:"type" enum:"user_message,agent_message,thinking,tool_call,tool_result,compaction,other"`
+	Role string    `json:"role,omitempty"`
+	// Author is who wrote it, where a conversation has several people.
+	Author  string `json:"author,omitempty"`
+	Content string `json:"content"`
+	// Attachments are the files that came with it.
+	Attachments []Attachment `json:"attachments,omitempty"`
 	// Time defaults to now, and comes back in UTC.
 	Time time.Time `json:"time"`
 
@@ -115,6 +119,8 @@ func (e *Entry) Validate() error {
 	return cmp.Or(
 		checkName("id", e.ID),
 		checkName("role", e.Role),
+		checkName("author", e.Author),
+		checkAttachments(e.Attachments),
 		checkString("content", e.Content, MaxEntryBytes),
 		checkTime("time", e.Time),
 		checkName("tool_name", e.ToolName),

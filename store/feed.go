@@ -118,14 +118,18 @@ func (s *Store) FollowFeed(ctx context.Context, p FeedParams) iter.Seq2[FeedItem
 // Seq starts again from lower down. It fails if the session is deleted.
 func (s *Store) FollowHistory(ctx context.Context, p HistoryParams) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		var newest int64
+		var (
+			newest   int64
+			followed string
+		)
 		past := s.stream(ctx, func(tx *sqlite.Tx) (session sessionState, spans []span, err error) {
 			if p.Last < 0 || p.Before != "" {
 				return session, nil, fault.Invalidf("a history cannot be followed with before, or with a negative last")
 			}
-			if session, err = findSession(tx, p.SessionID); err != nil {
+			if session, err = findTarget(tx, Target{p.SessionID, p.Scope, p.Channel}); err != nil {
 				return session, nil, err
 			}
+			followed = session.ID
 			if newest, err = newestEvent(tx); err != nil {
 				return session, nil, err
 			}
@@ -137,9 +141,9 @@ func (s *Store) FollowHistory(ctx context.Context, p HistoryParams) iter.Seq2[En
 				return
 			}
 		}
-		for item, err := range s.FollowFeed(ctx, FeedParams{After: feedPlace{Event: newest}.String(), SessionID: p.SessionID}) {
+		for item, err := range s.FollowFeed(ctx, FeedParams{After: feedPlace{Event: newest}.String(), SessionID: followed}) {
 			if item.Event.Kind == EventSessionDeleted {
-				err = fault.NotFoundf("session %q was deleted", p.SessionID)
+				err = fault.NotFoundf("session %q was deleted", followed)
 			}
 			if err != nil {
 				yield(Entry{}, err)

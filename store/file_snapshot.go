@@ -159,6 +159,8 @@ type CheckoutFilesParams struct {
 	// Dir is made if need be.
 	Dir string
 	Tar io.Writer
+	// Prefix, if not empty, leaves out the files whose paths do not start with it.
+	Prefix string
 }
 
 // Checkout says what a checkout wrote.
@@ -179,7 +181,7 @@ func (s *Store) CheckoutFiles(ctx context.Context, p CheckoutFilesParams) (Check
 		if err != nil {
 			return nil, err
 		}
-		return sqlite.Select[File](tx, selectFiles+` ORDER BY f.path`, session.PK)
+		return sqlite.Select[File](tx, selectFiles+` AND f.path >= ? AND f.path < ? ORDER BY f.path`, session.PK, p.Prefix, p.Prefix+"\xff")
 	})
 	if err != nil {
 		return Checkout{}, err

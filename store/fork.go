@@ -36,7 +36,9 @@ type ForkParams struct {
 	// Title and Metadata default to the source's.
 	Title    string          `json:"title,omitempty"`
 	Metadata json.RawMessage `json:"metadata,omitempty"`
-	Cron     ForkCron        `json:"cron,omitempty" enum:"copy,paused,move,none"`
+	// CWD is the fork's working directory. It defaults to the source's too.
+	CWD  string   `json:"cwd,omitempty"`
+	Cron ForkCron `json:"cron,omitempty" enum:"copy,paused,move,none"`
 	// Channel, if set, is pointed at the fork.
 	Scope   string `json:"scope,omitempty"`
 	Channel string `json:"channel,omitempty"`
@@ -59,7 +61,7 @@ func (p *ForkParams) check() error {
 		return fault.Invalidf("turn %d is negative", *p.Turn)
 	}
 	return cmp.Or(
-		checkName("id", p.ID), checkText("title", p.Title), checkMetadata(p.Metadata),
+		checkName("id", p.ID), checkText("title", p.Title), checkText("cwd", p.CWD), checkMetadata(p.Metadata),
 		checkName("scope", p.Scope), checkName("channel", p.Channel), checkText("reason", p.Reason), checkName("key", p.Key))
 }
 
@@ -170,7 +172,7 @@ func insertFork(tx *sqlite.Tx, p ForkParams, ownerID string, cut node) (sessionR
 	if err != nil {
 		return sessionRef{}, err
 	}
-	like.ID, like.OwnerID, like.Title = p.ID, ownerID, cmp.Or(p.Title, like.Title)
+	like.ID, like.OwnerID, like.Title, like.CWD = p.ID, ownerID, cmp.Or(p.Title, like.Title), cmp.Or(p.CWD, like.CWD)
 	if len(p.Metadata) > 0 {
 		like.Metadata = p.Metadata
 	}

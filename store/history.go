@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"iter"
@@ -13,6 +12,8 @@ import (
 // HistoryParams chooses part of a session's history. With only a SessionID, it is all of it.
 type HistoryParams struct {
 	SessionID string
+	// Channel, in place of SessionID, is the session that this channel of Scope points at.
+	Scope, Channel string
 	// Effective is what a model should see: the latest compaction, then the
 	// entries from its FirstKept on, without any compaction among them.
 	Effective bool
@@ -31,7 +32,7 @@ func (s *Store) History(ctx context.Context, p HistoryParams) iter.Seq2[Entry, e
 		if p.Last < 0 {
 			return session, nil, fault.Invalidf("last %d is negative", p.Last)
 		}
-		session, err = findSession(tx, p.SessionID)
+		session, err = findTarget(tx, Target{p.SessionID, p.Scope, p.Channel})
 		if err != nil {
 			return session, nil, err
 		}
@@ -142,7 +143,7 @@ const entryColumns = `
 	id, seq, parent_id, turn, type, role, content, time, tool_name, tool_call_id, tool_status, operation_id,
 	input_tokens AS "usage.input_tokens", output_tokens AS "usage.output_tokens",
 	cache_read_tokens AS "usage.cache_read_tokens", cache_write_tokens AS "usage.cache_write_tokens",
-	cost / 1e9 AS "usage.cost_usd", first_kept, key, payload`
+	cost / 1e9 AS "usage.cost_usd", first_kept, key, payload, author, attachments`
 
 const selectEntries = `SELECT ` + entryColumns + ` FROM entries`
 
@@ -213,66 +214,4 @@ func (s *Store) Entry(ctx context.Context, sessionID, entryID string) (Entry, er
 		}
 		return entryAt(tx, session.PK, n.place)
 	})
-}
-
-// RewindParams says where to put a session's head.
-type RewindParams struct {
-	SessionID string `json:"-"`
-	// EntryID may be on any branch of the session's tree.
-	EntryID string `json:"entry_id,omitempty"`
-	// ToStart, in place of EntryID, leaves the history empty.
-	ToStart bool `json:"to_start,omitempty"`
-	// ExpectHead and Token are as in [AppendParams].
-	ExpectHead *string `json:"expect_head,omitempty"`
-	Token      string  `json:"token,omitempty"`
-	Reason     string  `json:"reason,omitempty"`
-}
-
-// Rewind moves a session's head. No entry is lost: the next append starts a
-// branch, and a rewind to the old head brings the old history back.
-func (s *Store) Rewind(ctx context.Context, p RewindParams) (Session, error) {
-	if p.ToStart == (p.EntryID != "") {
-		return Session{}, fault.Invalidf("a rewind needs either entry_id or to_start")
-	}
-	if err := checkText("reason", p.Reason); err != nil {
-		return Session{}, err
-	}
-	return write(ctx, s, func(tx *sqlite.Tx) (Session, error) {
-		session, err := findUnlocked(tx, p.SessionID, p.Token)
-		if err != nil {
-			return Session{}, err
-		}
-		head, err := nodeAt(tx, session.Head)
-		if err := cmp.Or(err, checkHead(session.ID, head, p.ExpectHead)); err != nil {
-			return Session{}, err
-		}
-		var to node
-		if !p.ToStart {
-			to, err = findEntry(tx, session.sessionRef, p.EntryID)
-			if err != nil {
-				return Session{}, err
-			}
-		}
-		if to.place != head.place {
-			if err := moveHead(tx, &session, to.place); err != nil {
-				return Session{}, err
-			}
-			if err := recordRewind(tx, session.sessionRef, head, to, p.Reason); err != nil {
-				return Session{}, err
-			}
-		}
-		return loadSession(tx, session.ID)
-	})
-}
-
-// recordRewind notes that the history has left the path to from, and with it the turn in hand.
-func recordRewind(tx *sqlite.Tx, session sessionRef, from, to node, reason string) error {
-	// A native session cannot unsee entries, so it no longer follows the turn.
-	if err := tx.Exec(`UPDATE bindings SET following = NULL WHERE session = ?`, session.PK); err != nil {
-		return err
-	}
-	if err := forgetToolChecks(tx, session.PK); err != nil {
-		return err
-	}
-	return record(tx, session, Event{Kind: EventSessionRewound, Old: from.ID, New: to.ID, Reason: reason})
 }

@@ -16,8 +16,8 @@ import (
 func rememberValue(tx *sqlite.Tx, c textColumn, key string) error {
 	var source string
 	switch c.Table {
-	case "entries":
-		source = `?3, id, '', time FROM entries WHERE pk = ?2`
+	case "entries", "held_messages":
+		source = `?3, id, '', time FROM ` + c.Table + ` WHERE pk = ?2`
 	case "sessions", "imports":
 		source = `'field', ?3, id, created_at FROM sessions WHERE pk = ?2`
 	case "cron_tasks":
@@ -44,12 +44,12 @@ func latestRedaction(tx *sqlite.Tx) (int64, error) {
 }
 
 // redactedParts says which parts of an entry a secret was redacted from.
-type redactedParts struct{ Content, Payload bool }
+type redactedParts struct{ Content, Payload, Author bool }
 
 func findRedactedParts(tx *sqlite.Tx, e *Entry) (redactedParts, error) {
 	return sqlite.Value[redactedParts](tx, `
-		SELECT max(kind = 'content') AS content, max(kind = 'payload') AS payload
-		FROM redactions WHERE name = ? AND time = ? AND kind IN ('content', 'payload')`, e.ID, e.Time)
+		SELECT max(kind = 'content') AS content, max(kind = 'payload') AS payload, max(kind = 'author') AS author
+		FROM redactions WHERE name = ? AND time = ? AND kind IN ('content', 'payload', 'author')`, e.ID, e.Time)
 }
 
 // retriesRedacted reports whether e could be what a stored entry was before it was redacted.
@@ -57,6 +57,9 @@ func retriesRedacted(tx *sqlite.Tx, e Entry, stored *Entry) (bool, error) {
 	parts, err := findRedactedParts(tx, stored)
 	if parts.Content && secret.CouldBe(stored.Content, e.Content) {
 		e.Content = stored.Content
+	}
+	if parts.Author {
+		e.Author = cleanForm(stored.Author, e.Author)
 	}
 	if parts.Payload && e.Payload != nil {
 		e.Payload = stored.Payload
@@ -70,10 +73,10 @@ func keepPromptRedacted(tx *sqlite.Tx, earlier int64, prompt *Entry) error {
 		return nil
 	}
 	clean, found, err := sqlite.Get[Entry](tx, `
-		SELECT content, payload FROM entries e
+		SELECT content, payload, author FROM entries e
 		WHERE pk = ? AND EXISTS (SELECT 1 FROM redactions WHERE name = e.id AND time = e.time)`, earlier)
 	if found {
-		prompt.Content, prompt.Payload = clean.Content, clean.Payload
+		prompt.Content, prompt.Payload, prompt.Author = clean.Content, clean.Payload, clean.Author
 	}
 	return err
 }
@@ -98,12 +101,15 @@ func keepEntryRedacted(tx *sqlite.Tx, e *Entry) error {
 	if err != nil || parts == (redactedParts{}) {
 		return err
 	}
-	clean, found, err := sqlite.Get[Entry](tx, `SELECT content, payload FROM entries WHERE id = ? AND time = ?`, e.ID, e.Time)
+	clean, found, err := sqlite.Get[Entry](tx, `SELECT content, payload, author FROM entries WHERE id = ? AND time = ?`, e.ID, e.Time)
 	if !found {
-		clean = Entry{Content: withheld(e.Content), Payload: withheldJSON(e.Payload)}
+		clean = Entry{Content: withheld(e.Content), Payload: withheldJSON(e.Payload), Author: withheld(e.Author)}
 	}
 	if parts.Content {
 		e.Content = clean.Content
+	}
+	if parts.Author {
+		e.Author = clean.Author
 	}
 	if parts.Payload {
 		e.Payload = clean.Payload

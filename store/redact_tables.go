@@ -24,7 +24,8 @@ func (c textColumn) String() string { return c.Table + "." + c.Column }
 // redactedColumns hold free text. Every other text column names something, and
 // rows or callers rely on it staying as it is.
 var redactedColumns = []textColumn{
-	{Table: "entries", Column: "content"}, {Table: "entries", Column: "payload"},
+	{Table: "entries", Column: "content"}, {Table: "entries", Column: "payload"}, {Table: "entries", Column: "author"},
+	{Table: "held_messages", Column: "content"}, {Table: "held_messages", Column: "payload"}, {Table: "held_messages", Column: "author"},
 	{Table: "sessions", Column: "title"}, {Table: "sessions", Column: "cwd"},
 	{Table: "sessions", Column: "metadata"}, {Table: "sessions", Column: "system_prompt"},
 	{Table: "turns", Column: "reply"}, {Table: "turns", Column: "error"}, {Table: "turns", Column: "resume_reason"},

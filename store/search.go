@@ -43,8 +43,10 @@ type SearchHit struct {
 	Turn               int64     `json:"turn"`
 	Type               EntryType `json:"type" enum:"user_message,agent_message,thinking,tool_call,tool_result,compaction,other"`
 	ToolName           string    `json:"tool_name,omitempty"`
-	Time               time.Time `json:"time"`
-	Inherited          bool      `json:"inherited,omitempty"`
+	// Author is who wrote the entry, if it says.
+	Author    string    `json:"author,omitempty"`
+	Time      time.Time `json:"time"`
+	Inherited bool      `json:"inherited,omitempty"`
 	// Rewound marks an entry on a branch that the session has left. Only a search of everything finds those.
 	Rewound bool `json:"rewound,omitempty"`
 	// Snippet is one line of plain text around a match, and Highlights are the matches in it, in order.
@@ -202,7 +204,7 @@ func loadHit(tx *sqlite.Tx, entry int64, query fulltext.Query, sessions []int64)
 		Branch, Owner int64
 		Content       string
 	}](tx, `
-		SELECT e.id AS entry_id, e.branch, e.seq, e.turn, e.type, e.tool_name, e.time, e.content, b.session AS owner
+		SELECT e.id AS entry_id, e.branch, e.seq, e.turn, e.type, e.tool_name, e.author, e.time, e.content, b.session AS owner
 		FROM entries e JOIN branches b ON b.pk = e.branch WHERE e.pk = ?`, entry)
 	if err != nil {
 		return SearchHit{}, false, err

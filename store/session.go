@@ -187,17 +187,24 @@ func (s *Store) UnarchiveSession(ctx context.Context, id string) (Session, error
 
 func (s *Store) setArchived(ctx context.Context, id string, archived bool) (Session, error) {
 	return write(ctx, s, func(tx *sqlite.Tx) (Session, error) {
-		sessions, err := withChildren(tx, id)
-		if err != nil {
+		if err := archiveFamily(tx, id, archived); err != nil {
 			return Session{}, err
-		}
-		for _, session := range sessions {
-			if err := markArchived(tx, session, archived); err != nil {
-				return Session{}, err
-			}
 		}
 		return loadSession(tx, id)
 	})
+}
+
+func archiveFamily(tx *sqlite.Tx, id string, archived bool) error {
+	sessions, err := withChildren(tx, id)
+	if err != nil {
+		return err
+	}
+	for _, session := range sessions {
+		if err := markArchived(tx, session, archived); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func markArchived(tx *sqlite.Tx, session sessionRef, archived bool) error {

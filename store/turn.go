@@ -149,6 +149,9 @@ func (s *Store) EndTurn(ctx context.Context, p EndTurnParams) (Turn, error) {
 		if err := s.endTurn(tx, turn, p); err != nil {
 			return Turn{}, err
 		}
+		if err := releaseMessages(tx, sessionRef{turn.Session, turn.SessionID}); err != nil {
+			return Turn{}, err
+		}
 		condemned, err = condemnUnusedInstances(tx)
 		if err != nil {
 			return Turn{}, err

@@ -23,6 +23,10 @@ type BeginTurnParams struct {
 
 	Prompt  string          `json:"prompt"`
 	Payload json.RawMessage `json:"payload,omitempty"`
+	// Author is who sent the prompt, where a conversation has several people.
+	Author string `json:"author,omitempty"`
+	// Attach are files to store with the prompt, among the session's files.
+	Attach []NewAttachment `json:"-"`
 	// MessageID is the host's id for the message, unique in its channel or else
 	// its session. It is how a redelivery is recognised.
 	MessageID string `json:"message_id,omitempty"`
@@ -39,6 +43,8 @@ type BeginTurnParams struct {
 	// attempt ends or its lease expires. A host that has restarted wants this, as
 	// the attempt may be its own, from before the crash.
 	WaitIfRunning bool `json:"wait_if_running,omitempty"`
+
+	staged stagedAttachments
 }
 
 func (p *BeginTurnParams) check() error {
@@ -58,7 +64,7 @@ func (p *BeginTurnParams) check() error {
 }
 
 func (p *BeginTurnParams) prompt() Entry {
-	return Entry{Type: EntryUserMessage, Content: p.Prompt, Payload: p.Payload}
+	return Entry{Type: EntryUserMessage, Content: p.Prompt, Payload: p.Payload, Author: p.Author, Attachments: p.staged.list}
 }
 
 // Delivery says what the store already knew of a message.
@@ -91,6 +97,12 @@ type BegunTurn struct {
 // the session that first took it: see [Delivery].
 func (s *Store) BeginTurn(ctx context.Context, p BeginTurnParams) (BegunTurn, error) {
 	if err := p.check(); err != nil {
+		return BegunTurn{}, err
+	}
+	var err error
+	p.staged, err = s.stageAttachments(ctx, p.Attach)
+	defer p.staged.end(ctx)
+	if err != nil {
 		return BegunTurn{}, err
 	}
 	var w waiter
@@ -160,6 +172,15 @@ func tryTurn(tx *sqlite.Tx, p BeginTurnParams, w *waiter) (BegunTurn, error) {
 	if err := w.leave(tx); err != nil {
 		return BegunTurn{}, err
 	}
+	// What was said during a turn that lost its lease follows that turn, even if it is taken again.
+	if turn.PK == 0 {
+		if err := releaseMessages(tx, session.sessionRef); err != nil {
+			return BegunTurn{}, err
+		}
+		if session, err = findSession(tx, session.ID); err != nil {
+			return BegunTurn{}, err
+		}
+	}
 	return takeTurn(tx, session, turn, p)
 }
 
@@ -187,7 +208,7 @@ func (p *BeginTurnParams) session(tx *sqlite.Tx, turn *turnRow, w *waiter) (sess
 	if p.SessionID == "" && p.Channel == "" {
 		return insertSession(tx, p.Session)
 	}
-	return p.open(tx, p.Label, p.Session)
+	return p.openForMessage(tx, p.Label, p.Session)
 }
 
 // movedTaskSession returns the session that a fire's task has gone to with its
@@ -242,7 +263,7 @@ func takeTurn(tx *sqlite.Tx, session sessionState, turn turnRow, p BeginTurnPara
 	if begun.Binding, err = followTurn(tx, session, cmp.Or(p.Agent, turn.Agent), turn.PK); err != nil {
 		return begun, err
 	}
-	if err := placePrompt(tx, &session, &turn, p.prompt()); err != nil {
+	if err := placePrompt(tx, &session, &turn, p.prompt(), p.staged); err != nil {
 		return begun, err
 	}
 	lease := cmp.Or(p.Lease, DefaultLease)
@@ -290,7 +311,7 @@ func followTurn(tx *sqlite.Tx, session sessionState, agent string, turn int64) (
 }
 
 // placePrompt sees that the prompt is in the history, once, and works out the turn's base.
-func placePrompt(tx *sqlite.Tx, session *sessionState, turn *turnRow, prompt Entry) error {
+func placePrompt(tx *sqlite.Tx, session *sessionState, turn *turnRow, prompt Entry, files stagedAttachments) error {
 	head, err := nodeAt(tx, session.Head)
 	if err != nil {
 		return err
@@ -309,6 +330,9 @@ func placePrompt(tx *sqlite.Tx, session *sessionState, turn *turnRow, prompt Ent
 		}
 	}
 	if recorded.PK == 0 {
+		if err := files.publish(tx, session.sessionRef); err != nil {
+			return err
+		}
 		if err := keepPromptRedacted(tx, turn.Prompt, &prompt); err != nil {
 			return err
 		}

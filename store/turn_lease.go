@@ -196,5 +196,8 @@ func expireTurns(tx *sqlite.Tx) error {
 			return err
 		}
 	}
+	if err := releaseStrandedMessages(tx); err != nil {
+		return err
+	}
 	return expireWaiters(tx)
 }

@@ -31,8 +31,8 @@ type ResumePlan struct {
 	// Evidence and Instructions are those of the binding's last [NativeReport].
 	Evidence     Evidence
 	Instructions string
-	// Missed are the messages of failed turns that the native session lacks. A
-	// native turn gives them before its prompt.
+	// Missed are the messages that the native session lacks: those of failed turns, and
+	// what others said outside any turn. A native turn gives them before its prompt.
 	Missed []Entry
 	// Unanswered counts the turns, before this one, since the last that was done.
 	Unanswered int
@@ -40,6 +40,9 @@ type ResumePlan struct {
 	// attempt at this turn, and not by a login, a limit or an outage.
 	FailedBefore bool
 }
+
+// maxMissed is how many messages can go before a native turn's prompt.
+const maxMissed = 10_000
 
 // maxUnanswered is how many turns in a row a plan looks back over.
 const maxUnanswered = 1000
@@ -129,8 +132,8 @@ func latestFailures(tx *sqlite.Tx, session sessionState, agent string) (count in
 	return count, agentFailed, nil
 }
 
-// missedMessages reports whether all that a native session lacks is its agent's
-// latest turns, none of which was done. It returns their messages, but for the prompt of this turn.
+// missedMessages reports whether all that a native session lacks is turns of its own agent that
+// were not done, and what others said outside any turn. It returns those messages, but for the prompt of this turn.
 func missedMessages(tx *sqlite.Tx, session sessionState, b bindingRow, p PlanResumeParams) (_ []Entry, all bool, _ error) {
 	if b.Outdated != outdatedBehind {
 		return nil, false, nil
@@ -141,29 +144,44 @@ func missedMessages(tx *sqlite.Tx, session sessionState, b bindingRow, p PlanRes
 	}
 	seen, err := nodeAt(tx, b.Seen)
 	count := head.Messages - seen.Messages
-	if err != nil || count < 1 || count > maxUnanswered {
-		return nil, false, err
-	}
-	prompts, err := sqlite.Select[string](tx, `
-		SELECT e.id FROM (SELECT agent, state, prompt FROM turns WHERE session = ? ORDER BY pk DESC LIMIT ?) t
-		JOIN entries e ON e.pk = t.prompt
-		WHERE t.agent = ? AND t.state <> 'done'`, session.PK, maxUnanswered, b.Agent)
-	if err != nil || int64(len(prompts)) < head.Turn-seen.Turn {
+	if err != nil || count < 1 || count > maxMissed {
 		return nil, false, err
 	}
 	missed, err := lastMessages(tx, session.PK, head.place, count)
 	if err != nil {
 		return nil, false, err
 	}
-	foreign := func(e Entry) bool { return e.Type == EntryUserMessage && !slices.Contains(prompts, e.ID) }
-	if missed[0].Type != EntryUserMessage || slices.ContainsFunc(missed, foreign) {
-		return nil, false, nil
+	if all, err := canCatchUp(tx, session, b.Agent, missed, head.Turn-seen.Turn); err != nil || !all {
+		return nil, false, err
 	}
 	// Only messages can go before a prompt. A rebuild also carries what lies between them.
 	if onlyMessages := missed[0].Seq == head.Seq-count+1; !onlyMessages && p.Agent.Rebuilds() {
 		return nil, false, nil
 	}
 	return slices.DeleteFunc(missed, func(e Entry) bool { return e.ID == p.PromptID && e.ID == head.ID }), true, nil
+}
+
+// canCatchUp reports whether each message is of an unfinished turn of the agent's,
+// or was overheard. Among them must be all of the missed user messages, blank ones too.
+func canCatchUp(tx *sqlite.Tx, session sessionState, agent string, missed []Entry, userMessages int64) (bool, error) {
+	inOwnTurn := false
+	for _, e := range missed {
+		if e.Type != EntryUserMessage {
+			if !inOwnTurn {
+				return false, nil
+			}
+			continue
+		}
+		turn, isPrompt, err := sqlite.Get[Turn](tx, `
+			SELECT t.agent, t.state AS outcome FROM entries e INDEXED BY entries_by_id CROSS JOIN turns t ON t.prompt = e.pk
+			WHERE e.id = ? AND t.session = ?`, e.ID, session.PK)
+		inOwnTurn = isPrompt && turn.Agent == agent && turn.Outcome != TurnDone
+		if overheard := !isPrompt && e.Author != ""; err != nil || !inOwnTurn && !overheard {
+			return false, err
+		}
+		userMessages--
+	}
+	return userMessages == 0, nil
 }
 
 // instanceGone reports whether the instance in which a turn used the native

@@ -65,6 +65,9 @@ func (c contentDoc) facts(name string) (facts []string) {
 	return facts
 }
 
+// requiredAtRelease are the fields of requests that have since become optional.
+var requiredAtRelease = []string{"AddCronTaskParams.expr"}
+
 func TestRouteContract(t *testing.T) {
 	document := call[struct {
 		Paths      map[string]map[string]operationDoc
@@ -94,6 +97,9 @@ func TestRouteContract(t *testing.T) {
 	for name, schema := range document.Components.Schemas {
 		for field, property := range schema.Properties {
 			facts = append(facts, property.facts(name+"."+field, slices.Contains(schema.Required, field))...)
+			if slices.Contains(requiredAtRelease, name+"."+field) {
+				facts = append(facts, property.facts(name+"."+field, true)...)
+			}
 		}
 	}
 	contract.Check(t, "http", facts)

@@ -19,11 +19,16 @@ type TaskFilter struct {
 	Paging
 }
 
+type addCronTaskParams struct {
+	store.AddCronTaskParams
+	InSeconds float64 `json:"in_seconds,omitempty"`
+}
+
 func (s *server) cronRoutes() {
 	route(s, op{ID: "add-cron-task", Route: "POST /v1/sessions/{id}/cron", Summary: "Add a cron task, or update the one with its name", Status: http.StatusCreated},
-		func(ctx context.Context, in *sessionBody[store.AddCronTaskParams]) (store.CronTask, error) {
-			in.Body.SessionID = in.ID
-			return s.Store.AddCronTask(ctx, in.Body)
+		func(ctx context.Context, in *sessionBody[addCronTaskParams]) (store.CronTask, error) {
+			in.Body.SessionID, in.Body.In = in.ID, seconds(in.Body.InSeconds)
+			return s.Store.AddCronTask(ctx, in.Body.AddCronTaskParams)
 		})
 	type ofSession struct {
 		SessionPath

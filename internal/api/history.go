@@ -15,18 +15,23 @@ import (
 
 // HistoryQuery chooses part of a history.
 type HistoryQuery struct {
-	SessionPath
 	Effective bool   `query:"effective" doc:"The latest compaction and what it kept, in place of all before it."`
 	After     string `query:"after" doc:"An entry id to start after."`
 	Before    string `query:"before" doc:"An entry id to stop before."`
 	Last      int    `query:"last" doc:"Only this many entries from the end."`
 }
 
-func (q *HistoryQuery) params() store.HistoryParams {
-	return store.HistoryParams{SessionID: q.ID, Effective: q.Effective, After: q.After, Before: q.Before, Last: q.Last}
+func (q *HistoryQuery) params(of store.Target) store.HistoryParams {
+	return store.HistoryParams{SessionID: of.SessionID, Scope: of.Scope, Channel: of.Channel, Effective: q.Effective, After: q.After, Before: q.Before, Last: q.Last}
 }
 
-type entryPageQuery struct {
+type sessionHistoryQuery struct {
+	SessionPath
+	HistoryQuery
+}
+
+// EntryPageQuery chooses a page of a history.
+type EntryPageQuery struct {
 	HistoryQuery
 	Limit int    `query:"limit" minimum:"1" maximum:"1000" doc:"The most entries in the page; 100 by default. A page also ends once it holds 8 MiB."`
 	Page  string `query:"page" doc:"The value of next in the page before."`
@@ -47,7 +52,14 @@ func (s *server) historyRoutes() {
 			in.Body.SessionID = in.ID
 			return s.Store.Append(ctx, in.Body)
 		})
-	route(s, op{ID: "list-entries", Route: "GET /v1/sessions/{id}/entries", Summary: "Read a page of history, oldest first"}, s.listEntries)
+	type sessionEntries struct {
+		SessionPath
+		EntryPageQuery
+	}
+	route(s, op{ID: "list-entries", Route: "GET /v1/sessions/{id}/entries", Summary: "Read a page of history, oldest first"},
+		func(ctx context.Context, in *sessionEntries) (entryPage, error) {
+			return s.listEntries(ctx, store.Target{SessionID: in.ID}, &in.EntryPageQuery)
+		})
 	register(s, op{ID: "stream-history", Route: "GET /v1/sessions/{id}/history", Summary: "Stream history, an entry a line", Returns: "application/x-ndjson", Each: reflect.TypeFor[store.Entry]()}, s.streamHistory)
 	type entryPath struct {
 		SessionPath
@@ -72,10 +84,33 @@ func (s *server) historyRoutes() {
 			in.Body.SessionID = in.ID
 			return transcript.ResumePrompt(ctx, s.Store, in.Body)
 		})
+	s.channelHistoryRoutes()
 }
 
-func (s *server) listEntries(ctx context.Context, in *entryPageQuery) (entryPage, error) {
-	p := in.params()
+// channelHistoryRoutes spare a bridge from looking up a channel's session, which may change before it is used.
+func (s *server) channelHistoryRoutes() {
+	route(s, op{ID: "append-channel-entries", Route: "POST /v1/channels/{channel}/entries", Summary: "Append entries to a channel's session", Status: http.StatusCreated},
+		func(ctx context.Context, in *channelBody[store.AppendParams]) (store.AppendResult, error) {
+			in.Body.Scope, in.Body.Channel = in.Scope, in.Channel
+			return s.Store.Append(ctx, in.Body)
+		})
+	type channelEntries struct {
+		ChannelPath
+		EntryPageQuery
+	}
+	route(s, op{ID: "list-channel-entries", Route: "GET /v1/channels/{channel}/entries", Summary: "Read a page of a channel's history, oldest first"},
+		func(ctx context.Context, in *channelEntries) (entryPage, error) {
+			return s.listEntries(ctx, store.Target{Scope: in.Scope, Channel: in.Channel}, &in.EntryPageQuery)
+		})
+	route(s, op{ID: "rewind-channel", Route: "POST /v1/channels/{channel}/rewind", Summary: "Move the head of a channel's session"},
+		func(ctx context.Context, in *channelBody[store.RewindParams]) (store.Session, error) {
+			in.Body.Scope, in.Body.Channel = in.Scope, in.Channel
+			return s.Store.Rewind(ctx, in.Body)
+		})
+}
+
+func (s *server) listEntries(ctx context.Context, of store.Target, in *EntryPageQuery) (entryPage, error) {
+	p := in.params(of)
 	if in.Page != "" {
 		p.After, p.Last = in.Page, 0
 	}
@@ -94,11 +129,11 @@ func (s *server) listEntries(ctx context.Context, in *entryPageQuery) (entryPage
 	return page, nil
 }
 
-func (s *server) streamHistory(ctx context.Context, in *HistoryQuery) (*huma.StreamResponse, error) {
+func (s *server) streamHistory(ctx context.Context, in *sessionHistoryQuery) (*huma.StreamResponse, error) {
 	return &huma.StreamResponse{Body: func(hc huma.Context) {
 		w, started := hc.BodyWriter().(http.ResponseWriter), false
 		w.Header().Set("Content-Type", "application/x-ndjson")
-		for e, err := range s.Store.History(ctx, in.params()) {
+		for e, err := range s.Store.History(ctx, in.params(store.Target{SessionID: in.ID})) {
 			if err != nil && !started {
 				s.problemOf(ctx, err).write(w)
 				return

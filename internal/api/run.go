@@ -27,9 +27,11 @@ type runParams struct {
 	Label    string     `json:"label,omitempty"`
 	Session  runSession `json:"session,omitzero" doc:"Describes the session, if the turn makes one."`
 
-	Prompt    string `json:"prompt"`
-	MessageID string `json:"message_id,omitempty"`
-	FireKey   string `json:"fire_key,omitempty"`
+	Prompt      string          `json:"prompt"`
+	Author      string          `json:"author,omitempty"`
+	Attachments []newAttachment `json:"attachments,omitempty"`
+	MessageID   string          `json:"message_id,omitempty"`
+	FireKey     string          `json:"fire_key,omitempty"`
 
 	Agent          string  `json:"agent,omitempty" doc:"A built-in agent, or one in config.toml."`
 	Model          string  `json:"model,omitempty"`
@@ -49,7 +51,7 @@ func (p *runParams) params() runner.Params {
 	return runner.Params{
 		Target: p.Target, Continue: p.Continue, Label: p.Label,
 		Session: store.CreateSessionParams{ID: p.Session.ID, Title: p.Session.Title, SystemPrompt: p.Session.SystemPrompt, Metadata: p.Session.Metadata},
-		Prompt:  p.Prompt, MessageID: p.MessageID, FireKey: p.FireKey,
+		Prompt:  p.Prompt, Author: p.Author, Attach: newAttachments(p.Attachments), MessageID: p.MessageID, FireKey: p.FireKey,
 		Agent: p.Agent, Model: p.Model, NoWait: p.NoWait, WaitIfRunning: p.WaitIfRunning, Timeout: seconds(p.TimeoutSeconds),
 	}
 }

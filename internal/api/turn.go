@@ -8,7 +8,8 @@ import (
 
 type beginTurnParams struct {
 	store.BeginTurnParams
-	LeaseSeconds float64 `json:"lease_seconds,omitempty" doc:"How long the turn holds its session without a renewal, up to 24 hours; 60 by default."`
+	Attachments  []newAttachment `json:"attachments,omitempty"`
+	LeaseSeconds float64         `json:"lease_seconds,omitempty" doc:"How long the turn holds its session without a renewal, up to 24 hours; 60 by default."`
 }
 
 type renewTurnParams struct {
@@ -21,7 +22,7 @@ func (s *server) turnRoutes() {
 		func(ctx context.Context, in *struct{ Body beginTurnParams }) (store.BegunTurn, error) {
 			ctx, stop := s.Draining.Context(ctx)
 			defer stop()
-			in.Body.Lease = seconds(in.Body.LeaseSeconds)
+			in.Body.Lease, in.Body.Attach = seconds(in.Body.LeaseSeconds), newAttachments(in.Body.Attachments)
 			return s.Store.BeginTurn(ctx, in.Body.BeginTurnParams)
 		})
 	route(s, op{ID: "renew-turn", Route: "POST /v1/turns/renew", Summary: "Extend a turn's lease"},

@@ -21,27 +21,33 @@ func (a *app) appendCommand() *cobra.Command {
 		jsonl bool
 	)
 	cmd := &cobra.Command{
-		Use:   "append ID [TEXT]",
+		Use:   "append [ID] [TEXT]",
 		Short: "Add to a session's history, and print each entry's id",
 		Long: `Add an entry whose content is TEXT, or else all of stdin. With --jsonl, add a
-batch from stdin, all or none: a JSON entry a line, as 'history --json' prints them.`,
+batch from stdin, all or none: a JSON entry a line, as 'history --json' prints them.
+
+With --channel in place of ID, the channel is opened if need be. A user message
+with an --author may be added while a turn runs, and then follows that turn.`,
 		Example: `  stemma append harvest --create "When do we pick?"
+  stemma append --channel C042 --author Mei "I can drive the van."
   stemma append harvest --type agent_message --key reply-1 "On Friday."
   echo '{"type":"tool_call","tool_name":"weather","tool_call_id":"c1"}' | stemma append harvest --jsonl`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
+			if args, err = takeTarget(&p.SessionID, p.Channel, args, 1); err != nil {
+				return err
+			}
 			switch {
-			case jsonl && len(args) > 1:
+			case jsonl && len(args) > 0:
 				return fault.Invalidf("--jsonl reads stdin, and takes no TEXT")
 			case jsonl:
 				p.Entries, err = a.readEntries()
 			default:
-				entry.Content, err = a.textArg(args, 1, "TEXT")
+				entry.Content, err = a.textArg(args, 0, "TEXT")
 				p.Entries = []store.Entry{entry}
 			}
 			if err != nil {
 				return err
 			}
-			p.SessionID = args[0]
 			result, err := s.Append(ctx, p)
 			for e, err := range each(result.Entries, err) {
 				if err := a.print(e, err, e.ID); err != nil {
@@ -51,9 +57,10 @@ batch from stdin, all or none: a JSON entry a line, as 'history --json' prints t
 			return nil
 		}),
 	}
+	channelFlags(cmd, &p.Scope, &p.Channel)
 	entryFlags(cmd, &entry)
 	cmd.Flags().BoolVar(&jsonl, "jsonl", false, "read a batch of entries from stdin")
-	for _, name := range []string{"type", "role", "key", "time", "tool", "call-id", "status", "operation-id", "first-kept", "payload", "input-tokens", "output-tokens", "cost"} {
+	for _, name := range []string{"type", "role", "author", "key", "time", "tool", "call-id", "status", "operation-id", "first-kept", "payload", "input-tokens", "output-tokens", "cost"} {
 		cmd.MarkFlagsMutuallyExclusive("jsonl", name)
 	}
 	cmd.Flags().BoolVar(&p.Create, "create", false, "create the session if it does not exist")
@@ -72,6 +79,7 @@ func expectHeadFlag(cmd *cobra.Command, into **string) {
 func entryFlags(cmd *cobra.Command, e *store.Entry) {
 	cmd.Flags().StringVar((*string)(&e.Type), "type", string(store.EntryUserMessage), "user_message, agent_message, thinking, tool_call, tool_result, compaction or other")
 	cmd.Flags().StringVar(&e.Role, "role", "", "the entry's role (default by its type)")
+	authorFlag(cmd, &e.Author)
 	cmd.Flags().StringVar(&e.Key, "key", "", "an idempotency key, which makes a retry add nothing")
 	cmd.Flags().TimeVar(&e.Time, "time", time.Time{}, []string{time.RFC3339Nano}, "when it happened, in RFC 3339 (default now)")
 	cmd.Flags().StringVar(&e.ToolName, "tool", "", "the tool's name")

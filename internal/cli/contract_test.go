@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,15 +21,19 @@ func allCommands(cmd *cobra.Command) []*cobra.Command {
 }
 
 // releasedUsage has the commands whose arguments have become optional, as they were released.
-var releasedUsage = map[string]string{"stemma import": "import PATH..."}
+var releasedUsage = map[string]string{
+	"stemma import": "import PATH...", "stemma append": "append ID [TEXT]", "stemma history": "history ID",
+	"stemma rewind": "rewind ID [ENTRY]", "stemma cron add": "add ID EXPR [PROMPT]",
+}
 
 func TestCommandContract(t *testing.T) {
 	var facts []string
 	for _, cmd := range allCommands(new(app).root()) {
 		facts = append(facts, cmd.CommandPath()+strings.TrimPrefix(cmd.Use, cmd.Name()))
 		if narrower, ok := releasedUsage[cmd.CommandPath()]; ok {
-			assert.Equal(t, narrower, strings.NewReplacer("[", "", "]", "").Replace(cmd.Use), "it must take all that it took")
-			facts = append(facts, "stemma "+narrower)
+			released, now := strings.Fields(narrower), strings.Fields(cmd.Use)
+			assert.True(t, slices.EqualFunc(released, now, func(was, is string) bool { return is == was || is == "["+was+"]" }), "%s must take all that it took", cmd.Use)
+			facts = append(facts, cmd.CommandPath()+strings.TrimPrefix(narrower, cmd.Name()))
 		}
 		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
 			fact := cmd.CommandPath() + " --" + f.Name

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/stemma-store/stemma/internal/config"
+	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/schedule"
 	"github.com/stemma-store/stemma/store"
 )
@@ -26,24 +29,39 @@ func (a *app) cronAddCommand() *cobra.Command {
 	var (
 		p      store.AddCronTaskParams
 		jitter time.Duration
+		at     string
 	)
 	cmd := &cobra.Command{
-		Use:   "add ID EXPR [PROMPT]",
+		Use:   "add ID [EXPR] [PROMPT]",
 		Short: "Add a task to a session, and print its id",
 		Long: `Add a task to a session, and print its id. The prompt is the last argument, or else stdin.
 
 EXPR is five fields (minute, hour, day of month, month, weekday), or one of
-@hourly, @daily, @weekly, @monthly and @yearly.
+@hourly, @daily, @weekly, @monthly and @yearly. For a task that fires once,
+give --at or --in in its place.
 
 With --agent, 'stemma serve' runs each fire as a turn of the session. Without
 it, a host takes the fires with 'stemma cron claim'.`,
 		Example: `  stemma cron add harvest "0 7 * * mon-fri" "Check the weather." --tz Europe/Berlin
+  stemma cron add harvest --in 90m "Check the press."
   stemma cron add harvest @daily "Sum up the day." --name digest --agent claude --channel C042`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
-			if p.Prompt, err = a.textArg(args, 2, "PROMPT"); err != nil {
+			p.SessionID, p.Zone, args = args[0], cmp.Or(p.Zone, hostZone()), args[1:]
+			switch oneTime := at != "" || p.In != 0; {
+			case oneTime && len(args) > 1:
+				return fault.Invalidf("give one of EXPR, --at and --in")
+			case !oneTime && len(args) == 0:
+				return fault.Invalidf("add needs EXPR, --at or --in")
+			case !oneTime:
+				p.Expr, args = args[0], args[1:]
+			case at != "":
+				if p.At, err = parseLocalTime(at, p.Zone); err != nil {
+					return err
+				}
+			}
+			if p.Prompt, err = a.textArg(args, 0, "PROMPT"); err != nil {
 				return err
 			}
-			p.SessionID, p.Expr, p.Zone = args[0], args[1], cmp.Or(p.Zone, hostZone())
 			p.JitterSeconds = int(math.Ceil(jitter.Seconds()))
 			task, err := s.AddCronTask(ctx, p)
 			if err != nil {
@@ -62,6 +80,14 @@ it, a host takes the fires with 'stemma cron claim'.`,
 		}),
 	}
 	zoneFlag(cmd, &p.Zone)
+	cmd.Flags().StringVar(&at, "at", "", "fire once, at this `time`: RFC 3339, or 2027-03-01 09:00 in the task's zone")
+	cmd.Flags().Func("in", "fire once, after this `duration`, such as 90m or 2d", func(v string) error {
+		var age config.Age
+		err := age.UnmarshalText([]byte(v))
+		p.In = age.Duration()
+		return err
+	})
+	cmd.MarkFlagsMutuallyExclusive("at", "in")
 	cmd.Flags().BoolVar(&p.Once, "once", false, "fire at the first match only")
 	cmd.Flags().StringVar(&p.Name, "name", "", "a name; if the session has a task by that name, it is replaced and keeps its id")
 	pairsFlag(cmd, &p.Tags, "tag", "a tag, as `KEY=VALUE`; may be repeated")
@@ -74,6 +100,20 @@ it, a host takes the fires with 'stemma cron claim'.`,
 	cmd.Flags().IntVar(&p.MaxAttempts, "max-attempts", 0, "how often a fire is offered (default 5)")
 	timeFlag(cmd, &p.ExpiresAt, "expires", "schedule nothing after this `time`: RFC 3339, or from now, such as 168h")
 	return cmd
+}
+
+// parseLocalTime reads a time that may lack its offset, and its seconds.
+func parseLocalTime(text, zone string) (time.Time, error) {
+	in, err := schedule.Zone(zone)
+	if err != nil {
+		return time.Time{}, err
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04"} {
+		if t, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), in); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, fault.Invalidf("--at %.64q is not a time such as 2027-03-01T09:00:00+01:00 or \"2027-03-01 09:00\"", text)
 }
 
 func describeFirstFire(t store.CronTask) string {

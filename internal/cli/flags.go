@@ -3,10 +3,14 @@ package cli
 import (
 	"encoding/json"
 	"errors"
+	"os"
+	"path/filepath"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store"
 )
 
@@ -64,9 +68,58 @@ func usageFlags(cmd *cobra.Command, u *store.Usage) {
 }
 
 // targetFlags binds --channel and --scope, for a command that takes [ID] in their place.
-func targetFlags(cmd *cobra.Command, t *store.Target) {
-	cmd.Flags().StringVar(&t.Channel, "channel", "", "the session of this channel, in place of ID")
-	scopeFlag(cmd, &t.Scope)
+func targetFlags(cmd *cobra.Command, t *store.Target) { channelFlags(cmd, &t.Scope, &t.Channel) }
+
+// takeTarget takes ID off the front of args, unless --channel stands in its place.
+func takeTarget(sessionID *string, channel string, args []string, maxAfter int) ([]string, error) {
+	switch {
+	case channel != "" && len(args) > maxAfter:
+		return nil, fault.Invalidf("give either ID or --channel, and not both")
+	case channel != "":
+		return args, nil
+	case len(args) == 0:
+		return nil, fault.Invalidf("give a session's ID, or --channel")
+	}
+	*sessionID = args[0]
+	return args[1:], nil
+}
+
+func channelFlags(cmd *cobra.Command, scope, channel *string) {
+	cmd.Flags().StringVar(channel, "channel", "", "the session of this channel, in place of ID")
+	scopeFlag(cmd, scope)
+}
+
+func authorFlag(cmd *cobra.Command, into *string) {
+	cmd.Flags().StringVar(into, "author", "", "who wrote the message, where a conversation has several people")
+}
+
+func attachFlag(cmd *cobra.Command, into *[]string) {
+	cmd.Flags().StringArrayVar(into, "attach", nil, "a `file` to store with the prompt; may be repeated")
+}
+
+// openAttachments opens files, which stay open until the command ends.
+func openAttachments(paths []string) (files []store.NewAttachment, _ error) {
+	for _, path := range paths {
+		f, err := os.Open(path)
+		if err != nil {
+			return nil, fault.Invalidf("--attach: %w", err)
+		}
+		if info, err := f.Stat(); err == nil && info.IsDir() {
+			return nil, errors.Join(fault.Invalidf("--attach: %s is a directory", path), f.Close())
+		} else if err == nil && info.Size() > store.MaxFileBytes {
+			return nil, errors.Join(fault.TooLargef("--attach: %s is larger than the limit of %s", path, humanize.IBytes(store.MaxFileBytes)), f.Close())
+		}
+		files = append(files, store.NewAttachment{Name: path, Content: f})
+	}
+	return files, nil
+}
+
+// absoluteCWD returns the value of --cwd, which must be a directory, as an absolute path.
+func absoluteCWD(dir string) (string, error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return "", fault.Invalidf("--cwd %q is not a directory", dir)
+	}
+	return filepath.Abs(dir)
 }
 
 // optionalArg returns args[i], or "" if it was not given.

@@ -24,7 +24,12 @@ func (a *app) forkCommand() *cobra.Command {
 		Short: "Fork a session, with its cron tasks and files, in one commit; print the fork's id",
 		Example: `  stemma fork harvest --id harvest-b
   stemma fork harvest --turn 3 --cron paused --channel C042`,
-		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
+		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
+			if p.CWD != "" {
+				if p.CWD, err = absoluteCWD(p.CWD); err != nil {
+					return err
+				}
+			}
 			p.SourceID = args[0]
 			if cmd.Flags().Changed("turn") {
 				p.Turn = &turn
@@ -46,6 +51,7 @@ func (a *app) forkCommand() *cobra.Command {
 	cmd.Flags().StringVar(&p.Channel, "channel", "", "point this channel at the fork")
 	scopeFlag(cmd, &p.Scope)
 	cmd.Flags().StringVar(&p.Title, "title", "", "the fork's title (default the source's)")
+	cmd.Flags().StringVar(&p.CWD, "cwd", "", "the fork's working `directory` (default the source's)")
 	jsonFlag(cmd, &p.Metadata, "metadata", "the fork's metadata, a `JSON` object (default the source's)")
 	cmd.Flags().StringVar(&p.Key, "key", "", "an idempotency key, which makes a retry return the same fork")
 	reasonFlag(cmd, &p.Reason)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -26,17 +27,29 @@ func (a *app) historyCommand() *cobra.Command {
 		follow bool
 	)
 	cmd := &cobra.Command{
-		Use:   "history ID",
+		Use:   "history [ID]",
 		Short: "Print a session's history, oldest first",
 		Example: `  stemma history harvest --last 20
+  stemma history --channel C042
   stemma history harvest --effective --json`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
-			if p.SessionID = args[0]; follow {
+			if _, err := takeTarget(&p.SessionID, p.Channel, args, 0); err != nil {
+				return err
+			}
+			if p.Channel != "" {
+				c, err := s.Channel(ctx, p.Scope, p.Channel)
+				if err != nil {
+					return err
+				}
+				p.SessionID, p.Channel = c.SessionID, ""
+			}
+			if follow {
 				return a.followHistory(ctx, s, p)
 			}
 			return a.printHistory(ctx, s, p, limit)
 		}),
 	}
+	channelFlags(cmd, &p.Scope, &p.Channel)
 	cmd.Flags().IntVar(&p.Last, "last", 0, "only this many entries from the end")
 	cmd.Flags().BoolVar(&p.Effective, "effective", false, "what a model should see: the latest compaction and what it kept")
 	cmd.Flags().StringVar(&p.After, "after", "", "start after this `entry`")
@@ -74,34 +87,45 @@ func (a *app) printEntry(e store.Entry) error {
 	if a.json {
 		return a.printJSON(e)
 	}
-	heading := fmt.Sprintf("#%d  %s  %s  %s", e.Seq, localTime(e.Time), e.ID, entryLabel(e.Type, e.ToolName))
+	heading := fmt.Sprintf("#%d  %s  %s  %s", e.Seq, localTime(e.Time), e.ID, entryLabel(e.Type, cmp.Or(e.ToolName, e.Author)))
 	if e.ToolStatus != "" {
 		heading += " (" + e.ToolStatus + ")"
 	}
 	if content := strings.TrimRight(e.Content, "\r\n"); content != "" {
 		heading += "\n    " + strings.ReplaceAll(content, "\n", "\n    ")
 	}
+	for _, attached := range e.Attachments {
+		heading += "\n  + " + attached.Path
+	}
 	return a.printText(heading)
 }
 
-func entryLabel(kind store.EntryType, tool string) string {
-	return strings.TrimSpace(string(kind) + " " + tool)
+func entryLabel(kind store.EntryType, toolOrAuthor string) string {
+	return strings.TrimSpace(string(kind) + " " + toolOrAuthor)
 }
 
 func (a *app) rewindCommand() *cobra.Command {
 	var p store.RewindParams
 	cmd := &cobra.Command{
-		Use:     "rewind ID [ENTRY]",
-		Short:   "Move a session's head to an entry of its tree; nothing is lost",
-		Example: "  stemma rewind harvest 01JC3Z7N4Q8W5R2T6Y9B0D1F3H",
+		Use:   "rewind [ID] [ENTRY]",
+		Short: "Move a session's head to an entry of its tree; nothing is lost",
+		Example: `  stemma rewind harvest 01JC3Z7N4Q8W5R2T6Y9B0D1F3H
+  stemma rewind --channel C042 --turns 1`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
-			if p.SessionID, p.EntryID = args[0], optionalArg(args, 1); p.ToStart == (p.EntryID != "") {
-				return fault.Invalidf("give either ENTRY (see 'stemma tree') or --to-start")
+			args, err := takeTarget(&p.SessionID, p.Channel, args, 1)
+			if err != nil {
+				return err
+			}
+			p.EntryID = optionalArg(args, 0)
+			if p.EntryID == "" && p.Turns == 0 && !p.ToStart {
+				return fault.Invalidf("give ENTRY (see 'stemma tree'), --turns or --to-start")
 			}
 			session, err := s.Rewind(ctx, p)
 			return a.print(session, err, "")
 		}),
 	}
+	channelFlags(cmd, &p.Scope, &p.Channel)
+	cmd.Flags().IntVar(&p.Turns, "turns", 0, "take back the last `N` turns")
 	cmd.Flags().BoolVar(&p.ToStart, "to-start", false, "go to before the first entry")
 	expectHeadFlag(cmd, &p.ExpectHead)
 	tokenFlag(cmd, &p.Token)

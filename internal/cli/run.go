@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -25,6 +24,7 @@ func (a *app) runCommands() []*cobra.Command {
 	var (
 		p      runner.Params
 		format string
+		attach []string
 	)
 	cmd := &cobra.Command{
 		Use:   "run [PROMPT]",
@@ -46,6 +46,10 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 			if err != nil {
 				return err
 			}
+			p.Attach, err = openAttachments(attach)
+			if err != nil {
+				return err
+			}
 			return a.run(ctx, s, p)
 		}),
 	}
@@ -58,6 +62,8 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 	scopeFlag(cmd, &p.Scope)
 	flags.StringVar(&p.Label, "label", "", "a name for the channel, for people")
 	flags.StringVar(&p.MessageID, "message-id", "", "the host's id for the message: sent again, it gets the stored reply")
+	authorFlag(cmd, &p.Author)
+	attachFlag(cmd, &attach)
 	flags.StringVar(&format, "output-format", "", "text, json or stream-json (default text, or json with --json)")
 	flags.DurationVar(&p.Timeout, "timeout", 0, "interrupt the agent after this long (default the agent's timeout, if it has one)")
 	flags.BoolVar(&p.NoWait, "no-wait", false, "exit 5 in place of waiting behind another turn")
@@ -73,14 +79,8 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 func (a *app) run(ctx context.Context, s *store.Store, p runner.Params) (err error) {
 	if p.Session.CWD == "" {
 		p.Session.CWD, _ = os.Getwd() // empty if it is unknown
-	} else {
-		if info, err := os.Stat(p.Session.CWD); err != nil || !info.IsDir() {
-			return fault.Invalidf("--cwd %q is not a directory", p.Session.CWD)
-		}
-		p.Session.CWD, err = filepath.Abs(p.Session.CWD)
-		if err != nil {
-			return err
-		}
+	} else if p.Session.CWD, err = absoluteCWD(p.Session.CWD); err != nil {
+		return err
 	}
 	// Neither a closed terminal nor a closed pipe may end this process before the turn is recorded.
 	if !signal.Ignored(syscall.SIGHUP) {

@@ -64,7 +64,7 @@ func (a *app) printHit(hit store.SearchHit) error {
 	if a.json {
 		return a.printJSON(hit)
 	}
-	where := fmt.Sprintf("%s #%d  %s  %s", hit.SessionID, hit.Seq, strings.TrimSpace(string(hit.Type)+" "+hit.ToolName), localTime(hit.Time))
+	where := fmt.Sprintf("%s #%d  %s  %s", hit.SessionID, hit.Seq, entryLabel(hit.Type, cmp.Or(hit.ToolName, hit.Author)), localTime(hit.Time))
 	if hit.Inherited {
 		where += "  (inherited)"
 	}

@@ -21,7 +21,10 @@ func (a *app) turnCommands() []*cobra.Command {
 }
 
 func (a *app) turnBeginCommand() *cobra.Command {
-	var p store.BeginTurnParams
+	var (
+		p      store.BeginTurnParams
+		attach []string
+	)
 	cmd := &cobra.Command{
 		Use:   "begin [ID] [PROMPT]",
 		Short: "Wait for a session's lease, record the prompt once, and print the turn's token",
@@ -41,6 +44,10 @@ the turn is yours to take again.`,
 			if err != nil {
 				return err
 			}
+			p.Attach, err = openAttachments(attach)
+			if err != nil {
+				return err
+			}
 			t, err := s.BeginTurn(ctx, p)
 			return a.print(t, err, fields("delivery", string(t.Delivery), "token", t.Token, "turn", t.ID, "session", t.SessionID, "reply", t.Reply))
 		}),
@@ -48,6 +55,8 @@ the turn is yours to take again.`,
 	targetFlags(cmd, &p.Target)
 	cmd.Flags().StringVar(&p.Label, "label", "", "a name for the channel, for people")
 	cmd.Flags().StringVar(&p.MessageID, "message-id", "", "the host's id for the message, by which a redelivery is known")
+	authorFlag(cmd, &p.Author)
+	attachFlag(cmd, &attach)
 	cmd.Flags().StringVar(&p.FireKey, "fire-key", "", "the same for a cron task's fire")
 	cmd.Flags().StringVar(&p.Agent, "agent", "", "the agent that will answer")
 	cmd.Flags().DurationVar(&p.Lease, "lease", store.DefaultLease, "how long the turn holds the session without a renewal")

@@ -27,12 +27,15 @@ func (p Prune) HasLimit() bool { return p != Prune{ArchivedOnly: p.ArchivedOnly,
 // Params returns the limits as the store takes them.
 func (p Prune) Params() store.PruneParams {
 	return store.PruneParams{
-		OlderThan: time.Duration(p.OlderThan.nanoseconds), Keep: int(p.Keep), MaxBytes: p.MaxSize.bytes, ArchivedOnly: p.ArchivedOnly, Force: p.Force,
+		OlderThan: p.OlderThan.Duration(), Keep: int(p.Keep), MaxBytes: p.MaxSize.bytes, ArchivedOnly: p.ArchivedOnly, Force: p.Force,
 	}
 }
 
 // Age is a length of time with a unit: Go's own, in which m is minutes, or one of longUnits.
 type Age struct{ nanoseconds int64 }
+
+// Duration returns the age's length.
+func (a Age) Duration() time.Duration { return time.Duration(a.nanoseconds) }
 
 const day = 24 * time.Hour
 
@@ -51,7 +54,7 @@ func (a *Age) UnmarshalText(text []byte) error {
 		}
 	}
 	if d <= 0 {
-		return fmt.Errorf(`%.64q is not an age such as "30m" (minutes), "12h", "90d", "8w", "6mo" or "1y"`, text)
+		return fmt.Errorf(`%.64q is not a length of time such as "30m" (minutes), "12h", "90d", "8w", "6mo" or "1y"`, text)
 	}
 	a.nanoseconds = int64(d)
 	return nil

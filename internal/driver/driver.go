@@ -35,6 +35,10 @@ type Request struct {
 	Prompt       string
 	// PromptID is the prompt's entry, which a compaction made before the reply keeps.
 	PromptID string
+	// Images go to the model with the prompt, which names each by its path too.
+	Images []Image
+	// FilesDir, if not empty, holds the files that the conversation names. The agent must be able to read it.
+	FilesDir string
 	// NewSystemPrompt says that the native session may not have this SystemPrompt.
 	NewSystemPrompt bool
 	// Resume is the native session to continue; empty starts one.
@@ -48,6 +52,12 @@ type Request struct {
 	// policyEnv tells the program of the permission policy. The Spec's own Env overrides it.
 	policyEnv map[string]string
 	silence   *silenceTimer
+}
+
+// Image is a PNG, JPEG, GIF or WebP file.
+type Image struct {
+	Path, MediaType string
+	Data            []byte
 }
 
 // Result is what an agent said of a turn, whether or not it succeeded.

@@ -91,6 +91,9 @@ func newPairer(emit func(*message) error) *pairer {
 }
 
 func (p *pairer) add(e store.Entry) error {
+	if e.Type == store.EntryUserMessage {
+		e.Content = ModelText(e)
+	}
 	text := cleanText(e.Content)
 	if text == "" && e.Type == store.EntryUserMessage && len(mediaIn(e)) > 0 {
 		text = "[image]"

@@ -109,6 +109,7 @@ func sections(h Header, history iter.Seq2[store.Entry, error]) iter.Seq2[section
 			}
 			inherited = e.Inherited
 			isTool := e.Type == store.EntryToolCall || e.Type == store.EntryToolResult
+			e.Content = ModelText(store.Entry{Content: e.Content, Attachments: e.Attachments})
 			if e.Content == "" && !isTool {
 				continue
 			}
@@ -116,8 +117,8 @@ func sections(h Header, history iter.Seq2[store.Entry, error]) iter.Seq2[section
 				Kind: string(e.Type), Label: Label(e.Type), Time: pageTime(e.Time), Text: textio.Escape(e.Content),
 				Aside: isTool || e.Type == store.EntryThinking || e.Type == store.EntryOther,
 			}
-			if e.ToolName != "" {
-				s.Label += ": " + textio.EscapeLine(e.ToolName)
+			if name := cmp.Or(e.ToolName, e.Author); name != "" {
+				s.Label += ": " + textio.EscapeLine(name)
 			}
 			if e.ToolStatus == store.ToolError {
 				s.Label += " (failed)"

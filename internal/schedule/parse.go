@@ -44,7 +44,7 @@ var fields = [5]field{
 	{"weekday", "0-7 or sun-sat", 0, 7, cron.Dow, func(s *cron.SpecSchedule) uint64 { return s.Dow }},
 }
 
-// Parse reads a five-field expression, or a macro such as @daily, whose times
+// Parse reads a five-field expression, a macro such as @daily, or what [At] wrote. Its times
 // are on the clock of an IANA zone. An empty zone is UTC.
 func Parse(expr, zone string) (*Schedule, error) {
 	if len(expr) > maxExprBytes {
@@ -60,7 +60,23 @@ func Parse(expr, zone string) (*Schedule, error) {
 	return s, nil
 }
 
+const atPrefix = "@at "
+
+// At returns an expression for one instant, rounded up to a second.
+func At(t time.Time) string { return atPrefix + t.Add(time.Second-1).UTC().Format(time.RFC3339) }
+
+func parseInstant(text string) (*Schedule, error) {
+	at, err := time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(text)))
+	if err != nil || at.Year() < 1970 || !at.Before(horizon) {
+		return nil, errors.New("@at takes a time such as 2027-03-01T09:00:00Z, before the year 2262")
+	}
+	return &Schedule{only: at.UTC()}, nil
+}
+
 func parse(expr string) (*Schedule, error) {
+	if instant, ok := strings.CutPrefix(expr, atPrefix); ok {
+		return parseInstant(instant)
+	}
 	words := strings.Fields(cmp.Or(macros[expr], expr))
 	switch {
 	case len(words) > 0 && words[0][0] == '@':

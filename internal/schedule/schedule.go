@@ -23,6 +23,7 @@ type Schedule struct {
 
 	eitherDay bool // days and weekdays are both restricted, so either suffices
 	interval  bool
+	only      time.Time // if not zero, the one instant, and the sets are unused
 	zone      *time.Location
 }
 
@@ -32,6 +33,12 @@ func (s *Schedule) Zone() *time.Location { return s.zone }
 // Next returns the first instant after the given one, in UTC, or the zero time
 // if there is none before the year 2262.
 func (s *Schedule) Next(after time.Time) time.Time {
+	if !s.only.IsZero() {
+		if s.only.After(after) {
+			return s.only
+		}
+		return time.Time{}
+	}
 	// Within a period the zone's offset is constant. A wall time is a reading
 	// of the zone's clock, held as if it were UTC.
 	for from := after.UTC().Add(time.Nanosecond); from.Before(horizon); {
@@ -63,6 +70,9 @@ func (s *Schedule) Next(after time.Time) time.Time {
 func (s *Schedule) Between(after, until time.Time) (count int64, last time.Time) {
 	for at := s.Next(after); !at.IsZero() && !at.After(until); at = s.Next(last) {
 		count, last = count+1, at
+		if !s.only.IsZero() {
+			break
+		}
 		start, end := s.period(at)
 		offset := s.offset(at)
 		wall := at.Add(offset)

@@ -145,6 +145,9 @@ func (p *probe) target(dest any) any {
 	case *json.RawMessage:
 		return (*rawJSON)(dest)
 	}
+	if t := reflect.TypeOf(dest).Elem(); t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct {
+		return jsonList{dest}
+	}
 	return dest
 }
 
@@ -171,3 +174,8 @@ func (j *rawJSON) Scan(src any) error {
 	}
 	return nil
 }
+
+// jsonList fills a slice of structs from a JSON array.
+type jsonList struct{ dest any }
+
+func (l jsonList) Scan(src any) error { return json.Unmarshal(fmt.Appendf(nil, "%s", src), l.dest) }

@@ -36,8 +36,16 @@ func (t *turn) prepareInjected(ctx context.Context, r *rung) error {
 	if r.less.onlyAnswered && answered < len(messages) {
 		window.Before, window.Limit, messages = messages[answered].ID, max(answered, 1), messages[:answered]
 	}
+	for _, m := range messages {
+		_, images, err := t.checkOut(ctx, m)
+		if err != nil {
+			return err
+		}
+		r.leftOut.Images += int64(len(images)) // the agent has only their paths
+	}
 	prompt, err := transcript.ResumePrompt(ctx, s, transcript.ResumePromptParams{
 		SessionID: window.SessionID, Prompt: r.prompt, Before: window.Before, MaxMessages: window.Limit, MaxBytes: shortBytes,
+		FilesDir: t.request.FilesDir,
 	})
 	if err != nil {
 		return err

@@ -54,7 +54,7 @@ func (t *turn) runLadder(ctx context.Context) error {
 func (t *turn) try(ctx context.Context, r *rung) error {
 	t.beginAttempt(r)
 	req := t.request
-	req.Resume, req.Rebuilt, req.Prompt = r.nativeID, r.transcript != nil, r.prompt
+	req.Resume, req.Rebuilt, req.Prompt, req.Images = r.nativeID, r.transcript != nil, r.prompt, r.images
 	req.NewSystemPrompt = r.mode == store.ResumeNative && t.plan.Instructions != digest(req.SystemPrompt)
 	if r.mode == store.ResumeNative && len(t.plan.Missed) > 0 {
 		req.PromptID = t.plan.Missed[0].ID // they go with the prompt, so a summary of what came before must keep them

@@ -31,8 +31,8 @@ func (t *turn) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	t.prompt = store.Entry{ID: t.begun.PromptID, Content: t.params.Prompt}
-	if t.begun.Delivery == store.DeliveryInterrupted { // the prompt that was recorded stands
+	t.prompt = store.Entry{ID: t.begun.PromptID, Type: store.EntryUserMessage, Content: t.params.Prompt, Author: t.params.Author}
+	if t.begun.Delivery == store.DeliveryInterrupted || len(t.params.Attach) > 0 { // the prompt that was recorded stands
 		t.prompt, err = s.Entry(ctx, t.begun.SessionID, t.begun.PromptID)
 		if err != nil {
 			return err
@@ -46,6 +46,13 @@ func (t *turn) prepare(ctx context.Context) (err error) {
 		return fault.Invalidf("model %.64q is not a model's name (change it with stemma set --model)", t.request.Model)
 	}
 	t.request.Dir, err = t.workDir(ctx)
+	if err != nil {
+		return err
+	}
+	if err := t.findFilesDir(ctx); err != nil {
+		return err
+	}
+	t.prompt, t.images, err = t.checkOut(ctx, t.prompt)
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,9 @@ func (t *turn) prepareRebuilt(ctx context.Context, r *rung) error {
 	history := t.runner.store.History(ctx, store.HistoryParams{SessionID: t.begun.SessionID, Effective: true, Before: t.historyEnd()})
 	written, err := driver.WriteTranscript(t.instance.Dir, t.request, func(yield func(store.Entry, error) bool) {
 		for e, err := range history {
+			if err == nil {
+				e, err = t.checkOutForRebuild(ctx, e)
+			}
 			if !yield(fit.entry(e), err) {
 				return
 			}

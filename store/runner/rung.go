@@ -2,8 +2,10 @@ package runner
 
 import (
 	"context"
+	"slices"
 
 	"github.com/stemma-store/stemma/internal/driver"
+	"github.com/stemma-store/stemma/internal/format"
 	"github.com/stemma-store/stemma/internal/resume"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/transcript"
@@ -20,6 +22,7 @@ type rung struct {
 	transcript *driver.Transcript
 	// prompt is the turn's, after any earlier messages that must go with it.
 	prompt  string
+	images  []driver.Image // that go with it
 	leftOut store.LeftOut
 	contents
 }
@@ -67,7 +70,7 @@ func (r *rung) reduce(cause resume.Cause) (_ reduction, ok bool) {
 }
 
 func (t *turn) prepareRung(ctx context.Context, mode store.ResumeMode, less reduction) (*rung, error) {
-	r := &rung{mode: mode, less: less, prompt: t.prompt.Content}
+	r := &rung{mode: mode, less: less, prompt: format.ModelText(t.prompt), images: t.images}
 	switch mode {
 	case store.ResumeNative:
 		return r, t.prepareNative(ctx, r)
@@ -90,10 +93,17 @@ func (t *turn) prepareNative(ctx context.Context, r *rung) error {
 		return err
 	}
 	missed := make([]store.Entry, len(t.plan.Missed))
+	var overheard []driver.Image
 	for i, e := range t.plan.Missed {
+		e, images, err := t.checkOut(ctx, e)
+		if err != nil {
+			return err
+		}
 		e.Payload = nil // its media are counted below
-		missed[i] = fit.entry(e)
+		missed[i], overheard = fit.entry(e), append(overheard, images...)
 	}
+	// Of the earlier images, the agent is shown the latest, and has the paths of the rest.
+	r.images = slices.Concat(overheard[max(0, len(overheard)+len(r.images)-store.MaxAttachments):], r.images)
 	r.prompt = transcript.CatchUpPrompt(missed, r.prompt)
 	shown := store.HistoryParams{SessionID: t.begun.SessionID, After: missed[0].ParentID, Before: t.historyEnd()}
 	return t.countBesideMessages(ctx, shown, &r.leftOut)

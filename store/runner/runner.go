@@ -89,7 +89,12 @@ type Params struct {
 	// its own system prompt and cwd.
 	Session store.CreateSessionParams
 
+	// Prompt may be empty if there are attachments.
 	Prompt string
+	// Author is who sent it, where a conversation has several people.
+	Author string
+	// Attach are files to store with it. An image reaches the model as an image, and any other file as a path.
+	Attach []store.NewAttachment
 	// MessageID and FireKey make a redelivery safe, as in [store.BeginTurnParams].
 	MessageID string
 	FireKey   string
@@ -167,7 +172,8 @@ func (r *Runner) Run(ctx context.Context, p Params) (Result, error) {
 		return Result{}, err
 	}
 	begun, err := r.store.BeginTurn(ctx, store.BeginTurnParams{
-		Target: p.Target, Label: p.Label, Session: p.Session, Prompt: p.Prompt, MessageID: p.MessageID, FireKey: p.FireKey,
+		Target: p.Target, Label: p.Label, Session: p.Session, Prompt: p.Prompt, Author: p.Author, Attach: p.Attach,
+		MessageID: p.MessageID, FireKey: p.FireKey,
 		Agent: spec.Name, Lease: r.opts.Lease, NoWait: p.NoWait, WaitIfRunning: p.WaitIfRunning,
 	})
 	if err != nil {
@@ -212,7 +218,7 @@ func (r *Runner) join() error {
 // resolve settles the session and the agent, so that a turn which cannot start records nothing.
 func (r *Runner) resolve(ctx context.Context, p *Params) (spec agent.Spec, err error) {
 	switch {
-	case strings.TrimSpace(p.Prompt) == "":
+	case strings.TrimSpace(p.Prompt) == "" && len(p.Attach) == 0:
 		return spec, fault.Invalidf("the prompt is empty")
 	case p.Continue && (p.SessionID != "" || p.Channel != ""):
 		return spec, fault.Invalidf("continue chooses the session, so name neither a session nor a channel")

@@ -27,6 +27,7 @@ type turn struct {
 
 	session  store.Session
 	prompt   store.Entry
+	images   []driver.Image // the prompt's
 	instance store.Instance // zero in the host's home
 	// request is what every rung has in common.
 	request driver.Request

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
+	"path/filepath"
 	"strconv"
 	"strings"
 
 	"github.com/stemma-store/stemma/internal/fault"
-	"github.com/stemma-store/stemma/internal/textio"
+	"github.com/stemma-store/stemma/internal/format"
 	"github.com/stemma-store/stemma/store"
 )
 
@@ -43,6 +43,8 @@ type ResumePromptParams struct {
 	MaxBytes int `json:"max_bytes,omitempty"`
 	// Template defaults to [DefaultPromptTemplate].
 	Template string `json:"template,omitempty"`
+	// FilesDir, if set, goes before the path of each attachment. It is where the agent can read the session's files.
+	FilesDir string `json:"-"`
 }
 
 // Prompt is a request with the conversation before it.
@@ -75,6 +77,11 @@ func ResumePrompt(ctx context.Context, s *store.Store, p ResumePromptParams) (Pr
 	if err != nil && (p.Before != "" || !errors.Is(err, store.ErrNotFound)) {
 		return Prompt{}, err
 	}
+	for _, m := range recent.Messages {
+		for i, a := range m.Attachments {
+			m.Attachments[i].Path = filepath.Join(p.FilesDir, a.Path)
+		}
+	}
 	lines, shortened := labelledLines(recent, cmp.Or(p.MaxBytes, 2000))
 	if len(lines) == 0 {
 		return Prompt{Text: p.Prompt}, nil
@@ -87,7 +94,7 @@ func ResumePrompt(ctx context.Context, s *store.Store, p ResumePromptParams) (Pr
 	return Prompt{Text: text, Messages: len(recent.Messages), Omitted: recent.Omitted, Shortened: shortened}, nil
 }
 
-const catchUpTemplate = `These earlier messages got no answer, and you may not have seen them.
+const catchUpTemplate = `These earlier messages got no answer from you, and you may not have seen them. Answer the current request.
 
 <earlier-conversation>
 {conversation}
@@ -104,50 +111,17 @@ func CatchUpPrompt(missed []store.Entry, prompt string) string {
 }
 
 func labelledLines(recent store.RecentMessages, maxBytes int) (lines []string, shortened int64) {
-	add := func(label, text string, limit int) {
-		lines = append(lines, label+quoteStored(text, limit))
-		if len(text) > limit {
+	if strings.TrimSpace(recent.Summary) != "" {
+		lines = append(lines, "[SUMMARY]: "+format.Quote(recent.Summary, 16*maxBytes))
+		if len(recent.Summary) > 16*maxBytes {
 			shortened++
 		}
 	}
-	if strings.TrimSpace(recent.Summary) != "" {
-		add("[SUMMARY]: ", recent.Summary, 16*maxBytes)
-	}
 	for _, m := range recent.Messages {
-		if m.Type == store.EntryUserMessage {
-			add("[USER]: ", m.Content, maxBytes)
-		} else {
-			add("[ASSISTANT]: ", m.Content, maxBytes)
+		lines = append(lines, format.Labelled(m, maxBytes))
+		if len(m.Content) > maxBytes {
+			shortened++
 		}
 	}
 	return lines, shortened
-}
-
-var (
-	lineBreaks  = []string{"\r\n", "\r", "\v", "\f", "\u0085", "\u2028", "\u2029"}
-	labelLike   = regexp.MustCompile(`\[(\s*(?i:user|assistant|summary)\s*)](\s*:)`)
-	sectionLike = regexp.MustCompile(`<(\s*/?\s*(?i:earlier-conversation|current-request|instruction))`)
-)
-
-// quoteStored cuts stored text, and keeps it from posing as part of the frame:
-// only the frame starts a line, whatever the template, and what looks like a
-// label or a section's tag loses its brackets.
-func quoteStored(text string, maxBytes int) string {
-	text, cut := textio.Cut(text, maxBytes)
-	// A quick pass for each costs far less than a strings.Replacer's one.
-	for _, lineBreak := range lineBreaks {
-		text = strings.ReplaceAll(text, lineBreak, "\n")
-	}
-	text = strings.ReplaceAll(text, "\n", "\n  ")
-	text = strings.ReplaceAll(text, "\x00", "\ufffd")
-	if labelLike.MatchString(text) {
-		text = labelLike.ReplaceAllString(text, "($1)$2")
-	}
-	if sectionLike.MatchString(text) {
-		text = sectionLike.ReplaceAllString(text, "&lt;$1")
-	}
-	if cut {
-		text += " … [truncated]"
-	}
-	return text
 }
