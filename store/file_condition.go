@@ -13,7 +13,7 @@ import (
 // IfNoneMatch requires. It is also an [ErrConflict].
 var ErrPreconditionFailed = fault.Conflictf("the precondition does not hold")
 
-// AnyFile, as an IfMatch or an IfNoneMatch, stands for a file with any content.
+// AnyFile stands for a file with any content, in an IfMatch or an IfNoneMatch.
 const AnyFile = "*"
 
 // fileCondition is what a put or a delete requires of the file that is there now.

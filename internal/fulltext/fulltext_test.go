@@ -13,13 +13,14 @@ import (
 // These values are part of the file format.
 func TestWhatIsIndexed(t *testing.T) {
 	assert.Equal(t, `error: a\nb`, Text("\x1b[1;31merror\x1b[0m: a\\nb"))
-	assert.Equal(t, "{\"c\":\"a\nb \"q\" C:\\new\"}", TextOfJSON(`{"c":"a\nb \"q\" C:\\new"}`))
+	got := TextOfJSON(`"a\nb \"q\" C:\\new"`)
+	assert.Equal(t, "\"a\nb \"q\" C:\\new\"", got)
 	assert.Equal(t, "plain café", Terms("plain café"))
 	assert.Equal(t, "go 東  京 ! 🤔 ", Terms("go東京!🤔"))
 
 	long := Text("first " + strings.Repeat("é", MaxTextBytes/2) + " middle " + strings.Repeat("é", MaxTextBytes/2) + " last")
 	assert.True(t, strings.HasPrefix(long, "first ") && strings.HasSuffix(long, " last") && utf8.ValidString(long))
-	assert.False(t, strings.Contains(long, "middle"))
+	assert.NotContains(t, long, "middle")
 	assert.InDelta(t, MaxTextBytes, len(long), 4)
 }
 

@@ -14,6 +14,7 @@ type job func(ctx context.Context)
 func (s *server) jobs() []job {
 	return []job{
 		s.fireCron,
+		s.watch,
 		s.every(time.Minute, "sweep", s.Store.Sweep),
 		s.every(5*time.Second, "indexing", s.Store.UpdateSearchIndex),
 		s.every(5*time.Second, "counting turns and fires", s.updateMetrics),

@@ -41,7 +41,7 @@ func scanValues[T any](r *storedRows, next func(T) bool) error {
 			return nil
 		}
 	}
-	return r.Err()
+	return nil
 }
 
 // storedRows is a query's rows, with the conversions that [Tx] describes.

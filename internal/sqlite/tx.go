@@ -206,5 +206,5 @@ func each[T any](tx *Tx, query string, args []any, next func(T) bool) error {
 	defer rows.Close() // if next panics
 	err = scan(&storedRows{Rows: rows, tx: tx, statement: s}, next)
 	// A statement with RETURNING that is left early finishes, and may fail, only as it is closed.
-	return tx.note(cmp.Or(err, rows.Close()))
+	return tx.note(cmp.Or(err, rows.Close(), rows.Err()))
 }

@@ -3,7 +3,6 @@ package sqlite
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"strings"
 	"testing"
@@ -29,7 +28,7 @@ func TestADroppedErrorFailsItsWrite(t *testing.T) {
 		"scan":    {func(tx *Tx) { _, _ = Value[time.Time](tx, `SELECT 'noon'`) }, "in place of a time"},
 		"field":   {func(tx *Tx) { _, _ = Select[struct{ A int }](tx, `SELECT 1 AS b`) }, "no field"},
 		"a later row": {func(tx *Tx) {
-			for range Rows[int64](tx, `SELECT 1 UNION ALL SELECT `+overflow) { //nolint:revive // it drops the error
+			for range Rows[int64](tx, `SELECT 1 UNION ALL SELECT `+overflow) { //nolint:errcheck // it drops the error
 			}
 		}, "overflow"},
 		"SQLite has rolled back": {func(tx *Tx) { _ = tx.Exec(`INSERT OR ROLLBACK INTO notes VALUES ('before')`) }, "UNIQUE"},
@@ -119,7 +118,7 @@ func TestOnlyALargeReadWaitsForTheGate(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		_, err := read(ctx, where)
 		cancel()
-		assert.True(t, errors.Is(err, context.DeadlineExceeded), "%s: %v", where, err)
+		assert.ErrorIs(t, err, context.DeadlineExceeded, where)
 	}
 	assert.Len(t, notes(t, db), 4, "a read outside a request has no limit")
 
@@ -127,6 +126,6 @@ func TestOnlyALargeReadWaitsForTheGate(t *testing.T) {
 	for where, want := range large {
 		rows, err := read(t.Context(), where)
 		require.NoError(t, err)
-		assert.Equal(t, want, len(rows), where)
+		assert.Len(t, rows, want, where)
 	}
 }
