@@ -59,6 +59,7 @@ func TestWhatTheReleaseImportedIsFollowed(t *testing.T) {
 		h.take(f.turns("next in " + f.id).path)
 		assert.Equal(t, append(want, exchanges("next in "+f.id)...), h.said(f.id), n)
 		assert.Equal(t, stored[f.id]+100, h.tokens()[f.id], n)
+		assert.Equal(t, readText(t, f.path), h.export(f.id, transcript.FormatClaude), n)
 	}
 
 	other := newHost(t)
