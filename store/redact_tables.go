@@ -128,7 +128,7 @@ func (r *redactor) beforeEntryChanges(tx *sqlite.Tx, pk string, content bool, te
 			return err
 		}
 	}
-	return r.outdate(tx, withSeers+outdateBindings+`session IN (SELECT session FROM seers)`+returningNative, e.Branch, e.Seq)
+	return r.outdate(tx, withHolders+outdateBindings+`session IN (SELECT session FROM holders)`+returningNative, e.Branch, e.Seq)
 }
 
 const redactedReason = "a secret that it had seen was redacted"

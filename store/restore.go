@@ -62,11 +62,11 @@ func restore(ctx context.Context, dir string, p RestoreParams) (r Restored, err 
 	if home.SameFile(p.Path, live) {
 		return r, fault.Invalidf("it is the home's own database (name a backup)")
 	}
-	sole, err := sqlite.Seize(ctx, live)
+	exclusive, err := sqlite.OpenExclusive(ctx, live)
 	if err != nil {
 		return r, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(staging), at.KeepOwner(), sole.Release()) }()
+	defer func() { err = errors.Join(err, os.RemoveAll(staging), at.KeepOwner(), exclusive.Release()) }()
 	if err := os.RemoveAll(staging); err != nil { // as a crash left it
 		return r, err
 	}
@@ -75,7 +75,7 @@ func restore(ctx context.Context, dir string, p RestoreParams) (r Restored, err 
 	}
 	// What cannot be read of the old database is not known, which is the safe side.
 	var old replaced
-	_ = sole.Read(ctx, old.read)
+	_ = exclusive.Read(ctx, old.read)
 	if r, err = readyBackup(ctx, staging, p, old); err != nil {
 		return r, err
 	}
@@ -84,7 +84,7 @@ func restore(ctx context.Context, dir string, p RestoreParams) (r Restored, err 
 		return r, err
 	}
 	keepAs := at.Path(home.BackupsDir, sqlite.TimedName("replaced", time.Now()))
-	kept, err := sole.Replace(filepath.Join(staging, home.DatabaseFile), keepAs)
+	kept, err := exclusive.Replace(filepath.Join(staging, home.DatabaseFile), keepAs)
 	if kept {
 		r.Replaced = keepAs
 	}

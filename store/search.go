@@ -210,7 +210,7 @@ func loadHit(tx *sqlite.Tx, entry int64, query fulltext.Query, sessions []int64)
 		return SearchHit{}, false, err
 	}
 	hit := row.SearchHit
-	holder, inHistory, err := sessionSeeing(tx, place{row.Branch, hit.Seq}, sessions)
+	holder, inHistory, err := sessionHolding(tx, place{row.Branch, hit.Seq}, sessions)
 	if err != nil || holder.PK == 0 {
 		return SearchHit{}, false, err
 	}
@@ -235,20 +235,20 @@ type titledSession struct {
 	Title string
 }
 
-// withSeers starts a query with a table of the sessions that have the entry at
+// withHolders starts a query with a table of the sessions that have the entry at
 // (?1, ?2) in their trees, the nearest first. A session may recur, and NULL is none.
-const withSeers = `
-	WITH RECURSIVE seers (branch, seq, session) AS (
+const withHolders = `
+	WITH RECURSIVE holders (branch, seq, session) AS (
 		SELECT pk, ?2, session FROM branches WHERE pk = ?1
 		UNION ALL
-		SELECT b.pk, 0, b.session FROM seers JOIN branches b ON b.parent_branch = seers.branch AND b.parent_seq >= seers.seq)`
+		SELECT b.pk, 0, b.session FROM holders JOIN branches b ON b.parent_branch = holders.branch AND b.parent_seq >= holders.seq)`
 
-// sessionSeeing returns the nearest session, among those given if any are, with
+// sessionHolding returns the nearest session, among those given if any are, with
 // an entry in its history, or else the nearest with it on a branch that it has left.
-func sessionSeeing(tx *sqlite.Tx, at place, among []int64) (nearest titledSession, inHistory bool, _ error) {
-	for holder, err := range sqlite.Rows[titledSession](tx, withSeers+`
+func sessionHolding(tx *sqlite.Tx, at place, among []int64) (nearest titledSession, inHistory bool, _ error) {
+	for holder, err := range sqlite.Rows[titledSession](tx, withHolders+`
 		SELECT s.pk, s.id, s.title, s.head_branch AS "head.branch", s.head_seq AS "head.seq"
-		FROM seers CROSS JOIN sessions s ON s.pk = seers.session`, at.Branch, at.Seq) {
+		FROM holders CROSS JOIN sessions s ON s.pk = holders.session`, at.Branch, at.Seq) {
 		if err != nil {
 			return holder, false, err
 		}

@@ -97,16 +97,16 @@ func CopyFile(ctx context.Context, from, to string) error {
 	return err
 }
 
-// Sole is a database that no other Stemma process can open until it is released.
-type Sole struct {
+// Exclusive is a database that no other Stemma process can open until it is released.
+type Exclusive struct {
 	path string
 	lock *flock.Flock
 }
 
-// Seize takes the database at path, which may be damaged or missing. It is an
+// OpenExclusive takes the database at path, which may be damaged or missing. It is an
 // ErrBusy while any process has it open.
-func Seize(ctx context.Context, path string) (*Sole, error) {
-	s := &Sole{path: path, lock: flock.New(LockPath(path))}
+func OpenExclusive(ctx context.Context, path string) (*Exclusive, error) {
+	s := &Exclusive{path: path, lock: flock.New(LockPath(path))}
 	if held, err := s.lock.TryLock(); !held {
 		return nil, cmp.Or(err, s.errInUse())
 	}
@@ -117,15 +117,15 @@ func Seize(ctx context.Context, path string) (*Sole, error) {
 	return s, nil
 }
 
-func (s *Sole) errInUse() error {
+func (s *Exclusive) errInUse() error {
 	return fault.Busyf("a process has %s open (stop stemma serve and all else that uses it, and try again)", s.path)
 }
 
 // Release lets other processes open the database.
-func (s *Sole) Release() error { return s.lock.Close() }
+func (s *Exclusive) Release() error { return s.lock.Close() }
 
 // Read runs fn on the database as it is, unmigrated. It also folds in a WAL that a crash left.
-func (s *Sole) Read(ctx context.Context, fn func(*Tx) error) error {
+func (s *Exclusive) Read(ctx context.Context, fn func(*Tx) error) error {
 	if how := loss(s.path); how != "" {
 		return errLost(s.path, how) // SQLite would delete its WAL
 	}
@@ -143,7 +143,7 @@ func (s *Sole) Read(ctx context.Context, fn func(*Tx) error) error {
 
 // Replace moves the database at from into place, and reports whether there was
 // one there, which is then at keepAs. A crash leaves the one or the other in place.
-func (s *Sole) Replace(from, keepAs string) (kept bool, err error) {
+func (s *Exclusive) Replace(from, keepAs string) (kept bool, err error) {
 	if err := MakeDir(filepath.Dir(keepAs)); err != nil {
 		return false, err
 	}
