@@ -210,11 +210,12 @@ func (in *Input) bundledEntries(member string, want int) iter.Seq2[store.Entry, 
 		count := 0
 		for line, err := range textio.Lines(in.metered(f), maxBundleLine) {
 			var e bundledEntry
-			if err = cmp.Or(err, json.Unmarshal(line.Text, &e)); err != nil {
+			if err := cmp.Or(err, json.Unmarshal(line.Text, &e)); err != nil {
 				yield(store.Entry{}, damagedBundle("%s:%d: %v", member, line.Number, err))
 				return
 			}
-			if count++; e.Payload != "" {
+			count++
+			if e.Payload != "" {
 				e.Entry.Payload = json.RawMessage(e.Payload)
 			}
 			if !yield(e.Entry, nil) {

@@ -143,13 +143,13 @@ func (in *Input) skips(name string) bool {
 
 // recordsStamp is the Stamp of the transcript in a file of records.
 func (in *Input) recordsStamp(name string) string {
-	stamp := in.stampOf(name)
+	stamps := []string{in.stampOf(name)}
 	for _, f := range All() {
 		if f.companion != nil && f.companion(name) != "" {
-			stamp += " " + in.stampOf(f.companion(name))
+			stamps = append(stamps, in.stampOf(f.companion(name)))
 		}
 	}
-	return stamp
+	return strings.Join(stamps, " ")
 }
 
 func hasRecordsExtension(name string) bool {

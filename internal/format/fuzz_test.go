@@ -3,6 +3,9 @@ package format
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -113,4 +116,32 @@ func FuzzChannelMap(f *testing.F) {
 		}
 		require.Len(t, got, len(want))
 	})
+}
+
+// TestRecordsInAnyOrder reaches the states that changing bytes seldom does.
+func TestRecordsInAnyOrder(t *testing.T) {
+	gemini, claude := slices.Clone(geminiSession), claudeWithInlineAgents()
+	for _, name := range slices.Sorted(maps.Keys(geminiChanges)) {
+		gemini = append(gemini, geminiChanges[name].records...)
+	}
+	for _, name := range slices.Sorted(maps.Keys(claudeLinkCases)) {
+		claude = append(claude, claudeScript(claudeLinkCases[name].script)...)
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, pool := range [][]string{gemini, claude, copilotSession} {
+		for range 100 {
+			records := []string{pool[0]}
+			for range 30 {
+				records = append(records, pool[random.IntN(len(pool))])
+			}
+			r := readAll(find(t, files("s.jsonl", lines(records...)), "s.jsonl").Transcripts[0])
+			require.NoError(t, r.err, records)
+			seen := map[string]bool{"": true}
+			for _, e := range r.entries {
+				require.True(t, seen[e.ParentID] && !seen[e.ID], "entry %q under %q in %s", e.ID, e.ParentID, records)
+				seen[e.ID] = true
+			}
+			require.ElementsMatch(t, records, strings.Split(strings.TrimSpace(r.records()), "\n"))
+		}
+	}
 }

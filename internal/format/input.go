@@ -103,8 +103,8 @@ func (in *Input) notATranscript(name string) error {
 
 // syntaxError says where the JSON object with which a file starts goes wrong, if it does.
 func (in *Input) syntaxError(name string) error {
-	data, err := in.readSmall(name)
-	if err != nil || !bytes.Contains(data, []byte("{")) {
+	data, _ := in.readSmall(name) // one that cannot be read has no place to name
+	if !bytes.Contains(data, []byte("{")) {
 		return nil
 	}
 	return jsonError(data, json.NewDecoder(bytes.NewReader(data)).Decode(new(json.RawMessage)))

@@ -165,7 +165,8 @@ type prompts []string
 
 // undo returns the entry that is the tip once the last n turns are taken back.
 func (p *prompts) undo(n int, tip string) string {
-	if n = min(n, len(*p)); n <= 0 {
+	n = min(n, len(*p))
+	if n <= 0 {
 		return tip
 	}
 	keep := len(*p) - n

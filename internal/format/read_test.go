@@ -36,7 +36,8 @@ func pathTexts(tr *Transcript, entries []store.Entry) (texts []string) {
 	id := tr.Head
 	for _, e := range slices.Backward(entries) {
 		if e.ID == id {
-			if id = e.ParentID; e.Type != store.EntryOther {
+			id = e.ParentID
+			if e.Type != store.EntryOther {
 				texts = append(texts, e.Content)
 			}
 		}

@@ -140,7 +140,8 @@ func (p *Problems) Add(file string, line int, kind Kind, format string, args ...
 	if p.Count == nil {
 		p.Count = map[Kind]int{}
 	}
-	if p.Count[kind]++; p.Count[kind] <= maxListed {
+	p.Count[kind]++
+	if p.Count[kind] <= maxListed {
 		p.List = append(p.List, Problem{file, line, kind, fmt.Sprintf(format, args...)})
 	}
 }
