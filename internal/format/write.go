@@ -94,7 +94,7 @@ func WriteBack(w io.Writer, h Header, bundle *store.Bundle, tail iter.Seq2[store
 		}
 		// An import that repairs a link stores the record again, under its id and a version.
 		id := versionSuffix.ReplaceAllString(e.ID, "")
-		if id == e.ID {
+		if id == e.ID || f.InPlace { // in such a format, a later version replaces the earlier one
 			out.raw(e.Payload)
 		}
 		if ordinal, ok := recordNumber(id); ok {
