@@ -35,8 +35,10 @@ type NativeReport struct {
 	Evidence Evidence
 	// Instructions identifies the system prompt that it has.
 	Instructions string
-	// BackTo, if not empty, is the last message that it has, as the agent has taken this turn out of it again.
-	BackTo string
+	// Dropped says that it lacks this turn though the agent has replied, so
+	// that SeenID, which may be empty, is again the last message that it has.
+	Dropped bool
+	SeenID  string
 	// Outdated, if not empty, says why it must not be resumed.
 	Outdated string
 }
@@ -45,7 +47,7 @@ func (r *NativeReport) check() error {
 	if r == nil {
 		return nil
 	}
-	return cmp.Or(r.Evidence.check(), checkName("instructions", r.Instructions), checkName("back to", r.BackTo), checkText("outdated", r.Outdated))
+	return cmp.Or(r.Evidence.check(), checkName("instructions", r.Instructions), checkName("seen id", r.SeenID), checkText("outdated", r.Outdated))
 }
 
 // settleBinding brings the binding of a turn's agent up to the turn's end. One
@@ -59,12 +61,8 @@ func (s *Store) settleBinding(tx *sqlite.Tx, session sessionState, turn turnRow,
 		return tx.Exec(`UPDATE bindings SET outdated = coalesce(outdated, ?), following = NULL WHERE session = ? AND agent = ?`,
 			report.Outdated, session.PK, turn.Agent)
 	}
-	if report.BackTo != "" {
-		seen, err := findEntry(tx, session.sessionRef, report.BackTo)
-		if err != nil {
-			return err
-		}
-		return tx.Exec(`UPDATE bindings SET seen = ?, mid_turn = 0 WHERE session = ? AND following = ?`, seen.PK, session.PK, turn.PK)
+	if report.Dropped {
+		return moveSeenBack(tx, session, turn, report.SeenID)
 	}
 	if !report.HasTurn {
 		return nil
@@ -85,6 +83,17 @@ func (s *Store) settleBinding(tx *sqlite.Tx, session sessionState, turn turnRow,
 		}
 	}
 	return recordNativeID(tx, session.PK, turn.Agent, nativeID)
+}
+
+func moveSeenBack(tx *sqlite.Tx, session sessionState, turn turnRow, seenID string) (err error) {
+	var seen node
+	if seenID != "" {
+		seen, err = findEntry(tx, session.sessionRef, seenID)
+		if err != nil {
+			return err
+		}
+	}
+	return tx.Exec(`UPDATE bindings SET seen = ?, mid_turn = 0 WHERE session = ? AND following = ?`, sqlite.Null(seen.PK), session.PK, turn.PK)
 }
 
 // relativeToHome returns evidence as it is stored, so that the home can be moved.

@@ -29,7 +29,7 @@ type Mark struct {
 	Digest string
 }
 
-// What Check can find. Each completes a sentence that begins "the transcript".
+// What Check can find. Each completes a sentence that begins "its transcript".
 var (
 	errGone    = errors.New("is gone")
 	errShorter = errors.New("is shorter than it was after the last turn")

@@ -80,9 +80,9 @@ func (f Facts) whyNotNative() string {
 	case f.Outdated != "" && !f.CanCatchUp:
 		return f.Outdated
 	case f.InstanceGone:
-		return fmt.Sprintf("the instance that held native session %q is gone", f.NativeID)
+		return fmt.Sprintf("the agent has lost native session %q: the instance that held it is gone", f.NativeID)
 	case f.Damage != nil:
-		return fmt.Sprintf("the agent's transcript of native session %q %v", f.NativeID, f.Damage)
+		return fmt.Sprintf("the agent has lost native session %q: its transcript %v", f.NativeID, f.Damage)
 	case f.CutShort && f.Rebuilds && f.HasHistory:
 		// A rebuild loses nothing. An injection would lose more than this doubt is worth.
 		return "the last turn was cut short, and the agent may not have saved it"

@@ -23,9 +23,9 @@ func TestDecide(t *testing.T) {
 		"a rewind to the start":             {func(f *Facts) { f.Outdated, f.HasHistory = "rewound", false }, []Rung{New}, "rewound"},
 		"missed prompts":                    {func(f *Facts) { f.Outdated, f.CanCatchUp = "behind", true }, all, ""},
 		"missed prompts and damage": {
-			func(f *Facts) { f.Outdated, f.CanCatchUp, f.Damage = "behind", true, errGone }, back, `the agent's transcript of native session "n" is gone`,
+			func(f *Facts) { f.Outdated, f.CanCatchUp, f.Damage = "behind", true, errGone }, back, `the agent has lost native session "n": its transcript is gone`,
 		},
-		"a destroyed instance":     {func(f *Facts) { f.InstanceGone = true }, back, `the instance that held native session "n" is gone`},
+		"a destroyed instance":     {func(f *Facts) { f.InstanceGone = true }, back, `the agent has lost native session "n": the instance that held it is gone`},
 		"a kill":                   {func(f *Facts) { f.CutShort = true }, back, "the last turn was cut short, and the agent may not have saved it"},
 		"a kill, with no rebuilds": {func(f *Facts) { f.CutShort, f.Rebuilds = true, false }, []Rung{Native, Injected}, ""},
 	} {

@@ -153,8 +153,8 @@ func (t *turn) endAttempt(reported driver.Result, failure error) {
 	if !t.compacted { // a system prompt that was sent as a message may be gone from the summary
 		t.native.Instructions = digest(t.request.SystemPrompt)
 	}
-	if reported.Dropped && t.rung.mode == store.ResumeNative {
-		t.native.BackTo = t.plan.Binding.SeenID
+	if !hasPrompt && (t.progress == replied || failure == nil) {
+		t.native.Dropped, t.native.SeenID = true, t.plan.Binding.SeenID
 	}
 	t.native.Outdated = t.whyUnfit(failure, intact)
 }
@@ -189,8 +189,8 @@ func (t *turn) whyUnfit(failure error, intact bool) string {
 	if !intact {
 		return fmt.Sprintf("the agent's transcript of native session %q was changed during the last turn", t.nativeID)
 	}
-	if t.reported.Dropped && t.native.BackTo == "" && (t.rung.mode != store.ResumeNative || t.progress == replied) {
-		return fmt.Sprintf("the agent took the last turn out of native session %q", t.nativeID)
+	if t.native.Dropped && t.rung.mode != store.ResumeNative {
+		return fmt.Sprintf("the agent did not keep the last turn in native session %q", t.nativeID)
 	}
 	if failure == nil {
 		return ""

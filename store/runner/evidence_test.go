@@ -14,6 +14,7 @@ import (
 
 	"github.com/stemma-store/stemma/internal/proof/fakeagent"
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/agent"
 	"github.com/stemma-store/stemma/store/runner"
 )
 
@@ -37,10 +38,10 @@ func TestADamagedTranscriptIsNotResumed(t *testing.T) {
 				h.say("#b")
 				h.say("#c")
 				h.editTranscript(edit)
-				assert.Contains(t, h.why().Next, "the agent's transcript")
+				assert.Contains(t, h.why().Next, "its transcript")
 				result := h.say("#d")
 				assert.Equal(t, "rebuilt saw=[a b c d]", summary(result))
-				assert.Contains(t, result.ResumeReason, "the agent's transcript")
+				assert.Contains(t, result.ResumeReason, "its transcript")
 				assert.Equal(t, "native saw=[a b c d e]", summary(h.say("#e")))
 			})
 		})
@@ -155,4 +156,18 @@ func TestACancelledTurnStaysNative(t *testing.T) {
 		require.ErrorIs(t, err, context.Canceled)
 		assert.Equal(t, "native saw=[a b]", summary(h.say("#b")))
 	})
+}
+
+func TestATurnThatTheAgentDidNotSaveIsGivenAgain(t *testing.T) {
+	h := newHost(t, "claude")
+	h.KeepTranscripts()
+	h.Spec.Home, h.Env["FAKE_HOME"] = agent.HomeHost, t.TempDir() // so that it cannot be rebuilt
+	h.say("#a")
+	ctx, cancel := context.WithCancel(t.Context())
+	_, err := h.runner.Run(ctx, runner.Params{Target: general, Prompt: "#b HANG", OnEvent: onSaved(func(runner.Event) {
+		h.editTranscript(func(lines [][]byte) [][]byte { return lines[:2] })
+		cancel()
+	})})
+	require.ErrorIs(t, err, context.Canceled)
+	assert.Equal(t, "native saw=[a b c]", summary(h.say("#c")))
 }
