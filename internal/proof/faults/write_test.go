@@ -36,6 +36,8 @@ var writes = []struct{ operation, route, body string }{
 	{"open-channel", "POST /v1/channels/new/open", `{}`},
 	{"set-channel", "PUT /v1/channels/c", `{"session_id":"busy","label":"#c"}`},
 	{"reset-channel", "POST /v1/channels/c/reset", `{}`},
+	{"append-channel-entries", "POST /v1/channels/new/entries", `{"entries":[{"type":"user_message","content":"hi"}]}`},
+	{"rewind-channel", "POST /v1/channels/c/rewind", `{"entry_id":"first"}`},
 	{"close-channel", "DELETE /v1/channels/c", ``},
 	{"set-cursor", "PUT /v1/cursors/bot", `{"value":"1"}`},
 	{"set-session-binding", "PUT /v1/sessions/a/bindings/codex", `{"native_id":"n2"}`},
