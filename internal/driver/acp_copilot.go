@@ -1,12 +1,14 @@
 package driver
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"github.com/stemma-store/stemma/internal/safefs"
 	"github.com/stemma-store/stemma/store"
@@ -27,28 +29,41 @@ func copilotProgram() acpProgram {
 var hooksDisabled = regexp.MustCompile(`(?m)^[^/\n]*"disableAllHooks"\s*:\s*true`) // the file may have comments
 
 // checkCopilotHooks allows for Copilot running a project's hooks over ACP, trusted
-// or not. Only its settings file can turn them off.
+// or not. Only its settings can turn them off, and the project's settings come last.
 func checkCopilotHooks(req Request) error {
-	hooks := projectHooks(req.Dir)
-	if hooks == "" {
-		return nil
-	}
+	hooks, overridden := projectHooks(req.Dir)
 	settings, _ := safefs.ReadTrusted(filepath.Join(req.stateDir(), "settings.json"))
-	if hooksDisabled.Match(settings) {
+	switch {
+	case hooks == "":
+		return nil
+	case overridden != "":
+		return unavailable(fmt.Errorf(`it would run the hooks in %s in spite of permissions = "deny" (remove disableAllHooks from %s, or use another agent)`, hooks, overridden))
+	case hooksDisabled.Match(settings):
 		return nil
 	}
 	return unavailable(fmt.Errorf(`it would run the hooks in %s in spite of permissions = "deny" (under [agents.%s] in config.toml, `+
 		`set settings = { ".copilot/settings.json" = '{"disableAllHooks": true}' }, or in your own home set that key yourself)`, hooks, req.Spec.Name))
 }
 
-// projectHooks returns a folder of hooks in dir or above it, up to the top of its repository.
-func projectHooks(dir string) string {
+// projectHooks looks in dir and above it, up to the top of its repository. It returns
+// a place that has hooks, and a file of settings that may turn them back on.
+func projectHooks(dir string) (hooks, overridden string) {
 	for {
 		if firstMatch(os.DirFS(dir), ".github/hooks/*") != "" {
-			return filepath.Join(dir, ".github", "hooks")
+			hooks = filepath.Join(dir, ".github", "hooks")
+		}
+		for _, name := range []string{".github/copilot/settings.json", ".github/copilot/settings.local.json", ".claude/settings.json", ".claude/settings.local.json"} {
+			file := filepath.Join(dir, name)
+			settings, _ := safefs.ReadTrusted(file)
+			if bytes.Contains(settings, []byte(`"hooks"`)) && strings.HasPrefix(name, ".github") { // it runs none of Claude Code's
+				hooks = file
+			}
+			if bytes.Contains(settings, []byte("disableAllHooks")) {
+				overridden = file
+			}
 		}
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil || dir == filepath.Dir(dir) {
-			return ""
+			return hooks, overridden
 		}
 		dir = filepath.Dir(dir)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/stemma-store/stemma/internal/format"
 	"github.com/stemma-store/stemma/internal/jsonio"
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/agent"
 )
 
 // codexDriver runs "codex exec --json" once for each turn.
@@ -26,8 +27,7 @@ func codexDriver() driver {
 
 func runCodex(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, error) {
 	// The flags go before "resume", which accepts fewer of them than "exec" does.
-	// Without --cd a thread keeps its first directory, and "." holds in a container too.
-	argv := slices.Concat(req.Spec.Command, []string{"exec", "--cd", ".", "--json", "--skip-git-repo-check"}, specFlags(req.Spec, req.Model))
+	argv := slices.Concat(req.Spec.Command, []string{"exec"}, codexDirFlags(req.Spec), []string{"--json", "--skip-git-repo-check"}, specFlags(req.Spec, req.Model))
 	if req.Resume != "" {
 		argv = append(argv, "resume", req.Resume)
 	}
@@ -46,6 +46,16 @@ func runCodex(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, err
 		err = cmp.Or(err, errors.New("it exited before the turn completed"))
 	}
 	return c.result, err
+}
+
+// codexDirFlags keeps a thread from staying in its first directory. "." holds in a
+// container too. Codex takes the flag only once, so the user's own takes its place.
+func codexDirFlags(s agent.Spec) []string {
+	isDirFlag := func(arg string) bool { return strings.HasPrefix(arg, "--cd") || strings.HasPrefix(arg, "-C") }
+	if slices.ContainsFunc(s.ExtraFlags, isDirFlag) {
+		return nil
+	}
+	return []string{"--cd", "."}
 }
 
 // codexEvent is a line of the output of codex exec --json.

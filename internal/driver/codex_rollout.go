@@ -18,7 +18,7 @@ import (
 )
 
 // lostRollout matches Codex's words for a thread whose file is gone or cannot be read.
-var lostRollout = regexp.MustCompile(`(?i)no rollout found|missing source rollout|rollout.* is empty|failed to (read|load|parse) (thread|rollout|session)|invalid paginated history|session not found|cannot resume`)
+var lostRollout = regexp.MustCompile(`(?i)no rollout found|missing source rollout|(rollout|jsonl).* is empty|failed to (read|load|parse) (thread|rollout|session)|invalid paginated history|session not found|cannot resume`)
 
 // rolloutName names a rollout, which is Codex's word for a transcript.
 func rolloutName(h format.Header) string {

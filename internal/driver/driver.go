@@ -60,7 +60,7 @@ type Image struct {
 	Data            []byte
 }
 
-// Result is what an agent said of a turn, whether or not it succeeded.
+// Result is what an agent reported about a turn, whether or not it succeeded.
 type Result struct {
 	Model    string
 	Provider string

@@ -53,7 +53,8 @@ func (c *chat) Finished()          {}
 func (c *chat) Notice(text string) { c.notices = append(c.notices, text) }
 
 func (c *chat) Text(delta string) {
-	if c.text += delta; c.onText != nil {
+	c.text += delta
+	if c.onText != nil {
 		c.onText(c.text)
 	}
 }

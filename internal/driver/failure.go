@@ -46,7 +46,7 @@ func unavailable(err error) error {
 	return &Error{Class: store.FailureAgentUnavailable, text: err.Error()}
 }
 
-// report is what an agent said of a failure. Only text is always there.
+// report is what an agent reported about a failure. Only text is always there.
 type report struct {
 	class   store.Failure // from a code of the agent's own
 	status  int           // the provider's HTTP status

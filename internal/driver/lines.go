@@ -42,7 +42,7 @@ func completeLines(data []byte, _ bool) (advance int, line []byte, _ error) {
 	return 0, nil, nil
 }
 
-// awaitWrite waits a moment for an agent to write to its file what it has just printed.
+// awaitWrite waits up to a second for an agent to write to its file what it has just printed.
 func awaitWrite(written func() bool) {
 	for pause := time.Millisecond; !written() && pause < time.Second; pause *= 2 {
 		time.Sleep(pause)

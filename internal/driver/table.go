@@ -30,7 +30,7 @@ type driver struct {
 	run func(ctx context.Context, p *Pool, req Request, sink Sink) (Result, error)
 	// inProcess is set if it needs no program.
 	inProcess bool
-	// hidesTools is set if the agent may run tools of which Stemma hears nothing.
+	// hidesTools is set if the agent may run tools without reporting them.
 	hidesTools bool
 	// choosesModel is set if it needs no model_flag to obey a choice of model.
 	choosesModel bool

@@ -5,11 +5,13 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/internal/proof/mockmodel"
 	"github.com/stemma-store/stemma/store"
@@ -95,4 +97,23 @@ func TestASilentAgentIsStopped(t *testing.T) {
 	stopped := h.fail("codex", "MARK_1")
 	assert.Equal(t, store.FailureAgentUnavailable, stopped.Failure)
 	assert.Contains(t, stopped.Error, "silence_timeout")
+}
+
+// A binding that was made by hand has no evidence, so only the agent can say that its session is lost.
+func TestAnAgentSaysThatItsSessionIsUnreadable(t *testing.T) {
+	eachAgent(t, []string{"claude", "codex", "gemini"}, func(t *testing.T, h *host, agent string) {
+		h.newTalk()
+		h.run(agent, "MARK_1", talk)
+		b := decode[store.Binding](t, h.stemma("bindings", "talk"))
+		if agent == "gemini" {
+			h.deleteNativeSessions()
+		} else {
+			require.NoError(t, os.Truncate(h.talkTranscript(), 0))
+		}
+		h.stemma("bind", "talk", "--agent", agent, "--native", b.NativeID, "--instance", b.InstanceID)
+
+		result := h.run(agent, "MARK_2", talk)
+		h.expect(result, recovery(agent), "1 2")
+		assert.Equal(t, store.ResumeNative, result.FirstMode)
+	})
 }

@@ -31,7 +31,7 @@ const patience = 3 * time.Minute
 
 var (
 	installed = os.Getenv("STEMMA_E2E_AGENTS")
-	// scratch holds the binary, and the cache into which Copilot unpacks itself.
+	// scratch holds the binary, and the caches of Node and Copilot.
 	scratch string
 )
 
@@ -46,7 +46,8 @@ func runSuite(m *testing.M) (err error) {
 	if installed == "" {
 		return fmt.Errorf("STEMMA_E2E_AGENTS is not set (run .ci/suites/agents)")
 	}
-	if scratch, err = os.MkdirTemp("", "stemma-e2e-"); err != nil {
+	scratch, err = os.MkdirTemp("", "stemma-e2e-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
@@ -102,6 +103,7 @@ func (h *host) command(argv ...string) *exec.Cmd {
 	cmd.Dir, cmd.WaitDelay = h.work, time.Second
 	cmd.Env = []string{
 		"HOME=" + h.user, "PATH=/usr/bin:/bin", "SHELL=/bin/bash", "XDG_CACHE_HOME=" + filepath.Join(scratch, "cache"), "DO_NOT_TRACK=1",
+		"NODE_COMPILE_CACHE=" + filepath.Join(scratch, "node"),
 	}
 	return cmd
 }

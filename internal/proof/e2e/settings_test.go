@@ -130,6 +130,8 @@ func TestDenyRunsNothingThatAProjectBrings(t *testing.T) {
 		if agent == "copilot" { // which has no flag against hooks
 			assert.Contains(t, h.fail(agent, "MARK_0").Error, "disableAllHooks")
 			h.agents[agent].Settings = map[string]string{".copilot/settings.json": `{"disableAllHooks":true}`}
+			assert.Contains(t, h.fail(agent, "MARK_0").Error, "remove disableAllHooks")
+			require.NoError(t, os.RemoveAll(filepath.Join(h.work, ".github", "copilot")))
 		}
 		h.run(agent, "MARK_1 TOUCH")
 		assert.Empty(t, ran())
