@@ -121,6 +121,7 @@ func TestDenyRunsNothingThatAProjectBrings(t *testing.T) {
 	eachAgent(t, append([]string{"pi"}, everyAgent...), func(t *testing.T, h *host, agent string) {
 		h.usePiModels()
 		h.writeInProject(projectThatRuns(h.work))
+		h.writeInProject(map[string]string{".git/HEAD": "ref: refs/heads/main\n"})
 		h.agents[agent].AllowKinds = nil
 		ran := func() []string {
 			files, err := filepath.Glob(filepath.Join(h.work, "ran-*"))
@@ -137,20 +138,27 @@ func TestDenyRunsNothingThatAProjectBrings(t *testing.T) {
 		assert.Empty(t, ran())
 		assert.NoFileExists(t, filepath.Join(h.work, "1"))
 
-		// Once the project is trusted they do run, so it was the policy that stopped them.
 		h.allow(agent)
-		h.agents[agent].Env["GEMINI_CLI_TRUST_WORKSPACE"], h.agents[agent].Env["COPILOT_ALLOW_ALL"] = "true", "true"
-		h.agents[agent].Settings = map[string]string{".copilot/settings.json": `{"disableAllHooks":false}`}
+		if agent == "codex" { // being allowed to work here once must not make it trust the project
+			h.run(agent, "MARK_once")
+			for _, file := range ran() {
+				require.NoError(t, os.Remove(file))
+			}
+			h.agents[agent].Permissions = "deny"
+			h.run(agent, "MARK_again TOOL", "--continue")
+			assert.Empty(t, ran())
+			h.allow(agent)
+		}
+
+		// Once the project is trusted they do run, so it was the policy that stopped them.
+		trusted := h.agents[agent]
+		trusted.Env["GEMINI_CLI_TRUST_WORKSPACE"], trusted.Env["COPILOT_ALLOW_ALL"] = "true", "true"
+		trusted.Settings = map[string]string{".copilot/settings.json": `{"disableAllHooks":false}`}
+		trusted.CopyConfig = true
+		h.write(".codex/config.toml", fmt.Sprintf("[projects.%q]\ntrust_level = 'trusted'\n", h.work))
 		h.run(agent, "MARK_2 TOUCH")
 		assert.FileExists(t, filepath.Join(h.work, "2"))
-		require.NotEmpty(t, ran())
-
-		if agent == "codex" { // which remembers that it was allowed to work here
-			require.NoError(t, os.Remove(ran()[0]))
-			h.agents[agent].Permissions = "deny"
-			h.run(agent, "MARK_3", "--continue")
-			assert.Empty(t, ran())
-		}
+		assert.NotEmpty(t, ran())
 	})
 }
 
