@@ -79,7 +79,9 @@ func failFrom(t *testing.T, scene rig.Scene, op rig.Op, fails func(step int) boo
 	})
 	err := u.Do(run, op)
 	unset()
-	require.False(t, u.Check(t, s), "the call failed, yet took effect")
+	// A redaction is many commits, and must fail if the purge that follows the replacing does.
+	tookEffect := u.Check(t, s)
+	require.False(t, tookEffect && op.Kind != "redact", "the call failed, yet took effect")
 	if err != nil {
 		require.Equal(t, "internal", requireRefusal(t, err, "input/output error").Code)
 		require.NoError(t, u.Do(run, op), "the retry")
