@@ -44,7 +44,8 @@ type BeginTurnParams struct {
 	// the attempt may be its own, from before the crash.
 	WaitIfRunning bool `json:"wait_if_running,omitempty"`
 
-	staged stagedAttachments
+	staged   stagedAttachments
+	noPrompt bool
 }
 
 func (p *BeginTurnParams) check() error {
@@ -263,7 +264,7 @@ func takeTurn(tx *sqlite.Tx, session sessionState, turn turnRow, p BeginTurnPara
 	if begun.Binding, err = followTurn(tx, session, cmp.Or(p.Agent, turn.Agent), turn.PK); err != nil {
 		return begun, err
 	}
-	if err := placePrompt(tx, &session, &turn, p.prompt(), p.staged); err != nil {
+	if err := placePrompt(tx, &session, &turn, p); err != nil {
 		return begun, err
 	}
 	lease := cmp.Or(p.Lease, DefaultLease)
@@ -271,7 +272,7 @@ func takeTurn(tx *sqlite.Tx, session sessionState, turn turnRow, p BeginTurnPara
 		UPDATE turns SET attempts = attempts + 1, token = ?, lease = ?, prompt = ?, base = ?, start_seq = ?,
 			agent = coalesce(?, agent), ended_at = NULL, error = NULL, reply = NULL
 		WHERE pk = ?`,
-		begun.Token, int64(lease), turn.Prompt, sqlite.Null(turn.Base), session.Head.Seq, sqlite.Null(p.Agent), turn.PK); err != nil {
+		begun.Token, int64(lease), sqlite.Null(turn.Prompt), sqlite.Null(turn.Base), session.Head.Seq, sqlite.Null(p.Agent), turn.PK); err != nil {
 		return begun, err
 	}
 	if err := leaseTurn(tx, turn.PK, tx.Now.Add(lease)); err != nil {
@@ -311,9 +312,10 @@ func followTurn(tx *sqlite.Tx, session sessionState, agent string, turn int64) (
 }
 
 // placePrompt sees that the prompt is in the history, once, and works out the turn's base.
-func placePrompt(tx *sqlite.Tx, session *sessionState, turn *turnRow, prompt Entry, files stagedAttachments) error {
+func placePrompt(tx *sqlite.Tx, session *sessionState, turn *turnRow, p BeginTurnParams) error {
 	head, err := nodeAt(tx, session.Head)
-	if err != nil {
+	if err != nil || p.noPrompt {
+		turn.Base = head.PK
 		return err
 	}
 	var recorded node
@@ -330,7 +332,8 @@ func placePrompt(tx *sqlite.Tx, session *sessionState, turn *turnRow, prompt Ent
 		}
 	}
 	if recorded.PK == 0 {
-		if err := files.publish(tx, session.sessionRef); err != nil {
+		prompt := p.prompt()
+		if err := p.staged.publish(tx, session.sessionRef); err != nil {
 			return err
 		}
 		if err := keepPromptRedacted(tx, turn.Prompt, &prompt); err != nil {

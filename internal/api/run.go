@@ -23,9 +23,10 @@ const runHeartbeat = 15 * time.Second
 // runParams has no command, flag or directory: those come only from config.toml and the session.
 type runParams struct {
 	store.Target
-	Continue bool       `json:"continue,omitempty" doc:"Take the newest session that is not archived, a child or a channel's."`
-	Label    string     `json:"label,omitempty"`
-	Session  runSession `json:"session,omitzero" doc:"Describes the session, if the turn makes one."`
+	Continue   bool       `json:"continue,omitempty" doc:"Take the newest session that is not archived, a child or a channel's."`
+	ContinueIn string     `json:"continue_in,omitempty" doc:"As continue, among the sessions whose cwd is this directory."`
+	Label      string     `json:"label,omitempty"`
+	Session    runSession `json:"session,omitzero" doc:"Describes the session, if the turn makes one."`
 
 	Prompt      string          `json:"prompt"`
 	Author      string          `json:"author,omitempty"`
@@ -49,7 +50,7 @@ type runSession struct {
 
 func (p *runParams) params() runner.Params {
 	return runner.Params{
-		Target: p.Target, Continue: p.Continue, Label: p.Label,
+		Target: p.Target, Continue: p.Continue, ContinueIn: p.ContinueIn, Label: p.Label,
 		Session: store.CreateSessionParams{ID: p.Session.ID, Title: p.Session.Title, SystemPrompt: p.Session.SystemPrompt, Metadata: p.Session.Metadata},
 		Prompt:  p.Prompt, Author: p.Author, Attach: newAttachments(p.Attachments), MessageID: p.MessageID, FireKey: p.FireKey,
 		Agent: p.Agent, Model: p.Model, NoWait: p.NoWait, WaitIfRunning: p.WaitIfRunning, Timeout: seconds(p.TimeoutSeconds),

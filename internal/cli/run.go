@@ -25,6 +25,7 @@ func (a *app) runCommands() []*cobra.Command {
 		p      runner.Params
 		format string
 		attach []string
+		here   bool
 	)
 	cmd := &cobra.Command{
 		Use:   "run [PROMPT]",
@@ -50,6 +51,12 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 			if err != nil {
 				return err
 			}
+			if here {
+				p.ContinueIn, err = os.Getwd()
+			}
+			if err != nil {
+				return err
+			}
 			return a.run(ctx, s, p)
 		}),
 	}
@@ -58,6 +65,7 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 	flags.StringVar(&p.Model, "model", "", "the model for this turn (default the one set on the session, or else the agent's)")
 	flags.StringVar(&p.SessionID, "resume", "", "continue the session with this `ID`")
 	flags.BoolVar(&p.Continue, "continue", false, "continue the newest session that is not archived, a child or a channel's")
+	flags.BoolVar(&here, "here", false, "as --continue, among the sessions of the current directory")
 	flags.StringVar(&p.Channel, "channel", "", "continue the session of this channel, opening it if need be")
 	scopeFlag(cmd, &p.Scope)
 	flags.StringVar(&p.Label, "label", "", "a name for the channel, for people")
@@ -73,6 +81,7 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 	flags.StringVar(&p.Session.SystemPrompt, "system-prompt", "", "a new session's system prompt")
 	flags.StringVar(&p.Session.CWD, "cwd", "", "a new session's working `directory` (default the current one)")
 	cmd.MarkFlagsMutuallyExclusive("resume", "continue", "channel")
+	cmd.MarkFlagsMutuallyExclusive("resume", "here", "channel")
 	return []*cobra.Command{cmd}
 }
 

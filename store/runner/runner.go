@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -83,6 +84,8 @@ type Params struct {
 	// Continue takes the most recently updated session, leaving out archived
 	// ones, children and those of channels.
 	Continue bool
+	// ContinueIn is Continue among the sessions whose cwd is this directory.
+	ContinueIn string
 	// Label, if not empty, becomes the channel's.
 	Label string
 	// Session describes the session if the turn makes one. One that exists keeps
@@ -113,6 +116,9 @@ type Params struct {
 
 	// OnEvent is told of the turn as it happens, one event at a time. The turn waits for it.
 	OnEvent func(Event)
+
+	// compacts makes the reply the session's summary.
+	compacts bool
 }
 
 // Result is the end of a turn.
@@ -217,6 +223,7 @@ func (r *Runner) join() error {
 
 // resolve settles the session and the agent, so that a turn which cannot start records nothing.
 func (r *Runner) resolve(ctx context.Context, p *Params) (spec agent.Spec, err error) {
+	p.Continue = p.Continue || p.ContinueIn != ""
 	switch {
 	case strings.TrimSpace(p.Prompt) == "" && len(p.Attach) == 0:
 		return spec, fault.Invalidf("the prompt is empty")
@@ -228,30 +235,57 @@ func (r *Runner) resolve(ctx context.Context, p *Params) (spec agent.Spec, err e
 		return spec, fault.Invalidf("timeout %v is negative", p.Timeout)
 	}
 	if p.Continue {
-		latest, err := r.store.LatestSession(ctx, store.ListSessionsParams{NoChannel: true})
+		latest, err := r.latestSession(ctx, p.ContinueIn)
 		if err != nil {
 			return spec, fmt.Errorf("nothing to continue: %w", err)
 		}
 		p.SessionID = latest.ID
 	}
-	name := p.Agent
-	if name == "" {
-		name, err = r.lastAgent(ctx, p.Target)
-		if err != nil {
-			return spec, err
-		}
-		name = cmp.Or(name, p.Session.Agent, r.opts.DefaultAgent)
-	}
-	spec, err = r.opts.LookupAgent(name)
+	spec, err = r.findAgent(ctx, p.Agent, p.Target, p.Session.Agent)
 	if err != nil {
 		return spec, err
 	}
-	spec.Name = name
-	spec = spec.WithDefaults()
 	if p.MessageID != "" || p.FireKey != "" {
 		return spec, nil // it may have been answered already, which needs no program
 	}
 	return spec, driver.Check(spec)
+}
+
+// latestSession returns the newest session that is no channel's: of those in dir, if that is not empty.
+func (r *Runner) latestSession(ctx context.Context, dir string) (store.Session, error) {
+	if dir == "" {
+		return r.store.LatestSession(ctx, store.ListSessionsParams{NoChannel: true})
+	}
+	// A shell knows a directory by the links that led there, and an agent by its real path.
+	resolved, _ := filepath.EvalSymlinks(dir)
+	var latest store.Session
+	for _, cwd := range []string{filepath.Clean(dir), cmp.Or(resolved, dir)} {
+		session, err := r.store.LatestSession(ctx, store.ListSessionsParams{NoChannel: true, CWD: cwd})
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return session, err
+		}
+		if latest.ID == "" || session.UpdatedAt.After(latest.UpdatedAt) {
+			latest = session
+		}
+	}
+	if latest.ID == "" {
+		return latest, fault.NotFoundf("no session has the cwd %q (find one with stemma ls, or bring in the agents' own with stemma import)", dir)
+	}
+	return latest, nil
+}
+
+// findAgent returns the agent that is named, or else that of the target's session, or else the fallback.
+func (r *Runner) findAgent(ctx context.Context, name string, target store.Target, fallback string) (agent.Spec, error) {
+	if name == "" {
+		last, err := r.lastAgent(ctx, target)
+		if err != nil {
+			return agent.Spec{}, err
+		}
+		name = cmp.Or(last, fallback, r.opts.DefaultAgent)
+	}
+	spec, err := r.opts.LookupAgent(name)
+	spec.Name = name
+	return spec.WithDefaults(), err
 }
 
 // lastAgent returns the agent of the target's session, if there is one.

@@ -85,6 +85,12 @@ func (t *turn) take(ctx context.Context) error {
 	if err == nil {
 		err = t.runLadder(ctx)
 	}
+	if err == nil && t.params.compacts {
+		err = t.addSummary()
+	}
+	if err != nil && t.params.compacts {
+		t.withdrawSummaryPrompt()
+	}
 	switch {
 	case err == nil:
 		t.result.Outcome = store.TurnDone
@@ -104,6 +110,9 @@ func (t *turn) take(ctx context.Context) error {
 func classOf(err error) (_ store.Failure, retryAt time.Time) {
 	if failure, ok := errors.AsType[*driver.Error](err); ok {
 		return failure.Class, failure.RetryAt.UTC()
+	}
+	if errors.Is(err, errNoSummary) {
+		return store.FailureAgentFailed, time.Time{}
 	}
 	return store.FailureAgentUnavailable, time.Time{}
 }
