@@ -103,8 +103,11 @@ func (w *walker) killAtAnyTime() {
 func (w *walker) stop(marker string, signal os.Signal, isTime func() bool) {
 	cmd := w.runCommand(w.Prompt(marker, w.rand.IntN(2) == 0))
 	require.NoError(w.t, cmd.Start())
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
+	ended := make(chan struct{}, 1)
+	go func() {
+		_ = cmd.Wait() // the next turn shows what came of it
+		ended <- struct{}{}
+	}()
 	for !isTime() && len(ended) == 0 {
 		time.Sleep(time.Millisecond)
 	}
