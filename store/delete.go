@@ -135,6 +135,9 @@ func clearSession(tx *sqlite.Tx, session sessionState, reason string) error {
 	if err := forgetToolChecks(tx, session.PK); err != nil {
 		return err
 	}
+	if err := forgetApprovals(tx, session.PK); err != nil {
+		return err
+	}
 	if err := forgetSources(tx, session.sessionRef); err != nil {
 		return err
 	}

@@ -31,6 +31,8 @@ type FeedItem struct {
 	// unless it has been deleted since.
 	Entry *Entry `json:"entry,omitempty"`
 	Fire  *Fire  `json:"fire,omitempty"`
+	// Approval is set for the events of one, in the state that it has now.
+	Approval *Approval `json:"approval,omitempty" doc:"For approval_requested and approval_ended, the approval as it is now, unless it has been deleted since."`
 }
 
 // FeedParams chooses part of the feed. The zero value is all that happens from now on.
@@ -79,7 +81,7 @@ var eventKinds = []EventKind{
 	EventSessionCreated, EventSessionUpdated, EventSessionArchived, EventSessionUnarchived, EventSessionCleared,
 	EventSessionDeleted, EventSessionForked, EventSessionRewound, EventEntriesAppended, EventTurnBegan, EventTurnEnded,
 	EventChannelMoved, EventChannelClosed, EventBindingChanged, EventFireEnded, EventTaskMoved, EventTaskPaused,
-	EventFilePut, EventFileDeleted, EventFilesSnapshotted,
+	EventFilePut, EventFileDeleted, EventFilesSnapshotted, EventApprovalRequested, EventApprovalEnded,
 	EventInstanceCreated, EventInstanceStopped, EventInstanceCondemned, EventBackupTaken, EventBackupRestored, EventRedacted,
 }
 
@@ -254,6 +256,11 @@ func (e *eventRow) items(tx *sqlite.Tx, after feedPlace) ([]FeedItem, bool, erro
 		}
 		return []FeedItem{bare}, true, err
 	}
+	if e.Kind == EventApprovalRequested || e.Kind == EventApprovalEnded {
+		var err error
+		bare.Approval, err = feedApproval(tx, e.SubjectID)
+		return []FeedItem{bare}, true, err
+	}
 	if e.Kind != EventEntriesAppended {
 		return []FeedItem{bare}, true, nil
 	}
@@ -288,6 +295,8 @@ func (item *FeedItem) size() int {
 		return item.Entry.size()
 	case item.Fire != nil:
 		return len(item.Fire.Prompt) + len(item.Fire.Reply)
+	case item.Approval != nil:
+		return len(item.Approval.Arguments) + len(item.Approval.Reason)
 	}
 	return len(item.Event.Reason)
 }

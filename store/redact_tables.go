@@ -33,6 +33,7 @@ var redactedColumns = []textColumn{
 	{Table: "cron_tasks", Column: "name"}, {Table: "cron_tasks", Column: "prompt"},
 	{Table: "cron_tags", Column: "value", where: `key <> 'sessionId'`},
 	{Table: "cron_fires", Column: "error"},
+	{Table: "approvals", Column: "arguments"}, {Table: "approvals", Column: "decided_by"}, {Table: "approvals", Column: "reason"},
 	{Table: "channels", Column: "label", key: "label"},
 	{Table: "bindings", Column: "cwd"}, {Table: "bindings", Column: "reason"}, {Table: "bindings", Column: "outdated"},
 	{Table: "bindings", Column: "transcript"}, {Table: "sources", Column: "path"}, {Table: "instances", Column: "destroy_reason"},

@@ -111,6 +111,7 @@ func TestRedactKnowsEveryTextColumn(t *testing.T) {
 		named[c.Table] = strings.TrimSpace(named[c.Table] + " " + c.Column)
 	}
 	assert.Equal(t, map[string]string{
+		"approvals":       "call_id id key state tool",
 		"bindings":        "agent instance_id instructions left_out native_id transcript_digest",
 		"blobs":           "sha256",
 		"channels":        "channel scope",

@@ -67,6 +67,7 @@ func New(opts Options) http.Handler {
 	s.turnRoutes()
 	s.runRoutes()
 	s.cronRoutes()
+	s.approvalRoutes()
 	s.feedRoutes()
 	s.fileRoutes()
 	s.instanceRoutes()
