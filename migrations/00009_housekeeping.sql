@@ -59,6 +59,18 @@ SELECT at, 'payload', id, '', time, NULL FROM redacted CROSS JOIN entries WHERE 
 UNION ALL
 SELECT at, 'task', id, '', NULL, NULL FROM redacted CROSS JOIN cron_tasks WHERE instr(prompt, '[redacted]')
 UNION ALL
+SELECT at, 'task', task_id, '', NULL, NULL FROM redacted CROSS JOIN cron_tags WHERE instr(value, '[redacted]')
+UNION ALL
+SELECT at, 'field', field.name, s.id, s.created_at, NULL
+FROM redacted
+CROSS JOIN (SELECT pk AS session, 'title' AS name, title AS text FROM sessions
+            UNION ALL SELECT pk, 'cwd', cwd FROM sessions
+            UNION ALL SELECT pk, 'system_prompt', system_prompt FROM sessions
+            UNION ALL SELECT pk, 'metadata', metadata FROM sessions
+            UNION ALL SELECT session, 'header', header FROM imports) field
+JOIN sessions s ON s.pk = field.session
+WHERE instr(field.text, '[redacted]')
+UNION ALL
 SELECT at, 'file', f.path, s.id, NULL, b.sha256
 FROM redacted
 CROSS JOIN files f ON f.updated_at <= redacted.at

@@ -84,12 +84,22 @@ func homeAt(t *testing.T, version int) *rig.Home {
 		require.NoError(t, os.RemoveAll(filepath.Join(h.Dir, "backups")))
 		return h
 	}
+	if version == 0 {
+		return emptyHome(t)
+	}
+	return homeFrom(t, fixturePath(version))
+}
+
+func emptyHome(t *testing.T) *rig.Home {
 	h := rig.NewHome(t)
 	require.NoError(t, os.Mkdir(h.Dir, 0o700))
-	if version == 0 {
-		return h
-	}
-	packed, err := os.ReadFile(fixturePath(version))
+	return h
+}
+
+// homeFrom returns a home that holds a gzipped database.
+func homeFrom(t *testing.T, path string) *rig.Home {
+	h := emptyHome(t)
+	packed, err := os.ReadFile(path)
 	require.NoError(t, err, howToWrite)
 	r, err := gzip.NewReader(bytes.NewReader(packed))
 	require.NoError(t, err)
