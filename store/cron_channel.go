@@ -56,15 +56,23 @@ func (c *taskChanges) noticef(t CronTask, format string, args ...any) {
 // channelTasks returns the tasks that go with a channel: all that deliver to it
 // from the session that it is leaving, and those still live in the sessions that
 // it had before. A session that only reports to the channel keeps its tasks.
+// Those of the session that it is leaving come first: of two for one job, the first goes on.
 func channelTasks(tx *sqlite.Tx, key channelKey, leaving string) ([]CronTask, error) {
 	tasks, err := tasksDeliveringTo(tx, key)
 	if err != nil || len(tasks) == 0 {
 		return nil, err
 	}
 	earlier, err := sessionsThatHad(tx, key)
-	return slices.DeleteFunc(tasks, func(t CronTask) bool {
-		return t.Ended || t.SessionID != leaving && (!t.live() || !slices.Contains(earlier, t.SessionID))
-	}), err
+	var current, leftBehind []CronTask
+	for _, t := range tasks {
+		switch {
+		case t.SessionID == leaving && !t.Ended:
+			current = append(current, t)
+		case t.live() && slices.Contains(earlier, t.SessionID):
+			leftBehind = append(leftBehind, t)
+		}
+	}
+	return append(current, leftBehind...), err
 }
 
 func sessionsThatHad(tx *sqlite.Tx, key channelKey) ([]string, error) {

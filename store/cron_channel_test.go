@@ -145,3 +145,13 @@ func TestATaskDeclaredInTheOldSessionIsUpdatedInTheNew(t *testing.T) {
 	assert.Equal(t, digest.ID, f.task(AddCronTaskParams{Name: "digest", Channel: "C", Expr: "@weekly"}).ID)
 	assert.Equal(t, []string{"new>C"}, f.deliveries())
 }
+
+func TestOfTwoTasksForOneJobTheChannelsOwnGoesOn(t *testing.T) {
+	f, _ := newDigest(t)
+	ctx := t.Context()
+	second := must(f.ResetChannel(ctx, ResetChannelParams{Channel: "C", Cron: ResetCronKeep}))(t)
+	newer := must(f.AddCronTask(ctx, AddCronTaskParams{SessionID: second.SessionID, Name: "digest", Expr: "@daily", Prompt: "a better report", Channel: "C"}))(t)
+	third := must(f.ResetChannel(ctx, ResetChannelParams{Channel: "C"}))(t)
+	assert.Equal(t, []string{"a>C paused", "new>C"}, f.deliveries())
+	assert.Equal(t, third.SessionID, must(f.CronTask(ctx, newer.ID))(t).SessionID)
+}
