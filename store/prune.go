@@ -74,8 +74,12 @@ type PrunedSession struct {
 
 // Prune deletes the sessions that are past a limit, as [Store.DeleteSession]
 // would, and gives their disk space back. It spares a session if that or a child
-// has a channel, a cron task or a running turn. It works in short commits, and
-// nothing in this package calls it. With an error, it returns what it had deleted.
+// has a channel, a cron task or a running turn. Nothing in this package calls it.
+// With an error, it returns what it had deleted.
+//
+// It works in short commits. But if the sessions that went for MaxBytes shared their pages
+// with others, it may rewrite the database, which other writes wait for: one of
+// up to 64 MiB to spare further sessions, a larger one only if nothing else will do.
 func (s *Store) Prune(ctx context.Context, p PruneParams) (Pruned, error) {
 	if p.OlderThan < 0 || p.Keep < 0 || p.MaxBytes < 0 {
 		return Pruned{}, fault.Invalidf("a limit on age, count or size is negative")
@@ -118,23 +122,30 @@ func (s *Store) pruneRound(ctx context.Context, p PruneParams, began time.Time, 
 	if err != nil {
 		return false, err
 	}
+	earlier := len(result.Sessions)
 	for batch := range slices.Chunk(plan.doomed, prunedPerCommit) {
 		deleted, err := write(ctx, s, func(tx *sqlite.Tx) ([]PrunedSession, error) { return p.deleteIdle(tx, batch) })
 		if err != nil {
 			return false, err
 		}
-		result.Sessions, again = append(result.Sessions, deleted...), again || len(deleted) > 0
+		result.Sessions = append(result.Sessions, deleted...)
 		sqlite.Pause()
 	}
+	deletedAny := len(result.Sessions) > earlier
 	if err := s.reclaim(ctx, p.MaxBytes); err != nil {
 		return false, err
+	}
+	if deletedAny {
+		if err := s.vacuumIfStillOver(ctx, p, plan); err != nil {
+			return false, err
+		}
 	}
 	after, err := read(ctx, s, measureDatabase)
 	if err != nil {
 		return false, err
 	}
 	result.BytesAfter = after.Total
-	progressed := again || after.used() < before.used()
+	progressed := deletedAny || after.used() < before.used()
 	return progressed && plan.outOfReach == nil && p.MaxBytes > 0 && after.used() > p.MaxBytes, nil
 }
 
@@ -181,7 +192,38 @@ func (s *Store) reclaim(ctx context.Context, maxBytes int64) error {
 	if err := s.db.ReleaseFreePages(ctx); err != nil {
 		return err
 	}
-	// With a reader in the way, the file shrinks at a later checkpoint.
+	return s.shrinkFile(ctx)
+}
+
+// quickVacuumBytes is the largest database that is rewritten too quickly for other
+// writers to mind. It is a variable so that tests can shrink it.
+var quickVacuumBytes int64 = 64 << 20
+
+// vacuumIfStillOver frees the room that a plan counted on, but that lies in pages which other rows keep in use.
+func (s *Store) vacuumIfStillOver(ctx context.Context, p PruneParams, done prunePlan) error {
+	worthIt, err := read(ctx, s, func(tx *sqlite.Tx) (bool, error) {
+		size, err := measureDatabase(tx)
+		if err != nil || p.MaxBytes == 0 || size.used() <= p.MaxBytes {
+			return false, err
+		}
+		if size.used() <= quickVacuumBytes {
+			return true, nil
+		}
+		next, err := p.plan(tx)
+		return done.outOfReach == nil && next.outOfReach != nil, err
+	})
+	if err != nil || !worthIt {
+		return err
+	}
+	// A full disk is a common reason to prune, and the prune can go on without this.
+	if err := s.db.Vacuum(ctx); err != nil && !errors.Is(err, ErrFull) && !errors.Is(err, ErrBusy) {
+		return err
+	}
+	return s.shrinkFile(ctx)
+}
+
+// shrinkFile leaves the work to a later checkpoint if a reader is in the way.
+func (s *Store) shrinkFile(ctx context.Context) error {
 	if err := s.db.EmptyWAL(ctx, 0); !errors.Is(err, ErrBusy) {
 		return err
 	}

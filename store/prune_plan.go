@@ -122,7 +122,7 @@ func (p PruneParams) planSize(tx *sqlite.Tx, families []family) (plan sizePlan, 
 	least := size.used() - freed[stepNow]
 	plan.excess, plan.frees = least-p.MaxBytes, map[int64]int64{}
 	for i, f := range deletable {
-		plan.frees[f.PK] = freed[step(i+1)]
+		plan.frees[f.PK] = max(0, freed[step(i+1)]-deletionBytes(f.ID))
 		least -= plan.frees[f.PK]
 	}
 	if least <= p.MaxBytes {

@@ -43,6 +43,9 @@ type spaceEstimate struct {
 // rowBytes stands for a row's numbers, ids and index entries.
 const rowBytes = 200
 
+// deletionBytes is what deleting a session adds: an event, and a note for imports to leave it out.
+func deletionBytes(sessionID string) int64 { return 64 + 2*int64(len(sessionID)) }
+
 // estimateFreed returns the bytes that are freed at each step, if the families are deleted in this order.
 func estimateFreed(tx *sqlite.Tx, order []family) (map[step]int64, error) {
 	e := &spaceEstimate{tx: tx, steps: map[int64]step{}, tables: map[string]int64{}, freed: map[step]int64{}}

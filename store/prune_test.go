@@ -225,3 +225,68 @@ func TestADryRunListsWhatAPruneForSizeDeletes(t *testing.T) {
 		assert.LessOrEqual(t, pruned.BytesAfter, p.MaxBytes)
 	}
 }
+
+// newInterleaved is a store of sessions that took turns to speak, so that each page holds entries of several.
+// One in three has a channel.
+func newInterleaved(t *testing.T) *Store {
+	s, text := newStore(t), prose()
+	for range 20 {
+		for i := range 12 {
+			say(t, s, fmt.Sprint(i), text(300), text(300))
+		}
+	}
+	for i := 0; i < 12; i += 3 {
+		must(s.SetChannel(t.Context(), SetChannelParams{Channel: fmt.Sprint(i), SessionID: fmt.Sprint(i)}))(t)
+	}
+	require.NoError(t, s.UpdateSearchIndex(t.Context()))
+	return s
+}
+
+// limitAt returns a limit on size that lies some part of the way from the least that a prune could leave to the present size.
+func limitAt(t *testing.T, s *Store, part float64) int64 {
+	all := must(s.Prune(t.Context(), PruneParams{MaxBytes: 1, DryRun: true}))(t)
+	return all.OutOfReach.LeastBytes + int64(part*float64(all.BytesBefore-all.OutOfReach.LeastBytes))
+}
+
+func TestPruneDeletesNoMoreThanItListedThoughSessionsSharePages(t *testing.T) {
+	for _, part := range []float64{0.05, 0.6} {
+		s := newInterleaved(t)
+		p := PruneParams{MaxBytes: limitAt(t, s, part), DryRun: true}
+		planned := must(s.Prune(t.Context(), p))(t)
+		p.DryRun = false
+		pruned := must(s.Prune(t.Context(), p))(t)
+		assert.Equal(t, prunedIDs(planned), prunedIDs(pruned), part)
+		assert.Nil(t, pruned.OutOfReach, part)
+		assert.LessOrEqual(t, pruned.BytesAfter, p.MaxBytes, part)
+		assert.Equal(t, pruned.BytesAfter, home.FileSize(s.home.Database())+home.FileSize(s.home.Database()+"-wal"))
+		requireHealthy(t, s)
+	}
+}
+
+func TestALargeDatabaseIsRewrittenOnlyToMeetALimitThatSessionsWentFor(t *testing.T) {
+	defer func(usual int64) { quickVacuumBytes = usual }(quickVacuumBytes)
+	quickVacuumBytes = 0
+	for part, rewritten := range map[float64]bool{0.05: true, 0.8: false} {
+		s := newInterleaved(t)
+		schemaVersion := func() int { // a VACUUM adds one
+			return must(read(t.Context(), s, func(tx *sqlite.Tx) (int, error) { return sqlite.Value[int](tx, `PRAGMA schema_version`) }))(t)
+		}
+		before, limit := schemaVersion(), limitAt(t, s, part)
+		pruned := must(s.Prune(t.Context(), PruneParams{MaxBytes: limit}))(t)
+		assert.Nil(t, pruned.OutOfReach, part)
+		assert.LessOrEqual(t, pruned.BytesAfter, limit, part)
+		assert.Equal(t, rewritten, schemaVersion() != before, part)
+	}
+}
+
+func TestPruneAllowsForWhatADeletionAdds(t *testing.T) {
+	s := newStore(t)
+	for i := range 300 {
+		say(t, s, fmt.Sprint("a-session-with-one-line-", i), "hello")
+	}
+	require.NoError(t, s.db.Vacuum(t.Context())) // or its slack would hide the error
+	limit := limitAt(t, s, 0.15)
+	pruned := must(s.Prune(t.Context(), PruneParams{MaxBytes: limit}))(t)
+	assert.Nil(t, pruned.OutOfReach)
+	assert.LessOrEqual(t, pruned.BytesAfter, limit)
+}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -90,8 +91,12 @@ func (a *app) prune(ctx context.Context, s *store.Store, p store.PruneParams) er
 	if err := a.printPruned(pruned); err != nil || pruned.OutOfReach == nil || p.Force || p.DryRun {
 		return err
 	}
+	outcome := "is out of reach, so no session was deleted for it"
+	if slices.ContainsFunc(pruned.Sessions, func(s store.PrunedSession) bool { return s.Limit == "size" }) {
+		outcome = "proved out of reach, as the sessions deleted for it freed less than was estimated"
+	}
 	return errors.Join(a.stdout.Flush(),
-		fmt.Errorf("%s is out of reach, so no session was deleted for it (free what holds the space, or pass --force to go as far as possible)", byteSize(p.MaxBytes)))
+		fmt.Errorf("%s %s (free what holds the space, or pass --force to go as far as possible)", byteSize(p.MaxBytes), outcome))
 }
 
 func (a *app) printPruned(p store.Pruned) error {
