@@ -39,7 +39,7 @@ type Pruned struct {
 	BytesAfter  int64 `json:"bytes_after"`
 	// Cutoff is the time of last use before which a session was too old, if there was a limit on age.
 	Cutoff time.Time `json:"cutoff,omitzero"`
-	// OutOfReach is set if deleting all that may go would not meet the limit on size.
+	// OutOfReach is set if deleting all that may go would not meet the limit on size, or too narrowly to be sure.
 	OutOfReach *OutOfReach `json:"out_of_reach,omitempty"`
 }
 

@@ -125,7 +125,9 @@ func (p PruneParams) planSize(tx *sqlite.Tx, families []family) (plan sizePlan, 
 		plan.frees[f.PK] = max(0, freed[step(i+1)]-deletionBytes(f.ID))
 		least -= plan.frees[f.PK]
 	}
-	if least <= p.MaxBytes {
+	// No session should go for a limit that is then narrowly missed, so allow for the estimate's error.
+	margin := min(least/50, (size.used()-least)/20)
+	if least+margin <= p.MaxBytes {
 		return plan, nil
 	}
 	out := &OutOfReach{LeastBytes: least, StoreBytes: least, Holders: []SpaceHolder{}}

@@ -249,7 +249,7 @@ func limitAt(t *testing.T, s *Store, part float64) int64 {
 }
 
 func TestPruneDeletesNoMoreThanItListedThoughSessionsSharePages(t *testing.T) {
-	for _, part := range []float64{0.05, 0.6} {
+	for _, part := range []float64{0.1, 0.6} {
 		s := newInterleaved(t)
 		p := PruneParams{MaxBytes: limitAt(t, s, part), DryRun: true}
 		planned := must(s.Prune(t.Context(), p))(t)
@@ -266,7 +266,7 @@ func TestPruneDeletesNoMoreThanItListedThoughSessionsSharePages(t *testing.T) {
 func TestALargeDatabaseIsRewrittenOnlyToMeetALimitThatSessionsWentFor(t *testing.T) {
 	defer func(usual int64) { quickVacuumBytes = usual }(quickVacuumBytes)
 	quickVacuumBytes = 0
-	for part, rewritten := range map[float64]bool{0.05: true, 0.8: false} {
+	for part, rewritten := range map[float64]bool{0.1: true, 0.8: false} {
 		s := newInterleaved(t)
 		schemaVersion := func() int { // a VACUUM adds one
 			return must(read(t.Context(), s, func(tx *sqlite.Tx) (int, error) { return sqlite.Value[int](tx, `PRAGMA schema_version`) }))(t)
@@ -289,4 +289,11 @@ func TestPruneAllowsForWhatADeletionAdds(t *testing.T) {
 	pruned := must(s.Prune(t.Context(), PruneParams{MaxBytes: limit}))(t)
 	assert.Nil(t, pruned.OutOfReach)
 	assert.LessOrEqual(t, pruned.BytesAfter, limit)
+}
+
+func TestALimitWithinTheEstimatesErrorCostsNoSession(t *testing.T) {
+	s := newInterleaved(t)
+	pruned := must(s.Prune(t.Context(), PruneParams{MaxBytes: limitAt(t, s, 0.01)}))(t)
+	assert.Empty(t, pruned.Sessions)
+	assert.NotNil(t, pruned.OutOfReach)
 }
