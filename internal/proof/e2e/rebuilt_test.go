@@ -149,6 +149,7 @@ func TestRebuiltFromASummaryAndAnUnansweredCall(t *testing.T) {
 
 func TestRebuiltHistoryThatTheModelRefusesIsInjected(t *testing.T) {
 	eachAgent(t, rebuilders, func(t *testing.T, h *host, agent string) {
+		h.agents[agent].Env["DISABLE_COMPACT"] = "1" // or Claude Code makes room by itself
 		h.run(agent, "MARK_short")
 		h.model.LimitContext(h.request("short").Tokens() + 2500)
 		h.seedLong()

@@ -97,9 +97,13 @@ func TestAFailedOrInterruptedTurnKeepsTheNativeSession(t *testing.T) {
 		assert.Contains(t, failed.Error, "the mock was asked to fail")
 		assert.Empty(t, failed.Text, "an error is not a reply")
 
-		looped := h.fail(agent, "MARK_3 LOOP", "--continue")
-		assert.Equal(t, store.TurnInterrupted, looped.Outcome)
-		assert.Contains(t, looped.Error, "12 times")
+		if agent == "gemini" { // which ends a loop sooner by itself
+			assert.Equal(t, "max_turn_requests", h.run(agent, "MARK_3 LOOP", "--continue").StopReason)
+		} else {
+			looped := h.fail(agent, "MARK_3 LOOP", "--continue")
+			assert.Equal(t, store.TurnInterrupted, looped.Outcome)
+			assert.Contains(t, looped.Error, "12 times")
+		}
 
 		h.expect(h.run(agent, "MARK_4", "--continue"), store.ResumeNative, "1 2 3 4")
 	})
