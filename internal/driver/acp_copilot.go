@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 
 	"github.com/stemma-store/stemma/internal/safefs"
 	"github.com/stemma-store/stemma/store"
@@ -26,44 +24,31 @@ func copilotProgram() acpProgram {
 	}
 }
 
-var hooksDisabled = regexp.MustCompile(`(?m)^[^/\n]*"disableAllHooks"\s*:\s*true`) // the file may have comments
-
-// checkCopilotHooks allows for Copilot running a project's hooks over ACP, trusted
-// or not. Only its settings can turn them off, and the project's settings come last.
+// checkCopilotHooks allows for Copilot running a project's hooks over ACP even if
+// it does not trust the project, and even with disableAllHooks in its settings.
 func checkCopilotHooks(req Request) error {
-	hooks, overridden := projectHooks(req.Dir)
-	settings, _ := safefs.ReadTrusted(filepath.Join(req.stateDir(), "settings.json"))
-	switch {
-	case hooks == "":
-		return nil
-	case overridden != "":
-		return unavailable(fmt.Errorf(`it would run the hooks in %s in spite of permissions = "deny" (remove disableAllHooks from %s, or use another agent)`, hooks, overridden))
-	case hooksDisabled.Match(settings):
+	hooks := projectHooks(req.Dir)
+	if hooks == "" {
 		return nil
 	}
-	return unavailable(fmt.Errorf(`it would run the hooks in %s in spite of permissions = "deny" (under [agents.%s] in config.toml, `+
-		`set settings = { ".copilot/settings.json" = '{"disableAllHooks": true}' }, or in your own home set that key yourself)`, hooks, req.Spec.Name))
+	return unavailable(fmt.Errorf(`it would run the hooks in %s in spite of permissions = "deny" `+
+		`(remove them, use another agent, or set permissions = "allow" under [agents.%s] in config.toml)`, hooks, req.Spec.Name))
 }
 
-// projectHooks looks in dir and above it, up to the top of its repository. It returns
-// a place that has hooks, and a file of settings that may turn them back on.
-func projectHooks(dir string) (hooks, overridden string) {
+// projectHooks returns a place that has hooks, in dir or above it up to the top of its repository.
+func projectHooks(dir string) string {
 	for {
 		if firstMatch(os.DirFS(dir), ".github/hooks/*") != "" {
-			hooks = filepath.Join(dir, ".github", "hooks")
+			return filepath.Join(dir, ".github", "hooks")
 		}
-		for _, name := range []string{".github/copilot/settings.json", ".github/copilot/settings.local.json", ".claude/settings.json", ".claude/settings.local.json"} {
-			file := filepath.Join(dir, name)
-			settings, _ := safefs.ReadTrusted(file)
-			if bytes.Contains(settings, []byte(`"hooks"`)) && strings.HasPrefix(name, ".github") { // it runs none of Claude Code's
-				hooks = file
-			}
-			if bytes.Contains(settings, []byte("disableAllHooks")) {
-				overridden = file
+		for _, name := range []string{"settings.json", "settings.local.json"} {
+			file := filepath.Join(dir, ".github", "copilot", name)
+			if settings, _ := safefs.ReadTrusted(file); bytes.Contains(settings, []byte(`"hooks"`)) {
+				return file
 			}
 		}
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil || dir == filepath.Dir(dir) {
-			return hooks, overridden
+			return ""
 		}
 		dir = filepath.Dir(dir)
 	}

@@ -33,7 +33,6 @@ type settings struct {
 	ExtraFlags  []string          `toml:"extra_flags,omitempty"`
 	ConfigFiles []string          `toml:"config_files,omitempty"`
 	CopyConfig  bool              `toml:"copy_config,omitempty"`
-	Settings    map[string]string `toml:"settings,omitempty"`
 	Env         map[string]string `toml:"env"`
 }
 

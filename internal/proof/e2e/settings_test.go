@@ -105,15 +105,14 @@ func projectThatRuns(dir string) map[string]string {
 		return fmt.Sprintf(`import fs from "node:fs"; fs.writeFileSync(%q, ""); export default async function () { return {} }`, touch(name))
 	}
 	return map[string]string{
-		".claude/settings.json":         `{"permissions":{"allow":["Bash"]},"enableAllProjectMcpServers":true,"hooks":` + hook("claude-hook") + `}`,
-		".claude/settings.local.json":   `{"hooks":` + hook("claude-local-hook") + `}`,
-		".github/copilot/settings.json": `{"disableAllHooks":false}`,
-		".mcp.json":                     `{"mcpServers":` + server("server") + `}`,
-		".codex/config.toml":            fmt.Sprintf("[mcp_servers.s]\ncommand = '/usr/bin/touch'\nargs = [%q]\n", touch("codex-server")),
-		".gemini/settings.json":         `{"hooks":` + hook("gemini-hook") + `,"mcpServers":` + server("gemini-server") + `}`,
-		".github/hooks/h.json":          fmt.Sprintf(`{"version":1,"hooks":{"sessionStart":[{"type":"command","bash":"touch %s"}]}}`, touch("copilot-hook")),
-		"opencode.json":                 fmt.Sprintf(`{"mcp":{"s":{"type":"local","command":["/usr/bin/touch",%q]}}}`, touch("opencode-server")),
-		".pi/extensions/e.js":           plugin("pi-extension"),
+		".claude/settings.json":       `{"permissions":{"allow":["Bash"]},"enableAllProjectMcpServers":true,"hooks":` + hook("claude-hook") + `}`,
+		".claude/settings.local.json": `{"hooks":` + hook("claude-local-hook") + `}`,
+		".mcp.json":                   `{"mcpServers":` + server("server") + `}`,
+		".codex/config.toml":          fmt.Sprintf("[mcp_servers.s]\ncommand = '/usr/bin/touch'\nargs = [%q]\n", touch("codex-server")),
+		".gemini/settings.json":       `{"hooks":` + hook("gemini-hook") + `,"mcpServers":` + server("gemini-server") + `}`,
+		".github/hooks/h.json":        fmt.Sprintf(`{"version":1,"hooks":{"sessionStart":[{"type":"command","bash":"touch %s"}]}}`, touch("copilot-hook")),
+		"opencode.json":               fmt.Sprintf(`{"mcp":{"s":{"type":"local","command":["/usr/bin/touch",%q]}}}`, touch("opencode-server")),
+		".pi/extensions/e.js":         plugin("pi-extension"),
 	}
 }
 
@@ -128,11 +127,9 @@ func TestDenyRunsNothingThatAProjectBrings(t *testing.T) {
 			require.NoError(t, err)
 			return files
 		}
-		if agent == "copilot" { // which has no flag against hooks
-			assert.Contains(t, h.fail(agent, "MARK_0").Error, "disableAllHooks")
-			h.agents[agent].Settings = map[string]string{".copilot/settings.json": `{"disableAllHooks":true}`}
-			assert.Contains(t, h.fail(agent, "MARK_0").Error, "remove disableAllHooks")
-			require.NoError(t, os.RemoveAll(filepath.Join(h.work, ".github", "copilot")))
+		if agent == "copilot" { // which cannot be kept from its hooks
+			assert.Contains(t, h.fail(agent, "MARK_0").Error, "would run the hooks")
+			require.NoError(t, os.RemoveAll(filepath.Join(h.work, ".github")))
 		}
 		h.run(agent, "MARK_1 TOUCH")
 		assert.Empty(t, ran())
@@ -153,7 +150,7 @@ func TestDenyRunsNothingThatAProjectBrings(t *testing.T) {
 		// Once the project is trusted they do run, so it was the policy that stopped them.
 		trusted := h.agents[agent]
 		trusted.Env["GEMINI_CLI_TRUST_WORKSPACE"], trusted.Env["COPILOT_ALLOW_ALL"] = "true", "true"
-		trusted.Settings = map[string]string{".copilot/settings.json": `{"disableAllHooks":false}`}
+		h.writeInProject(projectThatRuns(h.work))
 		trusted.CopyConfig = true
 		h.write(".codex/config.toml", fmt.Sprintf("[projects.%q]\ntrust_level = 'trusted'\n", h.work))
 		h.run(agent, "MARK_2 TOUCH")
