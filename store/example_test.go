@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 
 	"github.com/stemma-store/stemma/store"
 )
@@ -13,7 +14,7 @@ import (
 // openTemp opens a store in a home that done removes.
 func openTemp() (s *store.Store, done func()) {
 	home := check(os.MkdirTemp("", "stemma"))
-	s = check(store.Open(context.Background(), home, store.Options{}))
+	s = check(store.Open(context.Background(), home, store.Options{UserHome: filepath.Join(home, "user")})) // which has no logins to copy
 	return s, func() {
 		if err := errors.Join(s.Close(), os.RemoveAll(home)); err != nil {
 			log.Fatal(err)
@@ -29,6 +30,27 @@ func check[T any](result T, err error) T {
 	return result
 }
 
+// converse appends messages to a session, the user's and the agent's by turns.
+func converse(s *store.Store, sessionID string, messages ...string) {
+	p := store.AppendParams{SessionID: sessionID, Create: true}
+	for i, text := range messages {
+		entry := store.UserMessage(text)
+		if i%2 == 1 {
+			entry = store.AgentMessage(text)
+		}
+		p.Entries = append(p.Entries, entry)
+	}
+	check(s.Append(context.Background(), p))
+}
+
+// printHistory prints the content of each entry that p selects.
+func printHistory(s *store.Store, p store.HistoryParams) {
+	for e, err := range s.History(context.Background(), p) {
+		fmt.Println(check(e, err).Content)
+	}
+}
+
+// A host records what is said and done, and reads back as much of it as it needs.
 func Example() {
 	ctx := context.Background()
 	s, done := openTemp()
@@ -51,6 +73,31 @@ func Example() {
 	// 4 agent_message On Friday.
 }
 
+// A host opens the store once, at its start, and shares it between goroutines.
+func ExampleOpen() {
+	ctx := context.Background()
+	home := check(os.MkdirTemp("", "stemma"))
+	defer os.RemoveAll(home)
+
+	s, err := store.Open(ctx, home, store.Options{}) // "" is $STEMMA_HOME, or ~/.stemma
+	if err != nil {
+		log.Panic(err)
+	}
+	defer s.Close()
+
+	result, err := s.Append(ctx, store.AppendParams{
+		SessionID: "harvest",
+		Create:    true,
+		Entries:   []store.Entry{store.UserMessage("When do we pick?"), store.AgentMessage("On Friday.")},
+	})
+	if err != nil {
+		log.Panic(err)
+	}
+	fmt.Println(result.Added, "entries are on disk")
+	// Output: 2 entries are on disk
+}
+
+// A host that got no answer sends the same batch again. The key keeps it from being stored twice.
 func ExampleStore_Append_retry() {
 	ctx := context.Background()
 	s, done := openTemp()
@@ -71,14 +118,48 @@ func ExampleStore_Append_retry() {
 	// the head has moved: true
 }
 
+// When the context is nearly full, a host stores a summary. The model is then
+// sent the effective history, and nothing is erased.
+func ExampleCompaction() {
+	ctx := context.Background()
+	s, done := openTemp()
+	defer done()
+	converse(s, "harvest", "When do we pick?", "On Friday.")
+	kept := check(s.Append(ctx, store.AppendParams{SessionID: "harvest", Entries: []store.Entry{store.UserMessage("Book the crew.")}}))
+
+	summary := store.Compaction("We pick on Friday.", kept.HeadID)
+	check(s.Append(ctx, store.AppendParams{SessionID: "harvest", Entries: []store.Entry{summary}}))
+	printHistory(s, store.HistoryParams{SessionID: "harvest", Effective: true})
+	// Output:
+	// We pick on Friday.
+	// Book the crew.
+}
+
+// A user takes back the last turn and asks something else. The old turn stays on its own branch.
+func ExampleStore_Rewind() {
+	ctx := context.Background()
+	s, done := openTemp()
+	defer done()
+	converse(s, "harvest", "When do we pick?", "On Friday.", "Cancel the crew.", "Cancelled.")
+
+	check(s.Rewind(ctx, store.RewindParams{SessionID: "harvest", Turns: 1, Reason: "a user sent /undo"}))
+	converse(s, "harvest", "Book the crew.")
+
+	printHistory(s, store.HistoryParams{SessionID: "harvest"})
+	fmt.Println(len(check(s.Tree(ctx, "harvest"))), "entries in the tree")
+	// Output:
+	// When do we pick?
+	// On Friday.
+	// Book the crew.
+	// 5 entries in the tree
+}
+
+// A user wants to try another way from an earlier turn, and keep the first.
 func ExampleStore_Fork() {
 	ctx := context.Background()
 	s, done := openTemp()
 	defer done()
-	check(s.Append(ctx, store.AppendParams{SessionID: "harvest", Create: true, Entries: []store.Entry{
-		store.UserMessage("When do we pick?"), store.AgentMessage("On Friday."),
-		store.UserMessage("Book the crew."), store.AgentMessage("Booked."),
-	}}))
+	converse(s, "harvest", "When do we pick?", "On Friday.", "Book the crew.", "Booked.")
 	check(s.AddCronTask(ctx, store.AddCronTaskParams{SessionID: "harvest", Expr: "0 7 * * *", Prompt: "Post the forecast"}))
 
 	fork := check(s.Fork(ctx, store.ForkParams{SourceID: "harvest", ID: "rainy", Turn: new(int64(1))}))
@@ -91,59 +172,40 @@ func ExampleStore_Fork() {
 	// Post the forecast map[sessionId:rainy]
 }
 
-func ExampleStore_BeginTurn() {
+// A host shows a list of sessions to resume. It reads one page at a time.
+func ExampleStore_ListSessions() {
 	ctx := context.Background()
 	s, done := openTemp()
 	defer done()
+	converse(s, "harvest", "When do we pick?")
+	converse(s, "press", "Why does the press leak?")
 
-	message := store.BeginTurnParams{Target: store.Target{Channel: "C042"}, MessageID: "1718.2", Prompt: "When do we pick?"}
-	for range 2 { // the chat service delivers it twice
-		begun := check(s.BeginTurn(ctx, message))
-		turn := begun.Turn
-		if begun.Token != "" {
-			turn = check(s.EndTurn(ctx, store.EndTurnParams{Token: begun.Token, Reply: "On Friday."}))
+	p := store.ListSessionsParams{Limit: 1}
+	for {
+		page := check(s.ListSessions(ctx, p))
+		for _, session := range page.Sessions {
+			fmt.Println(session.ID, "-", session.Name())
 		}
-		fmt.Println(begun.Delivery, turn.Reply)
+		if page.Next == "" {
+			break
+		}
+		p.Page = page.Next
 	}
 	// Output:
-	// new On Friday.
-	// done On Friday.
+	// press - Why does the press leak?
+	// harvest - When do we pick?
 }
 
-func ExampleStore_KeepTurn() {
-	s, done := openTemp()
-	defer done()
-
-	ctx := context.Background()
-	turn := check(s.BeginTurn(ctx, store.BeginTurnParams{Prompt: "Count the pears."}))
-	ctx, release := s.KeepTurn(ctx, turn)
-	defer release()
-
-	// However long the work takes, the session is ours until ctx ends.
-	check(s.Append(ctx, store.AppendParams{SessionID: turn.SessionID, Token: turn.Token, Entries: []store.Entry{store.AgentMessage("4,096.")}}))
-
-	fmt.Println(check(s.EndTurn(context.WithoutCancel(ctx), store.EndTurnParams{Token: turn.Token})).Reply)
-	// Output: 4,096.
-}
-
-func ExampleStore_SetBinding() {
+// A user remembers some words, but not the session that has them.
+func ExampleStore_Search() {
 	ctx := context.Background()
 	s, done := openTemp()
 	defer done()
+	converse(s, "harvest", "When do we pick?", "On Friday.")
+	converse(s, "press", "Why does the press leak?", "The valve is worn.")
 
-	channel := store.Target{Scope: "slack", Channel: "C042"}
-	check(s.SetBinding(ctx, store.SetBindingParams{Target: channel, Agent: "claude", NativeID: "7d6e3d91"}))
-	fmt.Println(check(s.Binding(ctx, channel, "claude")).NativeID)
-	// Output: 7d6e3d91
-}
-
-func ExampleStore_Query() {
-	ctx := context.Background()
-	s, done := openTemp()
-	defer done()
-	check(s.CreateSession(ctx, store.CreateSessionParams{ID: "harvest", Model: "small"}))
-
-	result := check(s.Query(ctx, store.QueryParams{SQL: "SELECT id, model, entries FROM v_sessions"}))
-	fmt.Println(result.Columns, result.Rows)
-	// Output: [id model entries] [[harvest small 0]]
+	for _, hit := range check(s.Search(ctx, store.SearchParams{Query: "worn valve"})).Hits {
+		fmt.Println(hit.SessionID, hit.Seq, hit.Snippet)
+	}
+	// Output: press 2 The valve is worn.
 }

@@ -2,24 +2,42 @@ package runner_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"os"
+	"strings"
+	"time"
 
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/runner"
 )
 
+// openTemp opens a store in a home that done removes.
+func openTemp() (s *store.Store, done func()) {
+	home := check(os.MkdirTemp("", "stemma"))
+	s = check(store.Open(context.Background(), home, store.Options{}))
+	return s, func() {
+		if err := errors.Join(s.Close(), os.RemoveAll(home)); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+// check stands in for a real program's error handling.
+func check[T any](result T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return result
+}
+
 // A chat bridge hands over each message, and may hand it over again after a restart.
 func ExampleRunner_Run() {
 	ctx := context.Background()
-	home, _ := os.MkdirTemp("", "stemma")
-	defer os.RemoveAll(home)
-	s, err := store.Open(ctx, home, store.Options{})
-	if err != nil {
-		log.Panic(err)
-	}
-	defer s.Close()
+	s, done := openTemp()
+	defer done()
+
 	r := runner.New(s, runner.Options{DefaultAgent: "echo"})
 	defer r.Close()
 
@@ -34,4 +52,61 @@ func ExampleRunner_Run() {
 	// hello m1 (delivery new, resume mode new)
 	// hello m2 (delivery new, resume mode native)
 	// hello m2 (delivery done, resume mode native)
+}
+
+// A host shows the reply while the agent is still writing it.
+func ExampleRunner_Run_stream() {
+	ctx := context.Background()
+	s, done := openTemp()
+	defer done()
+	r := runner.New(s, runner.Options{DefaultAgent: "echo"})
+	defer r.Close()
+
+	check(r.Run(ctx, runner.Params{Prompt: "When do we pick?", OnEvent: func(e runner.Event) {
+		if e.Type == runner.EventText {
+			fmt.Print(e.Text)
+		}
+	}}))
+	// Output: When do we pick?
+}
+
+// In a group, a host says who is asking, and passes on the files that came with the message.
+func ExampleRunner_Run_group() {
+	ctx := context.Background()
+	s, done := openTemp()
+	defer done()
+	r := runner.New(s, runner.Options{DefaultAgent: "echo"})
+	defer r.Close()
+
+	result := check(r.Run(ctx, runner.Params{
+		Target: store.Target{Channel: "general"}, Author: "Ada", Prompt: "Add up this list.",
+		Attach: []store.NewAttachment{{Name: "crates.txt", Content: strings.NewReader("12 pears, 30 apples")}},
+	}))
+	for e, err := range s.History(ctx, store.HistoryParams{SessionID: result.SessionID}) {
+		if check(e, err).Type == store.EntryUserMessage {
+			fmt.Printf("%s: %s (%d file)\n", e.Author, e.Content, len(e.Attachments))
+		}
+	}
+	// Output: Ada: Add up this list. (1 file)
+}
+
+// A host that does not run stemma serve fires the agents' tasks itself, and takes their replies from the feed.
+func ExampleRunner_FireCron() {
+	ctx := context.Background()
+	s, done := openTemp()
+	defer done()
+	r := runner.New(s, runner.Options{})
+	defer r.Close()
+	go r.FireCron(ctx, runner.CronOptions{})
+
+	channel := check(s.OpenChannel(ctx, store.OpenChannelParams{Channel: "general"}))
+	check(s.AddCronTask(ctx, store.AddCronTaskParams{
+		SessionID: channel.SessionID, Channel: "general", Agent: "echo", In: 10 * time.Millisecond, Prompt: "Sum up the day",
+	}))
+
+	p := store.FeedParams{After: store.FeedOldest, Kinds: []store.EventKind{store.EventFireEnded}}
+	for _, item := range check(s.ReadFeed(ctx, p, time.Minute)).Items {
+		fmt.Printf("post to %s: %s\n", item.Fire.Channel, item.Fire.Reply)
+	}
+	// Output: post to general: Sum up the day
 }
