@@ -38,6 +38,8 @@ type Config struct {
 	AllowNetworkFS bool
 	// Prune holds the limits that serve keeps the store to.
 	Prune Prune
+	// Queue holds the limits on detached turns and cron fires.
+	Queue Queue
 	// Watch lists the files and folders that serve keeps importing, as absolute paths.
 	Watch []string
 
@@ -51,6 +53,7 @@ type document struct {
 	Synchronous    synchronous            `toml:"synchronous"`
 	AllowNetworkFS bool                   `toml:"allow_network_fs"`
 	Prune          Prune                  `toml:"prune"`
+	Queue          Queue                  `toml:"queue"`
 	Watch          []string               `toml:"watch"`
 	Agents         map[string]*agent.Spec `toml:"agents"`
 }
@@ -72,6 +75,9 @@ type values struct {
 		OlderThan string `toml:"older_than"`
 		MaxSize   string `toml:"max_size"`
 	} `toml:"prune"`
+	Queue struct {
+		Grace string `toml:"grace"`
+	} `toml:"queue"`
 	Agents map[string]struct {
 		Driver      word[agent.Driver, *agent.Driver] `toml:"driver"`
 		Home        word[agent.Home, *agent.Home]     `toml:"home"`
@@ -99,7 +105,7 @@ func Load(home string) (*Config, error) {
 	if err := toml.Unmarshal(data, new(values)); err != nil {
 		return nil, describe(path, err)
 	}
-	doc := document{Synchronous: synchronous{"full"}, Agents: map[string]*agent.Spec{}}
+	doc := document{Synchronous: synchronous{"full"}, Queue: defaultQueue, Agents: map[string]*agent.Spec{}}
 	for _, spec := range agent.Presets() {
 		doc.Agents[spec.Name] = &spec
 	}
@@ -112,6 +118,7 @@ func Load(home string) (*Config, error) {
 		Synchronous:    doc.Synchronous.level,
 		AllowNetworkFS: doc.AllowNetworkFS,
 		Prune:          doc.Prune,
+		Queue:          doc.Queue,
 		agents:         map[string]agent.Spec{},
 	}
 	for _, item := range doc.Watch {
