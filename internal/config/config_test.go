@@ -85,7 +85,7 @@ func TestMistakesNameTheKeyAndLine(t *testing.T) {
 		"[agents.x]\nidle_ttl = '-1h'":          "is not a duration",
 		"synchronous = 'off'":                   `line 1: synchronous: "off" is not`,
 		"[prune]\nmax_size = 500":               "line 2: prune.max_size: must be a string",
-		"[prune]\nolder_than = 'soon'":          `line 2: prune.older_than: "soon" is not an age`,
+		"[prune]\nolder_than = 'soon'":          `line 2: prune.older_than: "soon" is not a length of time`,
 		"[prune]\nkeep = '3'":                   "line 2: prune.keep: must be a whole number",
 		"default_agent = 'nobody'":              `default_agent: agent "nobody"`,
 		"[agents.x.env]\nKEY = 'sk-made-up\n":   "line 2",
