@@ -101,6 +101,9 @@ func (m *machine) beginTurn(t *rapid.T) {
 		taken.session = m.create(begun.SessionID, nil)
 		m.moveChannel(key.channel, taken.session, "")
 	}
+	if want == store.DeliveryNew && key.channel != "" && taken.session.archived {
+		m.setArchived(taken.session, false) // a message brings its channel's session back
+	}
 	s, leased := taken.session, want == store.DeliveryNew || want == store.DeliveryInterrupted
 	require.Equal(t, []any{want, s.id, leased}, []any{begun.Delivery, begun.SessionID, begun.Token != ""})
 	if !leased {

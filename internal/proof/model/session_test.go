@@ -43,6 +43,10 @@ func (m *machine) archive(t *rapid.T) {
 		archived, call = false, m.UnarchiveSession
 	}
 	m.expect(t, nil, m.stopped(t, func(ctx context.Context) error { return errOf(call(ctx, s.id)) }))
+	m.setArchived(s, archived)
+}
+
+func (m *machine) setArchived(s *session, archived bool) {
 	for _, member := range m.family(s) {
 		for name, task := range member.tasks {
 			if member.archived && !archived {
