@@ -124,7 +124,7 @@ func TestCodexsEntriesComeFromItsRollout(t *testing.T) {
 		require.Equal(t, []string{"compaction We spoke of barns.", "tool_call {}", "tool_result dark", "agent_message Red."}, c.entries)
 	}
 	assert.Equal(t, "the-prompt", c.stored[0].FirstKept)
-	assert.Equal(t, call, string(c.stored[1].Payload))
+	assert.JSONEq(t, call, string(c.stored[1].Payload))
 	assert.Equal(t, []string{"look", store.ToolError}, []string{c.stored[2].ToolName, c.stored[2].ToolStatus})
 	assert.True(t, c.accepted)
 	assert.Equal(t, store.Usage{InputTokens: 60, CacheReadTokens: 30, OutputTokens: 15}, c.result.Usage,
