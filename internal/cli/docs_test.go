@@ -116,7 +116,8 @@ func anchors(text string) (found []string) {
 func TestDocsReadmeLinksEveryPage(t *testing.T) {
 	readme := readRepo(t, "README.md")
 	for _, name := range globRepo(t, "docs/*.md") {
-		assert.True(t, strings.Contains(readme, "]("+name+")"), "add %s to the table in README.md", name)
+		linked := strings.Contains(readme, "]("+name+")")
+		assert.True(t, linked, "add %s to the table in README.md", name)
 	}
 }
 
