@@ -61,7 +61,7 @@ func (m *machine) append(t *rapid.T) {
 	if found == nil {
 		s = m.create(p.SessionID, nil)
 	}
-	s.head = parent
+	s.rewindTo(parent)
 	m.add(s, p.Entries...)
 	require.Equal(t, outline(s.head[len(parent):]), outline(result.Entries))
 }
@@ -112,9 +112,19 @@ func (m *machine) rewind(t *rapid.T) {
 	if !m.expect(t, cmp.Or(m.fence(s, p.Token), headErr, when(i < 0 && !p.ToStart, store.ErrNotFound)), errOf(m.Rewind(m.ctx, p))) {
 		return
 	}
-	if s.head = nil; i >= 0 {
-		s.head = s.tree[i]
+	if i >= 0 {
+		s.rewindTo(s.tree[i])
+	} else {
+		s.rewindTo(nil)
 	}
+}
+
+// rewindTo moves the head. If that leaves the turn in hand, its tool checks are forgotten.
+func (s *session) rewindTo(to path) {
+	if to.last().ID != s.head.last().ID {
+		s.checks = nil
+	}
+	s.head = to
 }
 
 func (m *machine) fork(t *rapid.T) {
