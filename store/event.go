@@ -25,7 +25,10 @@ const (
 	EventBindingChanged    EventKind = "binding_changed"  // native ids; no New when it was unbound
 	EventTurnBegan         EventKind = "turn_began"
 	EventTurnEnded         EventKind = "turn_ended" // New is the outcome
-	EventFireEnded         EventKind = "fire_ended" // New is the state; the subject is the fire's key
+	EventTurnQueued        EventKind = "turn_queued"
+	EventTurnCancelled     EventKind = "turn_cancelled" // Reason says by whom; turn_ended follows
+	EventTurnAcked         EventKind = "turn_acked"     // its result was delivered
+	EventFireEnded         EventKind = "fire_ended"     // New is the state; the subject is the fire's key
 )
 
 // Event is something that happened, recorded in the commit that made it happen.

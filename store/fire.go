@@ -241,5 +241,8 @@ func (f *fireRow) save(tx *sqlite.Tx) error {
 	if err := tx.Exec(`UPDATE cron_tasks SET retry_at = ? WHERE pk = ?`, f.RetryAt, f.Task); err != nil || f.EndedAt.IsZero() {
 		return err
 	}
+	if err := f.awaitDelivery(tx); err != nil {
+		return err
+	}
 	return record(tx, f.Owner, Event{Kind: EventFireEnded, Scope: f.Scope, Channel: f.Channel, Agent: f.Agent, SubjectID: f.Key, New: string(f.State)})
 }

@@ -14,13 +14,16 @@ import (
 // TurnOutcome is how a turn ended, or that it has not.
 type TurnOutcome string
 
-// The outcomes. A message whose turn failed or was interrupted can be taken again.
+// The outcomes. A message whose turn failed or was interrupted can be taken again, unless it was cancelled.
 const (
+	TurnQueued      TurnOutcome = "queued" // only a detached turn is
 	TurnRunning     TurnOutcome = "running"
 	TurnDone        TurnOutcome = "done"
 	TurnFailed      TurnOutcome = "failed"
 	TurnInterrupted TurnOutcome = "interrupted"
 )
+
+func (o TurnOutcome) ended() bool { return o != TurnQueued && o != TurnRunning }
 
 // ResumeMode is how an agent came by the earlier conversation.
 type ResumeMode string
@@ -42,7 +45,7 @@ type Turn struct {
 	MessageID string      `json:"message_id,omitempty"`
 	FireKey   string      `json:"fire_key,omitempty"`
 	Agent     string      `json:"agent,omitempty"`
-	Outcome   TurnOutcome `json:"outcome" enum:"running,done,failed,interrupted"`
+	Outcome   TurnOutcome `json:"outcome" enum:"queued,running,done,failed,interrupted"`
 	Attempts  int         `json:"attempts"`
 	// PromptID is the entry that holds the user's message.
 	PromptID string `json:"prompt_id,omitempty"`
@@ -62,9 +65,17 @@ type Turn struct {
 	LeftOut LeftOut `json:"left_out,omitzero"`
 	Usage   Usage   `json:"usage,omitzero"`
 
+	// QueuedAt is set for a detached turn. Until that starts, StartedAt and LeaseExpiresAt are the same.
+	QueuedAt       time.Time `json:"queued_at,omitzero" doc:"When a detached turn was queued. Until it starts, started_at and lease_expires_at are the same."`
 	StartedAt      time.Time `json:"started_at"`
 	EndedAt        time.Time `json:"ended_at,omitzero"`
 	LeaseExpiresAt time.Time `json:"lease_expires_at"`
+	// CancelledAt is set once it has been cancelled. If it is still running, its holder should end it.
+	CancelledAt time.Time `json:"cancelled_at,omitzero" doc:"When it was cancelled. If it is still running, its holder should end it."`
+	// CancelledBy is who asked for that, if they said.
+	CancelledBy string `json:"cancelled_by,omitempty" doc:"Who cancelled it, if they said."`
+	// AckedAt is when the host said that it had delivered the result.
+	AckedAt time.Time `json:"acked_at,omitzero" doc:"When the host said that it had delivered the result."`
 }
 
 // EndTurnParams is the outcome of a turn. Only Token is required.
@@ -166,6 +177,9 @@ func (s *Store) EndTurn(ctx context.Context, p EndTurnParams) (Turn, error) {
 }
 
 func (s *Store) endTurn(tx *sqlite.Tx, turn turnRow, p EndTurnParams) error {
+	if err := settleCancellation(tx, turn, &p); err != nil {
+		return err
+	}
 	if err := appendEntries(tx, AppendParams{SessionID: turn.SessionID, Token: p.Token, Entries: p.Entries}); err != nil {
 		return err
 	}
@@ -197,7 +211,25 @@ func (s *Store) endTurn(tx *sqlite.Tx, turn turnRow, p EndTurnParams) error {
 		max(p.Omitted, 0), sqlite.Null(p.Failure), p.RetryAt, sqlite.Null(p.StopReason), p.LeftOut.stored(), turn.PK); err != nil {
 		return err
 	}
-	return recordTurn(tx, turn, EventTurnEnded, p.Outcome, string(p.Failure))
+	return announceEnd(tx, turn, p.Outcome, string(p.Failure))
+}
+
+// announceEnd follows every way in which a turn can end, and tells whoever waits for it.
+func announceEnd(tx *sqlite.Tx, turn turnRow, outcome TurnOutcome, reason string) error {
+	if turn.Outcome == TurnRunning {
+		if err := endWatchedWork(tx, turn); err != nil {
+			return err
+		}
+	}
+	if err := withdrawApprovals(tx, turn.PK); err != nil {
+		return err
+	}
+	if !turn.QueuedAt.IsZero() {
+		if err := awaitDelivery(tx, turn.ID, channelKey{turn.Scope, turn.Channel}); err != nil {
+			return err
+		}
+	}
+	return recordTurn(tx, turn, EventTurnEnded, outcome, reason)
 }
 
 // settleReply returns the turn's reply, and sees that the history has one.
@@ -261,12 +293,21 @@ func recordTurn(tx *sqlite.Tx, turn turnRow, kind EventKind, outcome TurnOutcome
 // Turn returns the turn with this id.
 func (s *Store) Turn(ctx context.Context, id string) (Turn, error) {
 	return read(ctx, s, func(tx *sqlite.Tx) (Turn, error) {
-		turn, found, err := sqlite.Get[turnRow](tx, selectTurns+` WHERE t.id = ?`, id)
-		if err == nil && !found {
-			err = fault.NotFoundf("turn %.600q does not exist", id)
-		}
+		turn, err := findTurn(tx, id)
 		return turn.Turn, err
 	})
+}
+
+// findTurn returns a turn that is queued, or else one that has left the queue or was never in it.
+func findTurn(tx *sqlite.Tx, id string) (turnRow, error) {
+	turn, found, err := sqlite.Get[turnRow](tx, selectQueued+` WHERE q.id = ?`, id)
+	if err == nil && !found {
+		turn, found, err = sqlite.Get[turnRow](tx, selectTurns+` WHERE t.id = ?`, id)
+	}
+	if err == nil && !found {
+		err = fault.NotFoundf("turn %.600q does not exist", id)
+	}
+	return turn, err
 }
 
 // ListTurnsParams chooses a page of a session's turns.
@@ -282,7 +323,7 @@ type TurnPage struct {
 	Next  string `json:"next,omitempty"`
 }
 
-// ListTurns returns a session's own turns, newest first.
+// ListTurns returns a session's own turns, newest first. For those that have not started, see [Store.ListQueued].
 func (s *Store) ListTurns(ctx context.Context, p ListTurnsParams) (TurnPage, error) {
 	size, err := pageSize(p.Limit)
 	if err != nil {
@@ -299,12 +340,16 @@ func (s *Store) ListTurns(ctx context.Context, p ListTurnsParams) (TurnPage, err
 		}
 		rows, next, err := selectPage(tx, size, func(t turnRow) int64 { return t.PK },
 			selectTurns+` WHERE t.session = ? AND t.pk < ? ORDER BY t.pk DESC LIMIT ?`, session.PK, before, size+1)
-		page := TurnPage{Turns: make([]Turn, len(rows)), Next: next}
-		for i, row := range rows {
-			page.Turns[i] = row.Turn
-		}
-		return page, err
+		return turnPage(rows, next), err
 	})
+}
+
+func turnPage(rows []turnRow, next string) TurnPage {
+	page := TurnPage{Turns: make([]Turn, len(rows)), Next: next}
+	for i, row := range rows {
+		page.Turns[i] = row.Turn
+	}
+	return page
 }
 
 type turnRow struct {
@@ -315,17 +360,21 @@ type turnRow struct {
 	Lease        time.Duration
 	Prompt, Base int64 // pks of entries
 	StartSeq     int64
+	Position     int64 // in the queue, or among the undelivered, if it was read from there
 }
 
-const selectTurns = `
-	SELECT t.pk, t.id, t.session, s.id AS session_id, t.scope, t.channel, t.message_id, t.fire_key, t.agent,
+const selectTurns = `SELECT t.scope, t.channel,` + turnColumns + ` FROM turns t JOIN sessions s ON s.pk = t.session`
+
+// turnColumns are those of the turn t in the session s, but for its scope and channel.
+const turnColumns = `
+	       t.pk, t.id, t.session, s.id AS session_id, t.message_id, t.fire_key, t.agent,
+	       t.queued_at, t.cancelled_at, t.cancelled_by, t.acked_at,
 	       t.state AS outcome, t.attempts, t.token, t.lease, t.lease_expires_at, t.leased_at, t.leased_uptime,
 	       t.prompt, t.base, t.start_seq,
 	       (SELECT id FROM entries WHERE pk = t.prompt) AS prompt_id, t.reply, t.error,
 	       t.resume_mode, t.resume_reason, t.omitted, t.started_at, t.ended_at, t.stop_reason,` + failureColumns + `,` + leftOutColumns + `,
 	       t.input_tokens AS "usage.input_tokens", t.output_tokens AS "usage.output_tokens", t.cost / 1e9 AS "usage.cost_usd",
-	       t.cache_read_tokens AS "usage.cache_read_tokens", t.cache_write_tokens AS "usage.cache_write_tokens"
-	FROM turns t JOIN sessions s ON s.pk = t.session`
+	       t.cache_read_tokens AS "usage.cache_read_tokens", t.cache_write_tokens AS "usage.cache_write_tokens"`
 
 func turnByPK(tx *sqlite.Tx, pk int64) (turnRow, error) {
 	return sqlite.Value[turnRow](tx, selectTurns+` WHERE t.pk = ?`, pk)

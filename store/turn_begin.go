@@ -46,6 +46,7 @@ type BeginTurnParams struct {
 
 	staged   stagedAttachments
 	noPrompt bool
+	queuedAt time.Time // of a detached turn
 }
 
 func (p *BeginTurnParams) check() error {
@@ -75,8 +76,8 @@ type Delivery string
 const (
 	DeliveryNew         Delivery = "new"         // nothing: its prompt is now recorded
 	DeliveryInterrupted Delivery = "interrupted" // its turn never finished: take it again
-	DeliveryRunning     Delivery = "running"     // someone is answering it now
-	DeliveryDone        Delivery = "done"        // it has been answered: see Reply
+	DeliveryRunning     Delivery = "running"     // someone is answering it now, or it is queued
+	DeliveryDone        Delivery = "done"        // it has been answered, or cancelled: see Reply
 )
 
 // BegunTurn is the answer to [Store.BeginTurn].
@@ -106,7 +107,7 @@ func (s *Store) BeginTurn(ctx context.Context, p BeginTurnParams) (BegunTurn, er
 	if err != nil {
 		return BegunTurn{}, err
 	}
-	var w waiter
+	w := waiter{home: s.home}
 	for {
 		var begun BegunTurn
 		next := w
@@ -120,7 +121,7 @@ func (s *Store) BeginTurn(ctx context.Context, p BeginTurnParams) (BegunTurn, er
 			w = next
 			err = s.db.Await(ctx, func() (bool, error) { return read(ctx, s, w.shouldTry) })
 		case begun.Delivery == DeliveryRunning && p.WaitIfRunning:
-			w = waiter{} // it has left the queue
+			w = waiter{home: s.home} // it has left the queue
 			err = s.awaitTurn(ctx, begun.ID)
 		default:
 			return begun, nil
@@ -135,10 +136,13 @@ func (s *Store) BeginTurn(ctx context.Context, p BeginTurnParams) (BegunTurn, er
 	}
 }
 
-// awaitTurn returns once nobody holds a turn's lease.
+// awaitTurn returns once a turn is not queued, and nobody holds its lease.
 func (s *Store) awaitTurn(ctx context.Context, id string) error {
 	return s.db.Await(ctx, func() (bool, error) {
 		return read(ctx, s, func(tx *sqlite.Tx) (bool, error) {
+			if queued, err := sqlite.Value[bool](tx, `SELECT 1 FROM queued_turns WHERE id = ?`, id); err != nil || queued {
+				return false, err
+			}
 			held, err := leaseIsHeld(tx, `t.session = (SELECT session FROM turns WHERE id = ?1) AND t.id = ?1`, id)
 			return !held, err
 		})
@@ -147,12 +151,15 @@ func (s *Store) awaitTurn(ctx context.Context, id string) error {
 
 // tryTurn returns the zero BegunTurn if the caller must wait.
 func tryTurn(tx *sqlite.Tx, p BeginTurnParams, w *waiter) (BegunTurn, error) {
-	turn, _, err := earlierTurn(tx, p)
+	turn, err := knownTurn(tx, p)
 	if err != nil {
 		return BegunTurn{}, err
 	}
-	if turn.Outcome == TurnDone || turn.Outcome == TurnRunning && !turn.expired(tx.Now) {
-		return BegunTurn{Turn: turn.Turn, Delivery: Delivery(turn.Outcome)}, w.leave(tx)
+	if delivery := turn.settled(tx.Now); delivery != "" {
+		if turn.Outcome == TurnQueued {
+			turn.Outcome = TurnRunning // a caller that queues nothing need not know of the queue
+		}
+		return BegunTurn{Turn: turn.Turn, Delivery: delivery}, w.leave(tx)
 	}
 	session, err := p.session(tx, &turn, w)
 	if err != nil {
@@ -166,7 +173,7 @@ func tryTurn(tx *sqlite.Tx, p BeginTurnParams, w *waiter) (BegunTurn, error) {
 	case err != nil:
 		return BegunTurn{}, err
 	case blocked && p.NoWait:
-		return BegunTurn{}, fault.Busyf("session %q is busy with another turn", session.ID)
+		return BegunTurn{}, errSessionBusy(session.ID)
 	case blocked:
 		return BegunTurn{}, w.hold(tx)
 	}
@@ -184,6 +191,8 @@ func tryTurn(tx *sqlite.Tx, p BeginTurnParams, w *waiter) (BegunTurn, error) {
 	}
 	return takeTurn(tx, session, turn, p)
 }
+
+func errSessionBusy(id string) error { return fault.Busyf("session %q is busy with another turn", id) }
 
 // session returns where a turn belongs. A message stays with the session that it
 // was sent to, even if its channel moves while it waits. A fire goes with its
@@ -233,6 +242,33 @@ func (p *BeginTurnParams) movedTaskSession(tx *sqlite.Tx, turn *turnRow) (string
 	return owner, tx.Exec(`UPDATE turns SET fire_key = NULL WHERE pk = ?`, abandoned)
 }
 
+// knownTurn returns the turn that a message already has, or the zero turnRow.
+func knownTurn(tx *sqlite.Tx, p BeginTurnParams) (turnRow, error) {
+	turn, queued, err := queuedMessage(tx, p)
+	if err != nil || queued {
+		return turn, err
+	}
+	turn, _, err = earlierTurn(tx, p)
+	if err != nil || !turn.cancelled() || !turn.expired(tx.Now) {
+		return turn, err
+	}
+	if err := interruptTurn(tx, turn); err != nil {
+		return turn, err
+	}
+	return turnByPK(tx, turn.PK)
+}
+
+// settled returns what a redelivery of the turn's message is told, or "" if the turn is to be taken.
+func (t *turnRow) settled(now time.Time) Delivery {
+	switch {
+	case t.Outcome == TurnQueued, t.Outcome == TurnRunning && !t.expired(now):
+		return DeliveryRunning
+	case t.Outcome == TurnDone, t.cancelled():
+		return DeliveryDone
+	}
+	return ""
+}
+
 func earlierTurn(tx *sqlite.Tx, p BeginTurnParams) (turnRow, bool, error) {
 	if p.FireKey != "" {
 		if turn, found, err := sqlite.Get[turnRow](tx, selectTurns+` WHERE t.fire_key = ?`, p.FireKey); err != nil || found {
@@ -251,11 +287,16 @@ func earlierTurn(tx *sqlite.Tx, p BeginTurnParams) (turnRow, bool, error) {
 // takeTurn gives the caller the lease of a free session, for a turn that is new if it has no PK.
 func takeTurn(tx *sqlite.Tx, session sessionState, turn turnRow, p BeginTurnParams) (begun BegunTurn, err error) {
 	begun = BegunTurn{Delivery: DeliveryInterrupted, Token: rand.Text()}
-	if turn.PK == 0 {
+	if turn.Attempts == 0 {
 		begun.Delivery = DeliveryNew
-		if turn.PK, err = insertTurn(tx, session.PK, p); err != nil {
-			return begun, err
-		}
+	}
+	if turn.PK == 0 {
+		turn.PK, err = insertTurn(tx, session.PK, p)
+	} else {
+		err = forgetAttempt(tx, turn.PK)
+	}
+	if err != nil {
+		return begun, err
 	}
 	// An attempt that came to nothing does not count against a binding that was following it.
 	if err := tx.Exec(`UPDATE turns SET state = 'running' WHERE pk = ?`, turn.PK); err != nil {
@@ -270,9 +311,9 @@ func takeTurn(tx *sqlite.Tx, session sessionState, turn turnRow, p BeginTurnPara
 	lease := cmp.Or(p.Lease, DefaultLease)
 	if err := tx.Exec(`
 		UPDATE turns SET attempts = attempts + 1, token = ?, lease = ?, prompt = ?, base = ?, start_seq = ?,
-			agent = coalesce(?, agent), ended_at = NULL, error = NULL, reply = NULL
+			agent = coalesce(?, agent), queued_at = ?, ended_at = NULL, error = NULL, reply = NULL, acked_at = NULL
 		WHERE pk = ?`,
-		begun.Token, int64(lease), sqlite.Null(turn.Prompt), sqlite.Null(turn.Base), session.Head.Seq, sqlite.Null(p.Agent), turn.PK); err != nil {
+		begun.Token, int64(lease), sqlite.Null(turn.Prompt), sqlite.Null(turn.Base), session.Head.Seq, sqlite.Null(p.Agent), p.queuedAt, turn.PK); err != nil {
 		return begun, err
 	}
 	if err := leaseTurn(tx, turn.PK, tx.Now.Add(lease)); err != nil {
@@ -288,11 +329,16 @@ func takeTurn(tx *sqlite.Tx, session sessionState, turn turnRow, p BeginTurnPara
 	return begun, recordTurn(tx, turn, EventTurnBegan, TurnRunning, "")
 }
 
-func insertTurn(tx *sqlite.Tx, session int64, p BeginTurnParams) (int64, error) {
-	var key channelKey
-	if p.Channel != "" {
-		key = channelKeyOf(p.Scope, p.Channel)
+// forgetAttempt drops what a turn's last attempt left for its watchers and its host.
+func forgetAttempt(tx *sqlite.Tx, turn int64) error {
+	if err := tx.Exec(`DELETE FROM turn_notes WHERE turn = ?`, turn); err != nil {
+		return err
 	}
+	return withdrawResult(tx, turn)
+}
+
+func insertTurn(tx *sqlite.Tx, session int64, p BeginTurnParams) (int64, error) {
+	key := p.channelKey()
 	return tx.Insert(`
 		INSERT INTO turns (id, session, scope, channel, message_id, fire_key, agent, started_at, state, attempts, lease, lease_expires_at, start_seq)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'running', 0, 0, 0, 0)`,

@@ -19,6 +19,7 @@ type RenewTurnParams struct {
 }
 
 // RenewTurn extends a running turn's lease. Once that has expired, it is an [ErrLeaseLost].
+// The lease of a cancelled turn ends 15 seconds after that, at the latest.
 func (s *Store) RenewTurn(ctx context.Context, p RenewTurnParams) (Turn, error) {
 	if err := cmp.Or(checkID("token", p.Token), checkLeaseLength(p.Lease)); err != nil {
 		return Turn{}, err
@@ -28,7 +29,7 @@ func (s *Store) RenewTurn(ctx context.Context, p RenewTurnParams) (Turn, error) 
 		if err != nil || turn.Outcome != TurnRunning {
 			return Turn{}, cmp.Or(err, errLeaseLost)
 		}
-		turn.LeaseExpiresAt = tx.Now.Add(cmp.Or(p.Lease, turn.Lease))
+		turn.LeaseExpiresAt = turn.leaseLimit(tx.Now.Add(cmp.Or(p.Lease, turn.Lease)))
 		return turn.Turn, leaseTurn(tx, turn.PK, turn.LeaseExpiresAt)
 	})
 }
@@ -42,7 +43,7 @@ func leaseTurn(tx *sqlite.Tx, turn int64, until time.Time) error {
 // called, even if ctx ends first, so that an interrupted turn can still be ended.
 //
 // Do the turn's work under the context that it returns. That ends with ctx, or
-// else when the lease is lost, with an [ErrLeaseLost] as its [context.Cause].
+// else with an [ErrLeaseLost] or an [ErrTurnCancelled] as its [context.Cause].
 func (s *Store) KeepTurn(ctx context.Context, turn BegunTurn) (_ context.Context, release func()) {
 	work, lose := context.WithCancelCause(ctx)
 	keeping, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -50,6 +51,7 @@ func (s *Store) KeepTurn(ctx context.Context, turn BegunTurn) (_ context.Context
 	// A store that cannot be written lets the lease run out, and another host may then take the session.
 	expiry := time.AfterFunc(left, func() { lose(fault.Errorf(ErrLeaseLost, "its lease could not be renewed")) })
 	var renewing sync.WaitGroup
+	renewing.Go(func() { s.watchCancellation(keeping, turn.ID, lose) })
 	renewing.Go(func() {
 		for {
 			select {
@@ -57,7 +59,10 @@ func (s *Store) KeepTurn(ctx context.Context, turn BegunTurn) (_ context.Context
 				return
 			case <-time.After(max(left/8, time.Millisecond)):
 			}
-			switch renewed, err := s.RenewTurn(keeping, RenewTurnParams{Token: turn.Token}); {
+			renewed, err := s.RenewTurn(keeping, RenewTurnParams{Token: turn.Token})
+			switch {
+			case err == nil && renewed.cancelled():
+				lose(renewed.cancelledError())
 			case err == nil:
 				left = renewed.LeaseExpiresAt.Sub(s.now())
 				expiry.Reset(left)
@@ -172,14 +177,17 @@ func runningTurnBase(tx *sqlite.Tx, session sessionState) (base node, running bo
 // interruptTurn takes back an expired lease. With the token gone, its holder
 // stays out even if the clock is set back.
 func interruptTurn(tx *sqlite.Tx, turn turnRow) error {
-	const reason = "its lease expired"
+	reason := "its lease expired"
+	if turn.cancelled() {
+		reason = turn.cancellation()
+	}
 	if err := tx.Exec(`UPDATE turns SET state = 'interrupted', token = NULL, ended_at = min(lease_expires_at, ?), error = ? WHERE pk = ?`, tx.Now, reason, turn.PK); err != nil {
 		return err
 	}
 	if _, err := condemnUnusedInstances(tx); err != nil {
 		return err
 	}
-	return recordTurn(tx, turn, EventTurnEnded, TurnInterrupted, reason)
+	return announceEnd(tx, turn, TurnInterrupted, reason)
 }
 
 func expireTurns(tx *sqlite.Tx) error {

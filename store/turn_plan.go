@@ -118,7 +118,7 @@ func latestFailures(tx *sqlite.Tx, session sessionState, agent string) (count in
 		Failure Failure
 	}
 	for turn, err := range sqlite.Rows[outcome](tx,
-		`SELECT agent, state, failure FROM turns WHERE session = ? ORDER BY pk DESC LIMIT ?`, session.PK, maxUnanswered) {
+		`SELECT agent, state, failure FROM turns WHERE session = ? AND attempts > 0 ORDER BY pk DESC LIMIT ?`, session.PK, maxUnanswered) {
 		if err != nil || turn.State == TurnDone {
 			return count, agentFailed, err
 		}

@@ -3,6 +3,7 @@ package store
 import (
 	"time"
 
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -14,6 +15,9 @@ type waiter struct {
 	pk      int64
 	session sessionRef
 	heldAt  time.Time
+	behind  int64 // the last queued turn that had arrived before it
+	// home is where to ask whether anyone is starting queued turns. If nobody is, they hold nobody up.
+	home home.Dir
 }
 
 // liveWaiter is a condition on turn_waiters, and needs ?1, the time. A place
@@ -24,14 +28,24 @@ func (w *waiter) blocked(tx *sqlite.Tx) (bool, error) {
 	if held, err := leaseIsHeld(tx, `t.session = ?`, w.session.PK); err != nil || held {
 		return held, err
 	}
-	return sqlite.Value[bool](tx, `SELECT EXISTS (SELECT 1 FROM turn_waiters WHERE session = ?2 AND (?3 = 0 OR pk < ?3) AND `+liveWaiter+`)`,
-		tx.Now, w.session.PK, w.pk)
+	ahead, err := sqlite.Value[struct{ Waiting, Queued bool }](tx, `
+		SELECT EXISTS (SELECT 1 FROM turn_waiters WHERE session = ?2 AND (?3 = 0 OR pk < ?3) AND `+liveWaiter+`) AS waiting,
+		       EXISTS (SELECT 1 FROM queued_turns WHERE session = ?2 AND (?3 = 0 OR pk <= ?4)) AS queued`,
+		tx.Now, w.session.PK, w.pk, w.behind)
+	return ahead.Waiting || ahead.Queued && queueIsServed(w.home), err
 }
 
 // hold takes a place or keeps it.
 func (w *waiter) hold(tx *sqlite.Tx) (err error) {
 	w.heldAt = tx.Now
-	w.pk, err = tx.Insert(`REPLACE INTO turn_waiters (pk, session, expires_at) VALUES (?, ?, ?)`, sqlite.Null(w.pk), w.session.PK, tx.Now.Add(waiterLife))
+	if w.pk == 0 {
+		w.behind, err = sqlite.Value[int64](tx, `SELECT max(pk) FROM queued_turns`)
+		if err != nil {
+			return err
+		}
+	}
+	w.pk, err = tx.Insert(`REPLACE INTO turn_waiters (pk, session, expires_at, behind) VALUES (?, ?, ?, ?)`,
+		sqlite.Null(w.pk), w.session.PK, tx.Now.Add(waiterLife), w.behind)
 	return err
 }
 

@@ -135,10 +135,11 @@ type runEvent struct{}
 func (runEvent) Schema(schemas huma.Registry) *huma.Schema {
 	type runStep runner.Event
 	type runResult struct {
-		Type runner.EventType `json:"type" enum:"result"`
+		Type     runner.EventType `json:"type" enum:"result"`
+		Position string           `json:"position,omitempty" doc:"For a watcher, the event's id."`
 		runner.Result
 	}
 	step := schemas.Schema(reflect.TypeFor[runStep](), true, "")
-	schemas.SchemaFromRef(step.Ref).Properties["type"].Enum = []any{runner.EventSession, runner.EventText, runner.EventEntry, runner.EventNotice}
+	schemas.SchemaFromRef(step.Ref).Properties["type"].Enum = []any{runner.EventSession, runner.EventText, runner.EventEntry, runner.EventNotice, runner.EventApproval}
 	return &huma.Schema{OneOf: []*huma.Schema{step, schemas.Schema(reflect.TypeFor[runResult](), true, "")}}
 }

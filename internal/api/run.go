@@ -39,6 +39,7 @@ type runParams struct {
 	NoWait         bool    `json:"no_wait,omitempty"`
 	WaitIfRunning  bool    `json:"wait_if_running,omitempty"`
 	TimeoutSeconds float64 `json:"timeout_seconds,omitempty"`
+	Detach         bool    `json:"detach,omitempty" doc:"Queue the turn and answer 202 at once. The turn then goes on without this connection."`
 }
 
 type runSession struct {
@@ -63,11 +64,27 @@ func (s *server) runRoutes() {
 			if s.Runner == nil {
 				return nil, fault.NotFoundf("this server runs no agents")
 			}
+			if in.Body.Detach {
+				queued, err := s.Runner.Detach(ctx, in.Body.params())
+				return &huma.StreamResponse{Body: func(c huma.Context) { writeAccepted(c, queued) }}, err
+			}
 			return &huma.StreamResponse{Body: func(c huma.Context) {
 				_, w := humago.Unwrap(c)
 				s.streamRun(ctx, w, in.Body.params())
 			}}, nil
 		})
+	document := s.api.OpenAPI()
+	document.Paths["/v1/run"].Post.Responses["202"] = &huma.Response{
+		Description: "With detach, the turn as it was queued.",
+		Content:     map[string]*huma.MediaType{"application/json": {Schema: document.Components.Schemas.Schema(reflect.TypeFor[store.QueuedTurn](), true, "")}},
+	}
+}
+
+func writeAccepted(c huma.Context, queued store.QueuedTurn) {
+	c.SetHeader("Content-Type", "application/json")
+	c.SetHeader("Location", "/v1/turns/"+queued.TurnID)
+	c.SetStatus(http.StatusAccepted)
+	_ = jsonio.Encode(c.BodyWriter(), queued) // the turn is committed, whether or not the client hears of it
 }
 
 // streamRun answers with a problem if the turn does not begin. After that, a

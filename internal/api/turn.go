@@ -17,7 +17,13 @@ type renewTurnParams struct {
 	LeaseSeconds float64 `json:"lease_seconds,omitempty" doc:"How long the lease holds from now. By default, what the turn began with."`
 }
 
+// TurnPath is the {id} of a route under /v1/turns.
+type TurnPath struct {
+	ID string `path:"id"`
+}
+
 func (s *server) turnRoutes() {
+	s.detachedTurnRoutes()
 	route(s, op{ID: "begin-turn", Route: "POST /v1/turns", Summary: "Wait for a session's lease, and record a prompt once"},
 		func(ctx context.Context, in *struct{ Body beginTurnParams }) (store.BegunTurn, error) {
 			ctx, stop := s.Draining.Context(ctx)
@@ -33,11 +39,8 @@ func (s *server) turnRoutes() {
 		func(ctx context.Context, in *struct{ Body store.EndTurnParams }) (store.Turn, error) {
 			return s.Store.EndTurn(ctx, in.Body)
 		})
-	type turnPath struct {
-		ID string `path:"id"`
-	}
 	route(s, op{ID: "get-turn", Route: "GET /v1/turns/{id}", Summary: "Get a turn"},
-		func(ctx context.Context, in *turnPath) (store.Turn, error) { return s.Store.Turn(ctx, in.ID) })
+		func(ctx context.Context, in *TurnPath) (store.Turn, error) { return s.Store.Turn(ctx, in.ID) })
 	type list struct {
 		SessionPath
 		Paging

@@ -17,7 +17,9 @@ import (
 )
 
 func newRunner(s *store.Store, c *config.Config) *runner.Runner {
-	return runner.New(s, runner.Options{LookupAgent: c.Agent, DefaultAgent: c.DefaultAgent})
+	return runner.New(s, runner.Options{
+		LookupAgent: c.Agent, DefaultAgent: c.DefaultAgent, MaxAgents: int(c.Queue.MaxAgents), MaxQueued: int(c.Queue.MaxLength),
+	})
 }
 
 func (a *app) runCommands() []*cobra.Command {
@@ -26,6 +28,7 @@ func (a *app) runCommands() []*cobra.Command {
 		format string
 		attach []string
 		here   bool
+		detach bool
 	)
 	cmd := &cobra.Command{
 		Use:   "run [PROMPT]",
@@ -34,7 +37,10 @@ func (a *app) runCommands() []*cobra.Command {
 argument, or else stdin. The turn gets a new session unless a flag names one.
 
 An agent that has lost the conversation, or never had it, is given it again.
-The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
+The agent "echo" needs nothing installed; config.toml adds and adjusts others.
+
+With --detach, the turn is queued for stemma serve and its id is printed at
+once. See stemma turn watch, cancel and ack.`,
 		Example: `  stemma run --agent echo "Is anyone there?"
   stemma run --agent claude --channel C042 --message-id m1 "When do we pick?"
   git diff | stemma run --continue --output-format stream-json`,
@@ -57,6 +63,14 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 			if err != nil {
 				return err
 			}
+			p.Session.CWD, err = newSessionCWD(p.Session.CWD)
+			switch {
+			case err != nil:
+				return err
+			case detach:
+				a.json = a.json || strings.HasSuffix(format, "json")
+				return a.detach(ctx, s, p)
+			}
 			return a.run(ctx, s, p)
 		}),
 	}
@@ -74,6 +88,7 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 	attachFlag(cmd, &attach)
 	flags.StringVar(&format, "output-format", "", "text, json or stream-json (default text, or json with --json)")
 	flags.DurationVar(&p.Timeout, "timeout", 0, "interrupt the agent after this long (default the agent's timeout, if it has one)")
+	flags.BoolVar(&detach, "detach", false, "queue the turn for stemma serve, and print its id")
 	flags.BoolVar(&p.NoWait, "no-wait", false, "exit 5 in place of waiting behind another turn")
 	flags.BoolVar(&p.WaitIfRunning, "wait-if-running", false, "if this message is being answered, wait until that ends or loses its lease")
 	flags.StringVar(&p.Session.ID, "id", "", "a new session's id")
@@ -85,12 +100,24 @@ The agent "echo" needs nothing installed; config.toml adds and adjusts others.`,
 	return []*cobra.Command{cmd}
 }
 
-func (a *app) run(ctx context.Context, s *store.Store, p runner.Params) (err error) {
-	if p.Session.CWD == "" {
-		p.Session.CWD, _ = os.Getwd() // empty if it is unknown
-	} else if p.Session.CWD, err = absoluteCWD(p.Session.CWD); err != nil {
-		return err
+// newSessionCWD returns the value of --cwd, or else the current directory.
+func newSessionCWD(dir string) (string, error) {
+	if dir != "" {
+		return absoluteCWD(dir)
 	}
+	dir, _ = os.Getwd() // empty if it is unknown
+	return dir, nil
+}
+
+func (a *app) detach(ctx context.Context, s *store.Store, p runner.Params) error {
+	r := newRunner(s, a.config)
+	defer r.Close()
+	queued, err := r.Detach(ctx, p)
+	a.noteUnserved(s, queued.Outcome)
+	return a.print(queued, err, queued.TurnID)
+}
+
+func (a *app) run(ctx context.Context, s *store.Store, p runner.Params) (err error) {
 	// Neither a closed terminal nor a closed pipe may end this process before the turn is recorded.
 	if !signal.Ignored(syscall.SIGHUP) {
 		var stop context.CancelFunc
@@ -134,6 +161,9 @@ func (a *app) turnPrinter(format string) (func(runner.Event), error) {
 		if e.Type == runner.EventNotice && format != "stream-json" {
 			a.notef("stemma: %s", e.Text)
 		}
+		if e.Approval != nil && format != "stream-json" {
+			a.noteApproval(e.Approval)
+		}
 	}, nil
 }
 
@@ -150,6 +180,9 @@ func (a *app) printReply(e runner.Event) {
 		_ = a.stdout.Flush()
 		if r.Delivery != store.DeliveryDone && (r.ResumeMode == store.ResumeInjected || r.ResumeMode == store.ResumeRebuilt) {
 			a.notef("stemma: the earlier conversation was %s: %s", r.ResumeMode, r.ResumeReason)
+		}
+		if !r.CancelledAt.IsZero() {
+			a.notef("stemma: the turn was cancelled%s", byWhom(r.CancelledBy))
 		}
 		if !r.RetryAt.IsZero() {
 			a.notef("stemma: %s: try again at %s", r.Failure, localTime(r.RetryAt))

@@ -25,12 +25,13 @@ func (a *app) serveCommands() []*cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve the HTTP API and the console, and fire cron tasks",
-		Long: `Serve the HTTP API and the console, and fire cron tasks.
+		Short: "Serve the HTTP API and the console, run detached turns and fire cron tasks",
+		Long: `Serve the HTTP API and the console, run detached turns and fire cron tasks.
 
 Requests need "Authorization: Bearer" with the content of the file named token
 in the home. The routes are described at /openapi.json. On SIGTERM or Ctrl-C,
-requests in progress are given 30 seconds to finish.`,
+requests and turns in progress are given 30 seconds to finish (see grace under
+[queue] in config.toml), and queued turns wait for the next start.`,
 		Example: `  stemma serve
   stemma serve --listen unix:/run/stemma/stemma.sock --log-format json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {

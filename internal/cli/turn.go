@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -13,8 +12,10 @@ import (
 
 func (a *app) turnCommands() []*cobra.Command {
 	return []*cobra.Command{
-		group("turn", "Take turns from a host's own agent loop", `  stemma turn begin --channel C042 --message-id m1 "When do we pick?"`,
-			a.turnBeginCommand(), a.turnRenewCommand(), a.turnEndCommand(), a.turnLsCommand()),
+		group("turn", "Watch, cancel and acknowledge turns, or take them from a host's own agent loop", `  stemma turn watch "$(stemma run --detach "When do we pick?")"
+  stemma turn begin --channel C042 --message-id m1 "When do we pick?"`,
+			a.turnLsCommand(), a.turnInfoCommand(), a.turnWatchCommand(), a.turnCancelCommand(), a.turnAckCommand(),
+			a.turnBeginCommand(), a.turnRenewCommand(), a.turnEndCommand()),
 		group("tool", "Catch an agent that repeats a tool call", `  stemma tool check harvest weather '{"day":"friday"}' --step 1 --call-id c1`,
 			a.toolCheckCommand(), a.toolResultCommand()),
 	}
@@ -117,28 +118,5 @@ func (a *app) turnEndCommand() *cobra.Command {
 	cmd.Flags().StringVar(&p.Model, "model", "", "the model that answered")
 	cmd.Flags().StringVar(&p.Provider, "provider", "", "its provider")
 	usageFlags(cmd, &p.Usage)
-	return cmd
-}
-
-func (a *app) turnLsCommand() *cobra.Command {
-	var limit uint
-	cmd := &cobra.Command{
-		Use:     "ls ID",
-		Short:   "List a session's turns, newest first",
-		Example: "  stemma turn ls harvest --limit 5",
-		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
-			return table[store.Turn]{
-				empty:  "no turns",
-				header: []string{"ID", "STARTED", "AGENT", "OUTCOME", "RESUMED", "REPLY OR ERROR"},
-				row: func(t store.Turn) []string {
-					return []string{t.ID, localTime(t.StartedAt), t.Agent, string(t.Outcome), string(t.ResumeMode), cell(cmp.Or(t.Error, t.Reply))}
-				},
-			}.print(a, pages(limit, func(page string, size int) ([]store.Turn, string, error) {
-				got, err := s.ListTurns(ctx, store.ListTurnsParams{SessionID: args[0], Page: page, Limit: size})
-				return got.Turns, got.Next, err
-			}))
-		}),
-	}
-	limitFlag(cmd, &limit)
 	return cmd
 }

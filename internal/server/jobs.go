@@ -13,6 +13,7 @@ type job func(ctx context.Context)
 // jobs lists the background jobs. To add one, add a line.
 func (s *server) jobs() []job {
 	return []job{
+		s.runQueue,
 		s.fireCron,
 		s.watch,
 		s.every(time.Minute, "sweep", s.Store.Sweep),
@@ -37,8 +38,12 @@ func (s *server) every(interval time.Duration, name string, fn func(context.Cont
 	}
 }
 
+func (s *server) runQueue(ctx context.Context) {
+	s.Runner.RunQueue(ctx, runner.QueueOptions{Grace: s.Config.Queue.Grace.Duration, Logger: s.Log})
+}
+
 func (s *server) fireCron(ctx context.Context) {
-	s.Runner.FireCron(ctx, runner.CronOptions{Logger: s.Log})
+	s.Runner.FireCron(ctx, runner.CronOptions{Grace: s.Config.Queue.Grace.Duration, Logger: s.Log})
 }
 
 func (s *server) updateMetrics(ctx context.Context) error { return s.Metrics.CatchUp(ctx, s.Store) }

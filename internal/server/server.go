@@ -21,7 +21,7 @@ import (
 	"github.com/stemma-store/stemma/store/runner"
 )
 
-// shutdownTimeout is how long the requests in progress get to finish.
+// shutdownTimeout is how long the requests in progress get to finish, unless turns get longer.
 const shutdownTimeout = 30 * time.Second
 
 // Options is what to serve, and where. The caller opens and closes Store and Runner.
@@ -105,7 +105,7 @@ func (s *server) handler(ctx context.Context) http.Handler {
 
 func (s *server) shutDown(ctx context.Context, web *http.Server) error {
 	s.Log.InfoContext(ctx, "shutting down")
-	ctx, cancel := context.WithTimeout(ctx, shutdownTimeout)
+	ctx, cancel := context.WithTimeout(ctx, max(shutdownTimeout, s.Config.Queue.Grace.Duration))
 	defer cancel()
 	if err := web.Shutdown(ctx); err != nil {
 		s.Log.WarnContext(ctx, "closing requests that are still in progress", "error", err)

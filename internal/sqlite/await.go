@@ -18,7 +18,12 @@ const (
 // Await calls ready until it returns true or an error: at once, after commits
 // in this process, and at intervals. In between it holds no connection, nor the read gate.
 func (db *DB) Await(ctx context.Context, ready func() (bool, error)) error {
-	for poll, wakes := firstPoll, 0; ; poll = min(2*poll, lastPoll) {
+	return db.AwaitEvery(ctx, lastPoll, ready)
+}
+
+// AwaitEvery is Await with intervals no longer than longest.
+func (db *DB) AwaitEvery(ctx context.Context, longest time.Duration, ready func() (bool, error)) error {
+	for poll, wakes := firstPoll, 0; ; poll = min(2*poll, longest) {
 		committed := db.writer.commits.next()
 		if ok, err := ready(); ok || err != nil {
 			return err

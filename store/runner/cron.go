@@ -13,15 +13,13 @@ import (
 	"github.com/stemma-store/stemma/store"
 )
 
-const (
-	defaultConcurrency = 4
-	claimRetry         = 5 * time.Second // after the store has failed
-)
-
 // CronOptions adjusts [Runner.FireCron].
 type CronOptions struct {
-	// Concurrency is the most fires in hand at once. It defaults to 4.
+	// Concurrency is the most fires whose agents run at once. By default, they
+	// share [Options.MaxAgents] with detached turns.
 	Concurrency int
+	// Grace is how long the turns that have begun may go on once the context has ended.
+	Grace time.Duration
 	// Logger is told how each attempt ended, and of a store that fails.
 	Logger *slog.Logger
 }
@@ -32,34 +30,38 @@ type CronOptions struct {
 //
 // The turn is keyed by the fire, so one that is offered again records no second
 // prompt and, if it was answered, runs no agent. A fire that is cut short by a
-// shutdown is given back. One whose agent has called a tool is never run again.
+// shutdown is given back. One whose agent has called a tool is never run again,
+// nor is one that was cancelled. A fire that waits for its session holds no slot.
 // Any number of processes may do this at once.
 func (r *Runner) FireCron(ctx context.Context, opts CronOptions) {
-	if r.join() != nil {
+	ctx, work, leave, err := r.enterWithGrace(ctx, opts.Grace)
+	if err != nil {
 		return
 	}
-	defer r.running.Done()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	defer context.AfterFunc(r.life, stop)()
+	defer leave()
 	log := cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))
+	limit := r.slots
+	if opts.Concurrency > 0 {
+		limit = make(slots, opts.Concurrency)
+	}
 
 	var firing sync.WaitGroup
 	defer firing.Wait()
-	slots := make(chan struct{}, cmp.Or(max(opts.Concurrency, 0), defaultConcurrency))
 	for {
-		select {
-		case slots <- struct{}{}:
-		case <-ctx.Done():
+		// While every slot is taken, fires are left for other processes. Waiting for a fire takes none.
+		place := &slot{of: limit}
+		if !place.take(ctx) {
 			return
 		}
+		place.free()
 		fire, ok := r.nextFire(ctx, log)
 		if !ok {
 			return
 		}
+		place.tryTake()
 		firing.Go(func() {
-			defer func() { <-slots }()
-			r.fire(ctx, fire, log.With("fire", fire.Key, "agent", fire.Agent, "attempt", fire.Attempts))
+			defer place.free()
+			r.fire(ctx, work, fire, place, log.With("fire", fire.Key, "agent", fire.Agent, "attempt", fire.Attempts))
 		})
 	}
 }
@@ -75,33 +77,30 @@ func (r *Runner) nextFire(ctx context.Context, log *slog.Logger) (store.ClaimedF
 			return store.ClaimedFire{}, false
 		case err != nil:
 			log.ErrorContext(ctx, "claiming cron fires failed", "error", err)
-			select {
-			case <-ctx.Done():
-			case <-time.After(claimRetry):
-			}
+			pause(ctx)
 		}
 	}
 }
 
-// fire makes one attempt and acknowledges it.
-func (r *Runner) fire(ctx context.Context, fire store.ClaimedFire, log *slog.Logger) {
-	holding, stop := context.WithCancelCause(ctx)
+// fire makes one attempt and acknowledges it. The end of ctx stops it while it waits, and that of work at any time.
+func (r *Runner) fire(ctx, work context.Context, fire store.ClaimedFire, place *slot, log *slog.Logger) {
+	holding, stop := context.WithCancelCause(work)
 	var renewing sync.WaitGroup
 	renewing.Go(func() { stop(r.keepClaim(holding, fire.Token)) })
 	failure := r.checkNoToolRan(holding, fire.TurnID)
 	if failure == nil {
-		_, failure = r.Run(holding, Params{
-			Target: store.Target{SessionID: fire.SessionID}, Prompt: fire.Prompt, FireKey: fire.Key, Agent: fire.Agent,
+		failure = r.runFire(holding, ctx, Params{
+			Target: store.Target{SessionID: fire.SessionID}, Prompt: fire.Prompt, FireKey: fire.Key, Agent: fire.Agent, slot: place,
 		})
 	}
 	stop(nil)
 	renewing.Wait()
 
 	ack := store.AckFireParams{Token: fire.Token}
-	if failure != nil {
+	if failure != nil && !errors.Is(failure, store.ErrTurnCancelled) {
 		// The error may quote the agent, so the log gets only its class.
 		log = log.With("code", fault.Of(failure).Code)
-		ack.Release = ctx.Err() != nil || r.life.Err() != nil
+		ack.Release = work.Err() != nil || ctx.Err() != nil && errors.Is(failure, context.Canceled)
 		if !ack.Release {
 			ack.Error = cleanText(failure.Error(), store.MaxFieldBytes)
 		}
@@ -114,13 +113,36 @@ func (r *Runner) fire(ctx context.Context, fire store.ClaimedFire, log *slog.Log
 	log.InfoContext(ctx, "cron fire", "state", acked.State)
 }
 
+// runFire is Run, but gives up its slot while it waits for its session, and stops waiting when accepting ends.
+func (r *Runner) runFire(ctx, accepting context.Context, p Params) error {
+	spec, err := r.resolve(ctx, &p)
+	if err != nil {
+		return err
+	}
+	waiting, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(accepting, stop)()
+	message := p.message(spec.Name, r.opts.Lease)
+	message.NoWait = true
+	begun, err := r.store.BeginTurn(waiting, message)
+	if errors.Is(err, store.ErrBusy) {
+		p.slot.free()
+		message.NoWait = false
+		begun, err = r.store.BeginTurn(waiting, message)
+	}
+	if err == nil {
+		_, err = r.answer(ctx, p, spec, begun)
+	}
+	return err
+}
+
 // checkNoToolRan refuses to take a fire's turn again if an attempt that did not finish has called a tool.
 func (r *Runner) checkNoToolRan(ctx context.Context, turnID string) error {
 	if turnID == "" {
 		return nil
 	}
 	turn, err := r.store.Turn(ctx, turnID)
-	if err != nil || turn.Outcome == store.TurnDone || turn.PromptID == "" {
+	if err != nil || turn.Outcome == store.TurnDone || !turn.CancelledAt.IsZero() || turn.PromptID == "" {
 		return err
 	}
 	for e, err := range r.store.History(ctx, store.HistoryParams{SessionID: turn.SessionID, After: turn.PromptID}) {

@@ -32,7 +32,7 @@ func (t *turn) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	t.prompt = store.Entry{ID: t.begun.PromptID, Type: store.EntryUserMessage, Content: t.params.Prompt, Author: t.params.Author}
-	if t.begun.Delivery == store.DeliveryInterrupted || len(t.params.Attach) > 0 { // the prompt that was recorded stands
+	if t.begun.Delivery == store.DeliveryInterrupted || len(t.params.Attach) > 0 || !t.begun.QueuedAt.IsZero() { // the prompt that was recorded stands
 		t.prompt, err = s.Entry(ctx, t.begun.SessionID, t.begun.PromptID)
 		if err != nil {
 			return err

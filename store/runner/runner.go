@@ -34,6 +34,10 @@ type Options struct {
 	DefaultAgent string
 	// Lease is the length of a turn's lease, which is renewed while the agent works.
 	Lease time.Duration
+	// MaxAgents is how many detached turns and cron fires run at once. It defaults to 8.
+	MaxAgents int
+	// MaxQueued is how many detached turns may wait. It defaults to [store.DefaultMaxQueued].
+	MaxQueued int
 }
 
 // Runner runs turns, and keeps ACP agents alive between them. It is safe for concurrent use.
@@ -41,6 +45,7 @@ type Runner struct {
 	store *store.Store
 	opts  Options
 	pool  driver.Pool
+	slots slots
 
 	mu      sync.Mutex // orders a turn's joining running with the end of life
 	life    context.Context
@@ -54,7 +59,7 @@ func New(s *store.Store, opts Options) *Runner {
 		opts.LookupAgent = preset
 	}
 	opts.DefaultAgent, opts.Lease = cmp.Or(opts.DefaultAgent, "claude"), cmp.Or(opts.Lease, defaultLease)
-	r := &Runner{store: s, opts: opts}
+	r := &Runner{store: s, opts: opts, slots: make(slots, cmp.Or(max(opts.MaxAgents, 0), defaultMaxAgents))}
 	r.life, r.end = context.WithCancel(context.Background())
 	return r
 }
@@ -119,6 +124,8 @@ type Params struct {
 
 	// compacts makes the reply the session's summary.
 	compacts bool
+	// slot, if set, must be held while the agent works.
+	slot *slot
 }
 
 // Result is the end of a turn.
@@ -155,37 +162,52 @@ type Result struct {
 	RetryAt time.Time     `json:"retry_at,omitzero"`
 	// StopReason says why the reply ended early, such as "max_tokens" or "refusal".
 	StopReason string `json:"stop_reason,omitempty"`
+	// CancelledAt is set if the turn was cancelled.
+	CancelledAt time.Time `json:"cancelled_at,omitzero" doc:"When the turn was cancelled, if it was."`
+	// CancelledBy is who asked for that, if they said.
+	CancelledBy string `json:"cancelled_by,omitempty" doc:"Who cancelled it, if they said."`
 }
 
 // Run answers a message, after any earlier turns of its session. A message that
-// was answered before gets its stored reply, and one that is being answered now
+// was answered or cancelled before gets its stored reply, and one that is being answered now
 // is an [store.ErrBusy], unless p says to wait.
 //
 // Once the turn has begun, the Result is valid even with an error: it holds
 // the agent's reply before it failed, or a reply that could not be saved. If
 // ctx ends, the agent is stopped and the turn is recorded as interrupted.
 func (r *Runner) Run(ctx context.Context, p Params) (Result, error) {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	if err := r.join(); err != nil {
+	ctx, leave, err := r.enter(ctx)
+	if err != nil {
 		return Result{}, err
 	}
-	defer r.running.Done()
-	defer context.AfterFunc(r.life, func() { stop(errClosed) })()
+	defer leave()
 
 	spec, err := r.resolve(ctx, &p)
+	if err == nil && p.MessageID == "" && p.FireKey == "" { // otherwise it may have been answered already, which needs no program
+		err = driver.Check(spec)
+	}
 	if err != nil {
 		return Result{}, err
 	}
-	begun, err := r.store.BeginTurn(ctx, store.BeginTurnParams{
+	begun, err := r.store.BeginTurn(ctx, p.message(spec.Name, r.opts.Lease))
+	if err != nil {
+		return Result{}, err
+	}
+	return r.answer(ctx, p, spec, begun)
+}
+
+func (p *Params) message(agentName string, lease time.Duration) store.BeginTurnParams {
+	return store.BeginTurnParams{
 		Target: p.Target, Label: p.Label, Session: p.Session, Prompt: p.Prompt, Author: p.Author, Attach: p.Attach,
 		MessageID: p.MessageID, FireKey: p.FireKey,
-		Agent: spec.Name, Lease: r.opts.Lease, NoWait: p.NoWait, WaitIfRunning: p.WaitIfRunning,
-	})
-	if err != nil {
-		return Result{}, err
+		Agent: agentName, Lease: lease, NoWait: p.NoWait, WaitIfRunning: p.WaitIfRunning,
 	}
+}
 
+// answer takes a turn that has begun to its end.
+func (r *Runner) answer(ctx context.Context, p Params, spec agent.Spec, begun store.BegunTurn) (_ Result, err error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
 	t := &turn{
 		runner: r, params: p, spec: spec, begun: begun, stop: stop, saving: context.WithoutCancel(ctx),
 		result: Result{SessionID: begun.SessionID, TurnID: begun.ID, Agent: begun.Agent, Delivery: begun.Delivery},
@@ -210,6 +232,20 @@ func (r *Runner) Why(ctx context.Context, p store.WhyParams) ([]store.Story, err
 }
 
 var errClosed = fault.Errorf(store.ErrClosed, "the runner was closed")
+
+// enter makes Close end the context that it returns, and wait until leave is called.
+func (r *Runner) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
+	if err := r.join(); err != nil {
+		return nil, nil, err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	forget := context.AfterFunc(r.life, func() { stop(errClosed) })
+	return ctx, func() {
+		forget()
+		stop(nil)
+		r.running.Done()
+	}, nil
+}
 
 func (r *Runner) join() error {
 	r.mu.Lock()
@@ -241,14 +277,7 @@ func (r *Runner) resolve(ctx context.Context, p *Params) (spec agent.Spec, err e
 		}
 		p.SessionID = latest.ID
 	}
-	spec, err = r.findAgent(ctx, p.Agent, p.Target, p.Session.Agent)
-	if err != nil {
-		return spec, err
-	}
-	if p.MessageID != "" || p.FireKey != "" {
-		return spec, nil // it may have been answered already, which needs no program
-	}
-	return spec, driver.Check(spec)
+	return r.findAgent(ctx, p.Agent, p.Target, p.Session.Agent)
 }
 
 // latestSession returns the newest session that is no channel's: of those in dir, if that is not empty.

@@ -24,6 +24,8 @@ type turn struct {
 	// stop interrupts the agent. Writes use saving, which outlasts that.
 	stop   context.CancelCauseFunc
 	saving context.Context
+	// relay passes events on to watchers. It is nil for a turn that another call has taken.
+	relay *relay
 
 	session  store.Session
 	prompt   store.Entry
@@ -46,6 +48,9 @@ type turn struct {
 }
 
 func (t *turn) emit(e Event) {
+	if t.relay != nil {
+		t.relay.add(e)
+	}
 	if t.params.OnEvent != nil {
 		e.SessionID, e.TurnID = t.begun.SessionID, t.begun.ID
 		t.params.OnEvent(e)
@@ -62,6 +67,7 @@ func (t *turn) repeat() error {
 	r.Text, r.Saved, r.Outcome, r.Usage = b.Reply, true, b.Outcome, b.Usage
 	r.ResumeMode, r.ResumeReason, r.Omitted = b.ResumeMode, b.ResumeReason, b.Omitted
 	r.LeftOut, r.StopReason = b.LeftOut, b.StopReason
+	r.CancelledAt, r.CancelledBy = b.CancelledAt, b.CancelledBy
 	if b.Delivery == store.DeliveryRunning {
 		return fault.Busyf("turn %s is answering this message now (send it again later for the reply)", b.ID)
 	}
@@ -75,22 +81,15 @@ func (t *turn) repeat() error {
 func (t *turn) take(ctx context.Context) error {
 	ctx, release := t.runner.store.KeepTurn(ctx, t.begun)
 	defer release()
-	if limit := cmp.Or(t.params.Timeout, t.spec.Timeout.Duration); limit > 0 {
-		defer time.AfterFunc(limit, func() {
-			t.stop(fault.Errorf(context.DeadlineExceeded, "timed out after %v", limit))
-		}).Stop()
-	}
-
-	err := t.prepare(ctx)
-	if err == nil {
-		err = t.runLadder(ctx)
-	}
+	t.relay = startRelay(t.saving, t.runner.store, t.begun.Token)
+	err := t.work(ctx)
 	if err == nil && t.params.compacts {
 		err = t.addSummary()
 	}
 	if err != nil && t.params.compacts {
 		t.withdrawSummaryPrompt()
 	}
+	t.relay.finish()
 	switch {
 	case err == nil:
 		t.result.Outcome = store.TurnDone
@@ -104,6 +103,22 @@ func (t *turn) take(ctx context.Context) error {
 		return errors.Join(err, fmt.Errorf("the turn was not saved: %w", saveErr))
 	}
 	return err
+}
+
+// work has the agent answer, within the turn's time limit.
+func (t *turn) work(ctx context.Context) error {
+	if t.params.slot != nil && !t.params.slot.take(ctx) {
+		return ctx.Err()
+	}
+	if limit := cmp.Or(t.params.Timeout, t.spec.Timeout.Duration); limit > 0 {
+		defer time.AfterFunc(limit, func() {
+			t.stop(fault.Errorf(context.DeadlineExceeded, "timed out after %v", limit))
+		}).Stop()
+	}
+	if err := t.prepare(ctx); err != nil {
+		return err
+	}
+	return t.runLadder(ctx)
 }
 
 // classOf returns the class of a turn's error. One that is not the agent's kept the agent from starting.
@@ -176,9 +191,12 @@ func (t *turn) saveAndEnd(p store.EndTurnParams) error {
 		}
 	}
 	p.Entries = t.pending
-	if _, err := t.runner.store.EndTurn(t.saving, p); err != nil {
+	ended, err := t.runner.store.EndTurn(t.saving, p)
+	if err != nil {
 		return err
 	}
+	r := &t.result // a cancellation may have come too late to be noticed
+	r.Outcome, r.Failure, r.RetryAt, r.CancelledAt, r.CancelledBy = ended.Outcome, ended.Failure, ended.RetryAt, ended.CancelledAt, ended.CancelledBy
 	if len(p.Entries) > 0 && t.params.OnEvent != nil {
 		if stored, err := t.runner.store.Entry(t.saving, t.begun.SessionID, p.Entries[0].ID); err == nil {
 			t.emit(Event{Type: EventEntry, Entry: &stored})

@@ -22,7 +22,7 @@ import (
 )
 
 // writes has a request for each operation of the API that writes, by its id, on
-// the home that furnish makes. TURN and FIRE stand for the tokens of leases.
+// the home that furnish makes. TURN and FIRE stand for the tokens of leases, and other capitals for ids.
 var writes = []struct{ operation, route, body string }{
 	{"create-session", "POST /v1/sessions", `{"id":"child","owner_id":"a"}`},
 	{"update-session", "PATCH /v1/sessions/a", `{"title":"new","merge_metadata":{"k":1}}`},
@@ -47,6 +47,10 @@ var writes = []struct{ operation, route, body string }{
 	{"begin-turn", "POST /v1/turns", `{"channel":"new","prompt":"p","message_id":"m"}`},
 	{"renew-turn", "POST /v1/turns/renew", `{"token":"TURN"}`},
 	{"end-turn", "POST /v1/turns/end", `{"token":"TURN","reply":"r"}`},
+	{"cancel-turn", "POST /v1/turns/QUEUED/cancel", `{"by":"ana"}`},
+	{"cancel-turns", "POST /v1/turns/cancel", `{"session_id":"expired"}`},
+	{"ack-turn", "POST /v1/turns/ENDED/ack", ``},
+	{"run", "POST /v1/run", `{"detach":true,"agent":"echo","channel":"new","prompt":"p","message_id":"m"}`},
 	{"check-tool", "POST /v1/sessions/busy/tools/check", `{"token":"TURN","step":"2","call_id":"2","tool":"ls","arguments":"{}"}`},
 	{"set-tool-result", "POST /v1/sessions/busy/tools/result", `{"token":"TURN","call_id":"1","result":"r"}`},
 	{"add-cron-task", "POST /v1/sessions/a/cron", `{"expr":"@daily","prompt":"p","name":"n","tags":{"k":"v"}}`},
@@ -71,7 +75,7 @@ var writes = []struct{ operation, route, body string }{
 }
 
 // notWrites only read, or write only through the operations above.
-var notWrites = []string{"query", "get-context", "run"}
+var notWrites = []string{"query", "get-context"}
 
 func TestEveryWriteIsListed(t *testing.T) {
 	h := rig.NewHome(t)
@@ -99,6 +103,7 @@ func furnish(t *testing.T) (*rig.Home, *strings.Replacer) {
 	s := h.Open()
 	send := func(route, body string) (answer struct {
 		ID, Token string
+		TurnID    string `json:"turn_id"`
 		Fires     []struct{ Token string }
 	},
 	) {
@@ -119,6 +124,9 @@ func furnish(t *testing.T) (*rig.Home, *strings.Replacer) {
 	turn := send("POST /v1/turns", `{"session":{"id":"busy"},"prompt":"p","lease_seconds":3600}`).Token
 	send("POST /v1/sessions/busy/tools/check", `{"token":"`+turn+`","step":"1","call_id":"1","tool":"ls","arguments":"{}"}`)
 	send("POST /v1/turns", `{"session":{"id":"expired"},"prompt":"p","lease_seconds":60}`)
+	queued := send("POST /v1/run", `{"detach":true,"agent":"echo","session_id":"expired","prompt":"made-up-secret"}`).TurnID
+	ended := send("POST /v1/run", `{"detach":true,"agent":"echo","session_id":"busy","prompt":"p"}`).TurnID
+	send("POST /v1/turns/"+ended+"/cancel", ``)
 	require.NoError(t, s.Close())
 	s, err := h.TryOpen(later)
 	require.NoError(t, err)
@@ -129,7 +137,7 @@ func furnish(t *testing.T) (*rig.Home, *strings.Replacer) {
 	w := tar.NewWriter(&archive)
 	require.NoError(t, w.WriteHeader(&tar.Header{Name: "notes"}))
 	require.NoError(t, w.Close())
-	return h, strings.NewReplacer("TURN", turn, "FIRE", fire, "TASK", task, "PAUSED", paused, "INSTANCE", instance,
+	return h, strings.NewReplacer("TURN", turn, "QUEUED", queued, "ENDED", ended, "FIRE", fire, "TASK", task, "PAUSED", paused, "INSTANCE", instance,
 		"TAR", archive.String(), "BUNDLE", string(rig.State{}.Import("imported", 3).Body))
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/stemma-store/stemma/internal/api"
 	"github.com/stemma-store/stemma/internal/config"
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/runner"
 )
 
 // Client sends operations over HTTP.
@@ -109,7 +110,9 @@ func (h *Home) InProcess(s *store.Store) Runner {
 	cfg, err := config.Load(h.Dir)
 	require.NoError(h.t, err)
 	const token = "a-made-up-token-for-tests"
-	handler := api.New(api.Options{Store: s, Config: cfg, Token: token, Log: slog.New(slog.DiscardHandler)})
+	turns := runner.New(s, runner.Options{LookupAgent: cfg.Agent})
+	h.t.Cleanup(turns.Close)
+	handler := api.New(api.Options{Store: s, Config: cfg, Runner: turns, Token: token, Log: slog.New(slog.DiscardHandler)})
 	return (&Client{URL: "http://127.0.0.1", Token: token, HTTP: &http.Client{Transport: direct{handler}}}).Run
 }
 

@@ -1,0 +1,118 @@
+//go:build unix
+
+package crash
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/internal/proof/rig"
+	"github.com/stemma-store/stemma/store"
+)
+
+// queueSteps is more than the steps that a server takes for the turns below.
+const queueSteps = 300
+
+var messageMark = regexp.MustCompile(`message-\d`)
+
+// TestAServerKilledAmongDetachedTurns kills a server at a step of its work on a queue, and starts another.
+// Each message is then answered or marked interrupted, and none was given to the agent twice.
+func TestAServerKilledAmongDetachedTurns(t *testing.T) {
+	t.Parallel()
+	steps := make([]int, queueSteps)
+	for i := range steps {
+		steps[i] = i + 1
+	}
+	for _, n := range rig.Sample(steps, 4) {
+		t.Run(fmt.Sprint(n), func(t *testing.T) {
+			h, runs := rig.NewHome(t), filepath.Join(t.TempDir(), "runs")
+			ids := queueMessages(t, h, runs)
+			s := h.Open()
+			killServer(t, h.KillAt(n), s, ids)
+			require.NoError(t, s.Close())
+
+			s = h.Recover()
+			server := h.Serve()
+			awaitTurns(t.Context(), s, ids)
+			server.Stop()
+
+			log, err := os.ReadFile(runs)
+			require.NoError(t, err)
+			ran := messageMark.FindAllString(string(log), -1)
+			assert.Len(t, slices.Compact(slices.Sorted(slices.Values(ran))), len(ran), "a message was run twice: %v", ran)
+			results, err := s.ListUndelivered(t.Context(), store.ListUndeliveredParams{})
+			require.NoError(t, err)
+			require.Len(t, results.Turns, len(ids))
+			last, interrupted := map[string]string{}, 0
+			for _, turn := range results.Turns {
+				assert.Greater(t, turn.MessageID, last[turn.Channel])
+				last[turn.Channel] = turn.MessageID
+				assert.Equal(t, 1, turn.Attempts)
+				if turn.Outcome == store.TurnInterrupted {
+					interrupted++
+					continue
+				}
+				assert.Equal(t, store.TurnDone, turn.Outcome, turn.Error)
+				assert.Equal(t, turn.MessageID, strings.TrimSpace(turn.Reply))
+			}
+			assert.LessOrEqual(t, interrupted, len(last), "only a running turn is interrupted")
+			require.Empty(t, h.Examine(s).Damage())
+			t.Logf("%d interrupted", interrupted)
+		})
+	}
+}
+
+// queueMessages queues turns in two channels, for an agent that adds each message to the file runs.
+func queueMessages(t *testing.T, h *rig.Home, runs string) (ids []string) {
+	s := h.Open()
+	config := fmt.Sprintf("[agents.log]\ncommand = ['sh', '-c', 'grep -o \"message-[0-9]\" | tail -n 1 | tee -a \"$0\"', %q]\n", runs)
+	require.NoError(t, os.WriteFile(filepath.Join(h.Dir, "config.toml"), []byte(config), 0o600))
+	for i := range 6 {
+		message := fmt.Sprint("message-", i)
+		queued, err := s.QueueTurn(t.Context(), store.QueueTurnParams{BeginTurnParams: store.BeginTurnParams{
+			Target: store.Target{Channel: fmt.Sprint(i % 2)}, Prompt: message, MessageID: message, Agent: "log",
+		}})
+		require.NoError(t, err)
+		ids = append(ids, queued.TurnID)
+	}
+	require.NoError(t, s.Close())
+	return ids
+}
+
+// killServer runs a server until it dies at its step, or has no more turns to run and is killed then.
+func killServer(t *testing.T, h *rig.Home, s *store.Store, ids []string) {
+	cmd := h.Command("serve", "--listen", "127.0.0.1:0")
+	require.NoError(t, cmd.Start())
+	alive, died := context.WithCancel(t.Context())
+	go func() {
+		_ = cmd.Wait() // its state is read below
+		died()
+	}()
+	awaitTurns(alive, s, ids)
+	_ = cmd.Process.Kill() // it may be dead already
+	<-alive.Done()
+	require.True(t, rig.Killed(cmd))
+}
+
+// awaitTurns returns once the turns have ended, or ctx has, or after a minute.
+func awaitTurns(ctx context.Context, s *store.Store, ids []string) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for ctx.Err() == nil {
+		results, _ := s.ListUndelivered(ctx, store.ListUndeliveredParams{})
+		if len(results.Turns) == len(ids) {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
