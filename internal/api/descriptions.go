@@ -2,18 +2,17 @@ package api
 
 import (
 	"cmp"
-	_ "embed"
+	"embed"
+	"fmt"
+	"io/fs"
+	"maps"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/pelletier/go-toml/v2"
 )
 
-var (
-	//go:embed descriptions/operations.toml
-	operationsTOML []byte
-	//go:embed descriptions/schemas.toml
-	schemasTOML []byte
-)
+//go:embed descriptions
+var descriptionFiles embed.FS
 
 // descriptions has a table for each operation or schema, with a key for each of
 // its parameters or fields. The store's types are described here, and not by
@@ -33,10 +32,38 @@ func (d descriptions) of(table, key string) string {
 	return d.of(d[table][likeKey], key)
 }
 
+// readDescriptions gathers the tables of KIND.toml and of each NOUN.KIND.toml.
+func readDescriptions(kind string) (descriptions, error) {
+	names, err := fs.Glob(descriptionFiles, "descriptions/*"+kind+".toml")
+	if err != nil {
+		return nil, err
+	}
+	all := descriptions{}
+	for _, name := range names {
+		data, err := descriptionFiles.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		var tables descriptions
+		if err := toml.Unmarshal(data, &tables); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		for table, keys := range tables {
+			maps.Copy(keys, all[table])
+			all[table] = keys
+		}
+	}
+	return all, nil
+}
+
 // addDescriptions describes all that has no doc tag.
 func addDescriptions(document *huma.OpenAPI) error {
-	var operations, schemas descriptions
-	if err := cmp.Or(toml.Unmarshal(operationsTOML, &operations), toml.Unmarshal(schemasTOML, &schemas)); err != nil {
+	operations, err := readDescriptions("operations")
+	if err != nil {
+		return err
+	}
+	schemas, err := readDescriptions("schemas")
+	if err != nil {
 		return err
 	}
 	for _, item := range document.Paths {

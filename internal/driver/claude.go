@@ -23,6 +23,7 @@ func claudeDriver() driver {
 		format:         format.Claude,
 		transcriptName: claudeTranscriptName,
 		findTranscript: findClaudeTranscript,
+		resumeArgs:     claudeResumeArgs,
 	}
 }
 

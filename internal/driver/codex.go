@@ -22,6 +22,7 @@ func codexDriver() driver {
 		format:         format.Codex,
 		transcriptName: rolloutName,
 		findTranscript: findRollout,
+		resumeArgs:     codexResumeArgs,
 	}
 }
 

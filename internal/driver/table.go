@@ -45,6 +45,8 @@ type driver struct {
 	// format and transcriptName say how and where a transcript is written for an agent that resumes one.
 	format         format.Name
 	transcriptName func(format.Header) string
+	// resumeArgs, if not nil, follow the spec's Command to open req.Resume in the agent's interactive program.
+	resumeArgs func(req Request) []string
 }
 
 // ShowsTools reports whether every tool that the agent runs reaches the [Sink].

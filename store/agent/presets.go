@@ -36,6 +36,17 @@ func launches() map[string]Spec {
 	}
 }
 
+// resumeCommands says how a person opens a conversation, where the driver cannot tell.
+func resumeCommands() map[string][]string {
+	return map[string][]string{
+		"claude-acp": {"claude", "--resume", "{session}"},
+		"copilot":    {"copilot", "--resume={session}"},
+		"gemini":     {"gemini", "--resume", "{session}"},
+		"opencode":   {"opencode", "--session", "{session}"},
+		"pi":         {"pi", "--session", "{session}"},
+	}
+}
+
 // layoutOwners names the agents that keep their state where another does.
 var layoutOwners = map[string]string{"claude-acp": "claude"}
 
@@ -50,7 +61,7 @@ func Preset(name string) (Spec, bool) {
 	if !launchable {
 		spec.Driver = DriverACP
 	}
-	spec.Name, spec.Layout = name, layout
+	spec.Name, spec.Layout, spec.ResumeCommand = name, layout, resumeCommands()[name]
 	return spec, true
 }
 

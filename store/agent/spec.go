@@ -41,6 +41,9 @@ type Spec struct {
 	// ContinueCommand is the command driver's base command for a conversation
 	// that the program has seen. "{session}" in either command stands for its id.
 	ContinueCommand []string `toml:"continue_command"`
+	// ResumeCommand opens the conversation "{session}" in the agent's own
+	// interactive program. The claude and codex drivers work it out from Command.
+	ResumeCommand []string `toml:"resume_command"`
 
 	// Model is used unless a turn names another. Empty leaves it to the agent.
 	Model string `toml:"model"`

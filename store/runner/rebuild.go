@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"iter"
 	"slices"
 	"strings"
 
@@ -19,21 +20,7 @@ const (
 
 // prepareRebuilt writes the effective history as a session of the agent's own, to be resumed.
 func (t *turn) prepareRebuilt(ctx context.Context, r *rung) error {
-	fit, err := t.newFitter(ctx, r)
-	if err != nil {
-		return err
-	}
-	history := t.runner.store.History(ctx, store.HistoryParams{SessionID: t.begun.SessionID, Effective: true, Before: t.historyEnd()})
-	written, err := driver.WriteTranscript(t.instance.Dir, t.request, func(yield func(store.Entry, error) bool) {
-		for e, err := range history {
-			if err == nil {
-				e, err = t.checkOutForRebuild(ctx, e)
-			}
-			if !yield(fit.entry(e), err) {
-				return
-			}
-		}
-	})
+	written, err := driver.WriteTranscript(t.instance.Dir, t.request, t.historyToRebuild(ctx, r))
 	if err != nil {
 		return err
 	}
@@ -41,6 +28,25 @@ func (t *turn) prepareRebuilt(ctx context.Context, r *rung) error {
 	r.leftOut.ToolCalls, r.leftOut.Thinking = written.LeftOut.ToolCalls, written.LeftOut.Thinking
 	r.leftOut.Images += written.LeftOut.Images
 	return nil
+}
+
+// historyToRebuild yields the effective history, as the rung is to give it.
+func (t *turn) historyToRebuild(ctx context.Context, r *rung) iter.Seq2[store.Entry, error] {
+	return func(yield func(store.Entry, error) bool) {
+		fit, err := t.newFitter(ctx, r)
+		if err != nil {
+			yield(store.Entry{}, err)
+			return
+		}
+		for e, err := range t.runner.store.History(ctx, store.HistoryParams{SessionID: t.begun.SessionID, Effective: true, Before: t.historyEnd()}) {
+			if err == nil {
+				e, err = t.checkOutForRebuild(ctx, e)
+			}
+			if !yield(fit.entry(e), err) {
+				return
+			}
+		}
+	}
 }
 
 // fitter applies a rung's reduction to entries, in order, and notes in the rung

@@ -39,6 +39,8 @@ type ImportOptions struct {
 	// KeepRemoved leaves out the sessions that were removed or cleared in this
 	// store. Otherwise importing one's file brings it back.
 	KeepRemoved bool
+	// Only, if not empty, is the agent's id for the one session to take, with its sub-agents.
+	Only string
 	// Token is that of the running turn, to import into a session that has one.
 	Token string
 	// Progress, if set, is told how many bytes of how many have been read. The total may grow.
@@ -104,7 +106,7 @@ func (im *importer) newVolume(root string) *source {
 // skipUnchanged has the next search, of the path abs, report the files that are
 // as the last import left them, and not open them.
 func (im *importer) skipUnchanged(ctx context.Context, src *source, abs string) error {
-	if im.Strict {
+	if im.Strict || im.Only != "" {
 		return nil
 	}
 	// A transcript's sub-agents are in a folder that has its name, less the extension.
@@ -252,6 +254,9 @@ func (im *importer) find(src *source, name string) {
 // would strike every other session too.
 func (im *importer) run(ctx context.Context, src *source) error {
 	defer src.Close()
+	if im.Only != "" {
+		return im.runOnly(ctx, src)
+	}
 	for _, r := range src.Refused {
 		im.add(ImportResult{File: src.name(r.Path)}, inputError(r.Err))
 	}
@@ -285,6 +290,16 @@ func (im *importer) run(ctx context.Context, src *source) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// runOnly imports the one session that was asked for, whatever is wrong with the rest of the source.
+func (im *importer) runOnly(ctx context.Context, src *source) error {
+	all := arrange(src.Transcripts)
+	at := slices.IndexFunc(all, func(t *format.Transcript) bool { return t.ID == im.Only })
+	if at < 0 {
+		return nil
+	}
+	return im.importTranscript(ctx, src, all[at])
 }
 
 func (im *importer) finish() (ImportReport, error) {
