@@ -72,6 +72,22 @@ type ImportedSource struct {
 	Records, Entries int
 }
 
+// CurrentSources returns the native ids of the transcripts that, when they were
+// last imported, ended where the session's history now ends. The newest is first.
+func (s *Store) CurrentSources(ctx context.Context, sessionID string) ([]string, error) {
+	return read(ctx, s, func(tx *sqlite.Tx) ([]string, error) {
+		session, err := findSession(tx, sessionID)
+		if err != nil {
+			return nil, err
+		}
+		head, err := nodeAt(tx, session.Head)
+		if err != nil {
+			return nil, err
+		}
+		return sqlite.Select[string](tx, `SELECT native_id FROM sources WHERE session = ? AND head_id = ? AND native_id <> '' ORDER BY pk DESC`, session.PK, head.ID)
+	})
+}
+
 // ImportedSources returns the sources whose paths start with prefix, in order
 // of path, so that a caller can leave unopened the files that have not changed.
 func (s *Store) ImportedSources(ctx context.Context, prefix string) ([]ImportedSource, error) {

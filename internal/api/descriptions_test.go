@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/stretchr/testify/require"
 )
 
@@ -38,13 +37,14 @@ func TestEverythingIsDescribed(t *testing.T) {
 			schemas[name][field] = property.Description
 		}
 	}
-	checkDescriptions(t, "internal/api/descriptions/operations.toml", operationsTOML, operations)
-	checkDescriptions(t, "internal/api/descriptions/schemas.toml", schemasTOML, schemas)
+	checkDescriptions(t, "operations", operations)
+	checkDescriptions(t, "schemas", schemas)
 }
 
 // checkDescriptions compares a file with what the document has, both ways.
-func checkDescriptions(t *testing.T, file string, content []byte, served descriptions) {
+func checkDescriptions(t *testing.T, kind string, served descriptions) {
 	t.Helper()
+	file := "internal/api/descriptions/*" + kind + ".toml"
 	for table, texts := range served {
 		for key, text := range texts {
 			if !strings.HasSuffix(text, ".") {
@@ -52,8 +52,8 @@ func checkDescriptions(t *testing.T, file string, content []byte, served descrip
 			}
 		}
 	}
-	var written descriptions
-	require.NoError(t, toml.Unmarshal(content, &written))
+	written, err := readDescriptions(kind)
+	require.NoError(t, err)
 	for table, texts := range written {
 		for key, text := range texts {
 			if key != likeKey && served[table][key] != text {

@@ -59,6 +59,7 @@ func (p *runParams) params() runner.Params {
 }
 
 func (s *server) runRoutes() {
+	s.compactRoute()
 	register(s, op{ID: "run", Route: "POST /v1/run", Summary: "Run a turn with an agent, and stream its events", Returns: "text/event-stream", Each: reflect.TypeFor[runEvent]()},
 		func(ctx context.Context, in *struct{ Body runParams }) (*huma.StreamResponse, error) {
 			if s.Runner == nil {
@@ -70,7 +71,11 @@ func (s *server) runRoutes() {
 			}
 			return &huma.StreamResponse{Body: func(c huma.Context) {
 				_, w := humago.Unwrap(c)
-				s.streamRun(ctx, w, in.Body.params())
+				s.streamTurn(ctx, w, func(ctx context.Context, onEvent func(runner.Event)) (runner.Result, error) {
+					p := in.Body.params()
+					p.OnEvent = onEvent
+					return s.Runner.Run(ctx, p)
+				})
 			}}, nil
 		})
 	document := s.api.OpenAPI()
@@ -87,9 +92,9 @@ func writeAccepted(c huma.Context, queued store.QueuedTurn) {
 	_ = jsonio.Encode(c.BodyWriter(), queued) // the turn is committed, whether or not the client hears of it
 }
 
-// streamRun answers with a problem if the turn does not begin. After that, a
+// streamTurn answers with a problem if the turn does not begin. After that, a
 // failure is told in the result event.
-func (s *server) streamRun(ctx context.Context, w http.ResponseWriter, p runner.Params) {
+func (s *server) streamTurn(ctx context.Context, w http.ResponseWriter, run func(context.Context, func(runner.Event)) (runner.Result, error)) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	control := http.NewResponseController(w)
@@ -97,10 +102,9 @@ func (s *server) streamRun(ctx context.Context, w http.ResponseWriter, p runner.
 
 	var err error
 	events := make(chan runner.Event)
-	p.OnEvent = func(e runner.Event) { events <- e }
 	go func() {
 		defer close(events)
-		_, err = s.Runner.Run(ctx, p)
+		_, err = run(ctx, func(e runner.Event) { events <- e })
 	}()
 	e, open := <-events
 	if !open {

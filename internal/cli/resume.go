@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -91,7 +92,7 @@ func (a *app) resume(ctx context.Context, s *store.Store, p runner.ResumeParams)
 	case a.json:
 		return errors.Join(err, a.printJSON(result))
 	default:
-		a.notef("stemma: session %s has %s", result.SessionID, count(result.Added, "new entry", "new entries"))
+		a.notef("stemma: session %s has %s", result.SessionID, english.Plural(result.Added, "new entry", "new entries"))
 	}
 	return err
 }

@@ -99,6 +99,8 @@ type ImportResult struct {
 	Format    Format       `json:"format,omitempty"`
 	Status    ImportStatus `json:"status" enum:"created,updated,unchanged,conflict,failed"`
 	Error     string       `json:"error,omitempty"`
+	// HeadKept says that the new entries are on a branch, as the session was rewound or has gone on here.
+	HeadKept bool `json:"head_kept,omitempty"`
 	ImportCounts
 }
 
@@ -170,6 +172,7 @@ func (im *importer) addImported(r ImportResult, done store.Imported) {
 	default:
 		r.Status = ImportUnchanged
 	}
+	r.HeadKept = done.HeadKept
 	im.add(r, nil)
 	note := func(message string) {
 		im.report.Problems = append(im.report.Problems, ImportProblem{File: r.File, Kind: string(format.Note), Message: message})

@@ -27,6 +27,7 @@ type settings struct {
 	Home        string            `toml:"home,omitempty"`
 	Silence     string            `toml:"silence_timeout,omitempty"`
 	Command     []string          `toml:"command"`
+	Resume      []string          `toml:"resume_command,omitempty"`
 	Model       string            `toml:"model,omitempty"`
 	Permissions string            `toml:"permissions,omitempty"`
 	AllowKinds  []string          `toml:"allow_kinds,omitempty"`
