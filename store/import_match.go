@@ -73,6 +73,7 @@ func (si *sessionImport) newMatcher(tx *sqlite.Tx) (m entryMatcher, err error) {
 		}
 	}
 	m.own, err = loadOwnTurns(tx, si.state, si.id, si.source.LastTurn)
+	m.own.firstRead = si.source.PK == 0
 	return m, err
 }
 

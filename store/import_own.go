@@ -74,7 +74,9 @@ type ownTurns struct {
 	since    time.Time // when the native session was first used; zero if it never was
 	turns    []ownTurn // that it may hold, in order
 	lastTurn int64     // the latest that it is known to hold
-	earlier  map[int64]int64
+	// firstRead says that the transcript is new to the store. Only then can it begin with a rebuilt history.
+	firstRead bool
+	earlier   map[int64]int64
 }
 
 type ownTurn struct {
@@ -115,7 +117,7 @@ func (o *ownTurns) match(tx *sqlite.Tx, e *Entry, parent alias) (alias, error) {
 		}
 		return alias{}, nil
 	}
-	if o.lastTurn == 0 && parent.own() {
+	if o.firstRead && o.lastTurn == 0 && parent.own() {
 		if a, err := o.matchRebuilt(tx, e); err != nil || a.own() {
 			return a, err
 		}
@@ -186,15 +188,29 @@ func (o *ownTurns) loadEarlier(tx *sqlite.Tx) error {
 	if len(o.turns) > 0 {
 		before = o.turns[0].Prompt
 	}
+	history, err := pathTo(tx, o.session.Head, 1)
+	if err != nil {
+		return err
+	}
+	type dated struct{ PK, Time, Branch, Seq int64 }
 	o.earlier = map[int64]int64{}
-	for e, err := range sqlite.Rows[struct{ PK, Time int64 }](tx, withTree+`
-		SELECT e.pk, e.time FROM tree CROSS JOIN entries e ON e.branch = tree.branch AND e.seq <= tree.last
+	rewound := map[int64]int64{}
+	for e, err := range sqlite.Rows[dated](tx, withTree+`
+		SELECT e.pk, e.time, e.branch, e.seq FROM tree CROSS JOIN entries e ON e.branch = tree.branch AND e.seq <= tree.last
 		WHERE +e.pk < ?2`, o.session.PK, before) {
 		if err != nil {
 			return err
 		}
+		into := rewound
+		if e.Seq <= o.session.Head.Seq && history.at(e.Seq).Branch == e.Branch {
+			into = o.earlier
+		}
 		ms := time.Unix(0, e.Time).UnixMilli()
-		o.earlier[ms] = max(o.earlier[ms], e.PK)
+		into[ms] = max(into[ms], e.PK)
+	}
+	// Entries that were appended together share a time. One in the history is the likelier.
+	for ms, pk := range rewound {
+		o.earlier[ms] = cmp.Or(o.earlier[ms], pk)
 	}
 	return nil
 }

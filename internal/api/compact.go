@@ -30,7 +30,7 @@ func (s *server) compactRoute() {
 			p := in.Body
 			return &huma.StreamResponse{Body: func(c huma.Context) {
 				_, w := humago.Unwrap(c)
-				s.streamTurn(ctx, w, func(ctx context.Context, onEvent func(runner.Event)) (runner.Result, error) {
+				s.streamRun(ctx, w, func(ctx context.Context, onEvent func(runner.Event)) (runner.Result, error) {
 					return s.Runner.Compact(ctx, runner.CompactParams{
 						Target: p.Target, Focus: p.Focus, Agent: p.Agent, Model: p.Model, NoWait: p.NoWait, Timeout: seconds(p.TimeoutSeconds), OnEvent: onEvent,
 					})

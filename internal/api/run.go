@@ -71,7 +71,7 @@ func (s *server) runRoutes() {
 			}
 			return &huma.StreamResponse{Body: func(c huma.Context) {
 				_, w := humago.Unwrap(c)
-				s.streamTurn(ctx, w, func(ctx context.Context, onEvent func(runner.Event)) (runner.Result, error) {
+				s.streamRun(ctx, w, func(ctx context.Context, onEvent func(runner.Event)) (runner.Result, error) {
 					p := in.Body.params()
 					p.OnEvent = onEvent
 					return s.Runner.Run(ctx, p)
@@ -92,9 +92,9 @@ func writeAccepted(c huma.Context, queued store.QueuedTurn) {
 	_ = jsonio.Encode(c.BodyWriter(), queued) // the turn is committed, whether or not the client hears of it
 }
 
-// streamTurn answers with a problem if the turn does not begin. After that, a
+// streamRun answers with a problem if the turn does not begin. After that, a
 // failure is told in the result event.
-func (s *server) streamTurn(ctx context.Context, w http.ResponseWriter, run func(context.Context, func(runner.Event)) (runner.Result, error)) {
+func (s *server) streamRun(ctx context.Context, w http.ResponseWriter, run func(context.Context, func(runner.Event)) (runner.Result, error)) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	control := http.NewResponseController(w)

@@ -23,7 +23,7 @@ var hitPosition = regexp.MustCompile(` #\d+$`)
 func (a *app) resumeCommand() *cobra.Command {
 	var p runner.ResumeParams
 	cmd := &cobra.Command{
-		Use:   "resume [ID] [-- ARG...]",
+		Use:   "resume [ID] [--] [ARG...]",
 		Short: "Open a stored conversation in an agent's own interactive program",
 		Long: `Open a stored conversation in an agent's own interactive program. With no ID it
 is the newest session of this directory. Arguments after -- go to the program.

@@ -169,6 +169,11 @@ func (v *terminalVisit) rebuild(ctx context.Context) (err error) {
 		v.noticef("the agent was not given %v (the history keeps everything)", leftOut)
 	}
 	v.written, err = resume.MarkEnd(path)
+	if err != nil {
+		return err
+	}
+	// This adds nothing. It notes where the history ends in the file, so that all that follows is taken as new.
+	_, err = v.importNative(v.begun.Token)
 	return err
 }
 

@@ -75,7 +75,7 @@ var writes = []struct{ operation, route, body string }{
 }
 
 // notWrites only read, or write only through the operations above.
-var notWrites = []string{"query", "get-context"}
+var notWrites = []string{"query", "get-context", "compact"}
 
 func TestEveryWriteIsListed(t *testing.T) {
 	h := rig.NewHome(t)
