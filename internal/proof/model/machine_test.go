@@ -48,7 +48,8 @@ func TestAgainstTheModel(t *testing.T) {
 	require.NoError(t, template.Open().Close())
 	rapid.Check(t, func(rt *rapid.T) {
 		m := &machine{ctx: t.Context(), home: template.Clone(t), outcomes: outcomes, model: model{
-			now:      time.Date(2026, 3, 1, 12, 0, 0, 5e8, time.UTC), // so that no step falls on the hour
+			// No step falls on the hour, and a restore, which goes by the true clock, writes nothing in the future.
+			now:      time.Date(2126, 3, 1, 12, 0, 0, 5e8, time.UTC),
 			channels: map[string]*session{}, turns: map[message]*turn{}, hadChannel: map[string][]*session{},
 		}}
 		m.open(rt)
