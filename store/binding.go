@@ -235,8 +235,11 @@ type bindingRow struct {
 	MidTurn, TurnIsLive bool
 }
 
-// outdatedBehind is the reason of a native session that lacks the history's last messages.
-const outdatedBehind = "the conversation has gone on without it"
+// The reasons of a native session that lacks the history's last messages, and of one that has others.
+const (
+	outdatedBehind  = "the conversation has gone on without it"
+	outdatedRewound = "the history was rewound"
+)
 
 func lookUpBinding(tx *sqlite.Tx, session sessionState, agent string) (bindingRow, bool, error) {
 	b, found, err := sqlite.Get[bindingRow](tx, `
@@ -269,7 +272,38 @@ func whyOutdated(tx *sqlite.Tx, b bindingRow, head place) (string, error) {
 	if on, err := leadsTo(tx, b.Seen, head); err != nil || on {
 		return outdatedBehind, err
 	}
-	return "the history was rewound", nil
+	return outdatedRewound, nil
+}
+
+// outdateUnsureBindings gives up each native session that may hold the prompt of an
+// unfinished turn which the path to head lacks. [whyOutdated] knows only what it is sure to hold.
+// The holder of a live turn knows what its agent was given, and says so when the turn ends.
+func outdateUnsureBindings(tx *sqlite.Tx, session int64, head place) error {
+	unsure, err := sqlite.Select[struct {
+		Agent  string
+		Prompt place
+	}](tx, `
+		SELECT b.agent, prompt.branch AS "prompt.branch", prompt.seq AS "prompt.seq"
+		FROM bindings b
+		CROSS JOIN turns t ON t.session = b.session AND t.agent = b.agent AND t.pk > coalesce(
+			(SELECT pk FROM turns WHERE session = b.session AND agent = b.agent AND state = 'done' ORDER BY pk DESC LIMIT 1), 0)
+		JOIN entries prompt    ON prompt.pk = t.prompt
+		LEFT JOIN entries seen ON seen.pk = b.seen
+		WHERE b.session = ?1 AND b.outdated IS NULL AND prompt.seq > coalesce(seen.seq, 0) AND coalesce(t.ended_at, ?2) >= b.updated_at
+		  AND NOT (t.state = 'running' AND t.lease_expires_at > ?2)`, session, tx.Now)
+	if err != nil {
+		return err
+	}
+	for _, u := range unsure {
+		kept, err := leadsTo(tx, u.Prompt, head)
+		if err == nil && !kept {
+			err = tx.Exec(`UPDATE bindings SET outdated = ? WHERE session = ? AND agent = ?`, outdatedRewound, session, u.Agent)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func loadBindings(tx *sqlite.Tx, session sessionState) ([]Binding, error) {

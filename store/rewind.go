@@ -115,6 +115,9 @@ func recordRewind(tx *sqlite.Tx, session sessionRef, from, to node, reason strin
 	if err := tx.Exec(`UPDATE bindings SET following = NULL WHERE session = ?`, session.PK); err != nil {
 		return err
 	}
+	if err := outdateUnsureBindings(tx, session.PK, to.place); err != nil {
+		return err
+	}
 	if err := forgetToolChecks(tx, session.PK); err != nil {
 		return err
 	}

@@ -171,3 +171,15 @@ func TestATurnThatTheAgentDidNotSaveIsGivenAgain(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 	assert.Equal(t, "native saw=[a b c]", summary(h.say("#c")))
 }
+
+func TestAPromptThatIsTakenBackLeavesNoNativeSessionThatMayHaveIt(t *testing.T) {
+	eachResumer(t, func(t *testing.T, h *host) {
+		id := h.say("#a").SessionID
+		h.hold(fakeagent.AtModel, "#b", func() {})
+		_, err := h.Rewind(t.Context(), store.RewindParams{SessionID: id, Turns: 1})
+		require.NoError(t, err)
+		result := h.say("#c")
+		assert.Equal(t, []string{"a", "c"}, seen(result))
+		assert.Equal(t, "the history was rewound", result.ResumeReason)
+	})
+}

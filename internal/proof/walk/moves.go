@@ -29,6 +29,7 @@ var moves = []struct {
 	{"reset", 1, (*walker).reset},
 	{"kill while held", 2, func(w *walker) { w.stopWhileHeld(os.Kill) }},
 	{"cancel while held", 2, func(w *walker) { w.stopWhileHeld(os.Interrupt) }},
+	{"stop and take back", 1, (*walker).stopAndTakeBack},
 	{"kill at any time", 2, (*walker).killAtAnyTime},
 	{"damage", 4, (*walker).damage},
 	{"destroy instance", 1, (*walker).destroyInstance},
@@ -92,6 +93,16 @@ func (w *walker) stopWhileHeld(signal os.Signal) {
 	isHeld, stop := w.Hold(marker, w.rand)
 	defer stop()
 	w.stop(marker, signal, isHeld)
+}
+
+// stopAndTakeBack rewinds over a prompt that the agent may have.
+func (w *walker) stopAndTakeBack() {
+	kept := w.prompts[w.session]
+	w.stopWhileHeld(pick(w, []os.Signal{os.Kill, os.Interrupt}))
+	if len(w.prompts[w.session]) > len(kept) {
+		stemma[struct{}](w, "rewind", w.session, "--turns", "1")
+		w.prompts[w.session] = kept
+	}
 }
 
 func (w *walker) killAtAnyTime() {
