@@ -12,6 +12,8 @@ import (
 type LeftOut struct {
 	// Messages are user and agent messages.
 	Messages int64 `json:"messages,omitempty"`
+	// Refused are those of the Messages that were passed over because the provider would not take them.
+	Refused int64 `json:"refused,omitempty" doc:"Those of the messages that were passed over because the provider would not take them."`
 	// Shortened are entries of which the agent has only part.
 	Shortened int64 `json:"shortened,omitempty"`
 	// ToolCalls are calls with their results, and results that have no call.
@@ -49,7 +51,7 @@ func (l LeftOut) String() string {
 func (l LeftOut) Forgets() bool { return l != LeftOut{Thinking: l.Thinking} }
 
 func (l LeftOut) check() error {
-	if min(l.Messages, l.Shortened, l.ToolCalls, l.Images, l.Thinking) < 0 {
+	if min(l.Messages, l.Refused, l.Shortened, l.ToolCalls, l.Images, l.Thinking) < 0 {
 		return fault.Invalidf("left_out has a negative count")
 	}
 	return nil
@@ -68,4 +70,4 @@ func (l LeftOut) stored() json.RawMessage {
 const leftOutColumns = `
 	left_out ->> 'messages' AS "left_out.messages", left_out ->> 'shortened' AS "left_out.shortened",
 	left_out ->> 'tool_calls' AS "left_out.tool_calls", left_out ->> 'images' AS "left_out.images",
-	left_out ->> 'thinking' AS "left_out.thinking"`
+	left_out ->> 'thinking' AS "left_out.thinking", left_out ->> 'refused' AS "left_out.refused"`

@@ -144,7 +144,7 @@ func TestAMessageThatIsAlwaysRefusedIsLeftOut(t *testing.T) {
 		h.fail("#banned")
 		result := h.say("#b")
 		assert.Equal(t, "injected saw=[a b]", summary(result))
-		assert.Equal(t, store.LeftOut{Messages: 1}, result.LeftOut)
+		assert.Equal(t, store.LeftOut{Messages: 1, Refused: 1}, result.LeftOut)
 
 		next := h.say("#c")
 		assert.Equal(t, "native saw=[a b c]", summary(next))
@@ -235,5 +235,42 @@ func TestAMessageTakenAgainShowsTheToolsThatHaveRun(t *testing.T) {
 		result, _ := h.runner.Run(t.Context(), p)
 		assert.Equal(t, store.ResumeRebuilt, result.ResumeMode)
 		assert.Contains(t, h.Prompts(h.binding(general).NativeID), "echo hi")
+	})
+}
+
+func TestAMessageThatIsAlwaysRefusedDoesNotCostAForkItsHistory(t *testing.T) {
+	eachResumer(t, func(t *testing.T, h *host) {
+		h.seed(store.UserMessage("#a"), store.AgentMessage("Yes."), store.UserMessage("#banned"), store.UserMessage("#b"), store.AgentMessage("Yes."))
+		h.SetProvider(fakeagent.Provider{Refuses: "#banned"})
+		h.fail("#c")
+		assert.Equal(t, "injected saw=[a b d]", summary(h.say("#d")))
+	})
+}
+
+func TestAnAgentThatKeepsNoSessionDoesNotFailEveryOtherTurn(t *testing.T) {
+	t.Run("by a refused message", func(t *testing.T) {
+		h := newHost(t, "command")
+		h.Spec.ContinueCommand = nil
+		h.SetProvider(fakeagent.Provider{Refuses: "#banned"})
+		h.say("#a")
+		h.fail("#banned")
+		h.say("#b")
+		h.SetProvider(fakeagent.Provider{Refuses: "#banned", Error: fakeagent.Down, Times: 1})
+		h.fail("#c")
+		h.say("#d")
+		result := h.say("#e")
+		assert.Equal(t, "injected saw=[a b c d e]", summary(result))
+		assert.Equal(t, store.LeftOut{Messages: 1, Refused: 1}, result.LeftOut)
+	})
+	t.Run("by a full context", func(t *testing.T) {
+		h := newHost(t, "command")
+		h.Spec.ContinueCommand = nil
+		h.seedTurns(40)
+		h.SetProvider(fakeagent.Provider{Context: 4000})
+		h.fail("#a")
+		first := h.say("#b")
+		next := h.say("#c")
+		assert.Equal(t, append(seen(first), "c"), seen(next))
+		assert.Equal(t, first.LeftOut, next.LeftOut)
 	})
 }

@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/stemma-store/stemma/internal/format"
 	"github.com/stemma-store/stemma/store"
@@ -14,54 +15,92 @@ const injectedMessages = 50
 
 // prepareInjected starts a native session, with the latest messages before the prompt.
 func (t *turn) prepareInjected(ctx context.Context, r *rung) error {
-	s := t.runner.store
 	// An outage's prompts must not push the conversation out.
-	window := store.RecentMessagesParams{
+	recent, err := t.runner.store.RecentMessages(ctx, store.RecentMessagesParams{
 		SessionID: t.begun.SessionID, Before: t.historyEnd(), Limit: cmp.Or(r.less.maxMessages, injectedMessages+t.plan.Unanswered),
-	}
-	recent, err := s.RecentMessages(ctx, window)
-	if err != nil {
-		return err
-	}
-	messages := recent.Messages
-	total := recent.Omitted + int64(len(messages))
-	if r.less.nothing {
-		r.leftOut.Messages = max(total, 1) // a summary counts, if it is all that there is
-		return nil
-	}
-	answered := len(messages)
-	for answered > 0 && messages[answered-1].Type == store.EntryUserMessage {
-		answered--
-	}
-	if r.less.onlyAnswered && answered < len(messages) {
-		window.Before, window.Limit, messages = messages[answered].ID, max(answered, 1), messages[:answered]
-	}
-	for _, m := range messages {
-		_, images, err := t.checkOut(ctx, m)
-		if err != nil {
-			return err
-		}
-		r.leftOut.Images += int64(len(images)) // the agent has only their paths
-	}
-	prompt, err := transcript.ResumePrompt(ctx, s, transcript.ResumePromptParams{
-		SessionID: window.SessionID, Prompt: r.prompt, Before: window.Before, MaxMessages: window.Limit, MaxBytes: shortBytes,
-		FilesDir: t.request.FilesDir,
 	})
 	if err != nil {
 		return err
 	}
-	r.bytes, r.prompt = len(prompt.Text)-len(r.prompt), prompt.Text
-	r.messages, r.unanswered = prompt.Messages, len(messages)-answered
+	total := recent.Omitted + int64(len(recent.Messages))
+	if r.less.nothing {
+		r.leftOut.Messages = max(total, 1) // a summary counts, if it is all that there is
+		return nil
+	}
+	last, err := t.lastInjection(ctx)
+	if err != nil {
+		return err
+	}
+	window := last.trim(recent)
+
+	recent.Messages = nil
+	for i, m := range window {
+		unanswered := m.Type == store.EntryUserMessage && (i == len(window)-1 || window[i+1].Type == store.EntryUserMessage)
+		if unanswered && (r.less.onlyAnswered || slices.Contains(last.refused, m.ID)) {
+			r.leftOut.Refused++
+			continue
+		}
+		if unanswered {
+			r.unanswered++
+		}
+		m, images, err := t.checkOut(ctx, m)
+		if err != nil {
+			return err
+		}
+		recent.Messages = append(recent.Messages, m)
+		r.leftOut.Images += int64(len(images)) // the agent has only their paths
+	}
+	prompt := transcript.InjectedPrompt(recent, r.prompt)
+	r.bytes, r.prompt, r.messages = len(prompt.Text)-len(r.prompt), prompt.Text, prompt.Messages
 	r.leftOut.Messages, r.leftOut.Shortened = total-int64(prompt.Messages), prompt.Shortened
 
-	shown := store.HistoryParams{SessionID: window.SessionID, Effective: true, Before: window.Before}
-	if recent.Omitted > 0 {
-		if len(messages) == 0 {
-			return nil
-		}
-		shown.After = messages[0].ParentID
+	shown := store.HistoryParams{SessionID: t.begun.SessionID, Effective: true, Before: t.historyEnd()}
+	if int64(len(window)) < total {
+		shown.After = window[0].ParentID
 	}
 	return t.countBesideMessages(ctx, shown, &r.leftOut)
+}
+
+// injection is what an earlier turn had to leave out. An agent that keeps no
+// session gets one on every turn, and would fail again if it were given more.
+type injection struct {
+	promptID string
+	// omitted counts the messages before the first that it showed.
+	omitted int64
+	// refused are the prompts of failed turns, if it passed over those.
+	refused []string
+}
+
+// lastInjection returns that of the last turn that was done, if it was this agent's and left no native session.
+func (t *turn) lastInjection(ctx context.Context) (last injection, _ error) {
+	if t.plan.Binding.NativeID != "" {
+		return last, nil
+	}
+	page, err := t.runner.store.ListTurns(ctx, store.ListTurnsParams{SessionID: t.begun.SessionID, Limit: injectedMessages})
+	at := slices.IndexFunc(page.Turns, func(turn store.Turn) bool { return turn.Outcome == store.TurnDone })
+	if err != nil || at < 0 {
+		return last, err
+	}
+	done := page.Turns[at]
+	if done.Agent != t.spec.Name || done.ResumeMode != store.ResumeInjected {
+		return last, nil
+	}
+	last = injection{promptID: done.PromptID, omitted: done.LeftOut.Messages - done.LeftOut.Refused}
+	for _, turn := range page.Turns[at:] {
+		if done.LeftOut.Refused > 0 && turn.Failure == store.FailureAgentFailed {
+			last.refused = append(last.refused, turn.PromptID)
+		}
+	}
+	return last, nil
+}
+
+// trim returns the recent messages from where the injection began, unless a rewind or a summary has made that unknown.
+func (in injection) trim(recent store.RecentMessages) []store.Entry {
+	prompt := slices.IndexFunc(recent.Messages, func(e store.Entry) bool { return e.ID == in.promptID })
+	if first := in.omitted - recent.Omitted; first > 0 && first <= int64(prompt) {
+		return recent.Messages[first:]
+	}
+	return recent.Messages
 }
 
 // countBesideMessages counts what a stretch of history has besides the text of its messages, which is all that a prompt can carry.

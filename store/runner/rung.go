@@ -32,7 +32,7 @@ type contents struct {
 	bytes, longest int // of the text of all entries, and of one
 	// hasRecords says that some entries go with the provider's own records, such as images.
 	hasRecords bool
-	// messages counts those that are injected, and unanswered the prompts that end them.
+	// messages counts those that are injected, and unanswered the prompts among them that have no reply.
 	messages, unanswered int
 }
 
@@ -44,7 +44,7 @@ type reduction struct {
 	textOnly bool
 	// maxMessages, if not 0, injects no more than that many.
 	maxMessages int
-	// onlyAnswered injects none of the prompts that have failed since the last reply.
+	// onlyAnswered injects none of the prompts that have no reply.
 	onlyAnswered bool
 	// nothing injects no history at all.
 	nothing bool

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -43,8 +42,6 @@ type ResumePromptParams struct {
 	MaxBytes int `json:"max_bytes,omitempty"`
 	// Template defaults to [DefaultPromptTemplate].
 	Template string `json:"template,omitempty"`
-	// FilesDir, if set, goes before the path of each attachment. It is where the agent can read the session's files.
-	FilesDir string `json:"-"`
 }
 
 // Prompt is a request with the conversation before it.
@@ -57,7 +54,10 @@ type Prompt struct {
 	Shortened int64 `json:"shortened,omitempty"`
 }
 
-const maxPromptMessages = 10_000
+const (
+	maxPromptMessages   = 10_000
+	defaultMessageBytes = 2000
+)
 
 // ResumePrompt puts a session's recent conversation before a prompt, for an
 // agent that cannot load the session itself. With nothing to show, or no such
@@ -77,21 +77,25 @@ func ResumePrompt(ctx context.Context, s *store.Store, p ResumePromptParams) (Pr
 	if err != nil && (p.Before != "" || !errors.Is(err, store.ErrNotFound)) {
 		return Prompt{}, err
 	}
-	for _, m := range recent.Messages {
-		for i, a := range m.Attachments {
-			m.Attachments[i].Path = filepath.Join(p.FilesDir, a.Path)
-		}
-	}
-	lines, shortened := labelledLines(recent, cmp.Or(p.MaxBytes, 2000))
+	return fillTemplate(template, recent, p.Prompt, cmp.Or(p.MaxBytes, defaultMessageBytes)), nil
+}
+
+// InjectedPrompt is [ResumePrompt] with its defaults, for messages that the caller has chosen.
+func InjectedPrompt(recent store.RecentMessages, prompt string) Prompt {
+	return fillTemplate(DefaultPromptTemplate, recent, prompt, defaultMessageBytes)
+}
+
+func fillTemplate(template string, recent store.RecentMessages, prompt string, maxBytes int) Prompt {
+	lines, shortened := labelledLines(recent, maxBytes)
 	if len(lines) == 0 {
-		return Prompt{Text: p.Prompt}, nil
+		return Prompt{Text: prompt}
 	}
 	text := strings.NewReplacer(
 		"{conversation}", strings.Join(lines, "\n"),
-		"{request}", p.Prompt,
+		"{request}", prompt,
 		"{omitted}", strconv.FormatInt(recent.Omitted, 10),
 	).Replace(template)
-	return Prompt{Text: text, Messages: len(recent.Messages), Omitted: recent.Omitted, Shortened: shortened}, nil
+	return Prompt{Text: text, Messages: len(recent.Messages), Omitted: recent.Omitted, Shortened: shortened}
 }
 
 const catchUpTemplate = `These earlier messages got no answer from you, and you may not have seen them. Answer the current request.
