@@ -94,3 +94,21 @@ func ExampleStore_CheckTool() {
 	// run c1: true
 	// run c2: false Dry.
 }
+
+// A tool call needs a person's consent. The turn asks and waits, and any process may answer.
+func ExampleStore_RequestApproval() {
+	ctx := context.Background()
+	s, done := openTemp()
+	defer done()
+	turn := check(s.BeginTurn(ctx, store.BeginTurnParams{Prompt: "Order more crates."}))
+
+	asked := check(s.RequestApproval(ctx, store.RequestApprovalParams{Token: turn.Token, Tool: "order", Arguments: `{"crates":40}`}))
+
+	// Elsewhere, a person presses a button.
+	check(s.DecideApproval(ctx, store.DecideApprovalParams{ID: asked.ID, Decision: store.DecisionAllow, By: "Ada"}))
+
+	answer := check(s.AwaitApproval(ctx, asked.ID))
+	fmt.Println(answer.State, "by", answer.DecidedBy)
+	check(s.EndTurn(ctx, store.EndTurnParams{Token: turn.Token, Reply: "Ordered."}))
+	// Output: allowed by Ada
+}

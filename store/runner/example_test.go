@@ -110,3 +110,53 @@ func ExampleRunner_FireCron() {
 	}
 	// Output: post to general: Sum up the day
 }
+
+// A webhook must answer at once, so its host queues the message and delivers the reply later.
+func ExampleRunner_Detach() {
+	ctx := context.Background()
+	s, done := openTemp()
+	defer done()
+	r := runner.New(s, runner.Options{DefaultAgent: "echo"})
+	defer r.Close()
+	go r.RunQueue(ctx, runner.QueueOptions{}) // or leave that to stemma serve
+
+	queued := check(r.Detach(ctx, runner.Params{Target: store.Target{Channel: "general"}, MessageID: "m1", Prompt: "When do we pick?"}))
+
+	for e, err := range runner.Watch(ctx, s, queued.TurnID, "") {
+		if check(e, err).Type == runner.EventResult {
+			fmt.Println("post:", e.Result.Text)
+			check(s.AckTurn(ctx, queued.TurnID))
+		}
+	}
+	// Output: post: When do we pick?
+}
+
+// A user sends /stop. Any process may cancel a turn, whether it is queued or running.
+func ExampleRunner_Detach_cancel() {
+	ctx := context.Background()
+	s, done := openTemp()
+	defer done()
+	r := runner.New(s, runner.Options{DefaultAgent: "echo"})
+	defer r.Close()
+	queued := check(r.Detach(ctx, runner.Params{Prompt: "Count every pear."}))
+
+	fmt.Println(check(s.CancelTurn(ctx, store.CancelTurnParams{TurnID: queued.TurnID, By: "Ada"})).Outcome)
+	// Output: interrupted
+}
+
+// A conversation has grown long, so a host has the agent summarise it. Later turns start from the summary.
+func ExampleRunner_Compact() {
+	ctx := context.Background()
+	s, done := openTemp()
+	defer done()
+	r := runner.New(s, runner.Options{DefaultAgent: "echo"})
+	defer r.Close()
+	channel := store.Target{Channel: "general"}
+	check(r.Run(ctx, runner.Params{Target: channel, Prompt: "When do we pick?"}))
+
+	result := check(r.Compact(ctx, runner.CompactParams{Target: channel, Focus: "the dates"}))
+	for e, err := range s.History(ctx, store.HistoryParams{SessionID: result.SessionID, Effective: true}) {
+		fmt.Println(check(e, err).Type)
+	}
+	// Output: compaction
+}
