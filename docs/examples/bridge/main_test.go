@@ -1,19 +1,22 @@
-//go:build unix
-
 package main
 
 import (
 	"bufio"
+	"context"
+	"fmt"
+	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/runner"
 )
 
 func TestMain(m *testing.M) {
@@ -24,70 +27,102 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-type process struct {
+// chat is the bridge, as a process of its own.
+type chat struct {
 	*exec.Cmd
+	t     *testing.T
+	in    io.WriteCloser
 	posts *bufio.Scanner
 }
 
-// start runs the bridge as a process of its own, with a shell script for its agent.
-func start(t *testing.T, home, feed, agent string) process {
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "sh", "-c", agent)
-	cmd.Env = []string{"BE_THE_BRIDGE=1", "HOME=" + t.TempDir(), "STEMMA_HOME=" + home, "PATH=/usr/bin:/bin", "GORACE=atexit_sleep_ms=0"}
-	cmd.Stdin, cmd.Stderr = strings.NewReader(feed), t.Output()
-	stdout, err := cmd.StdoutPipe()
+func start(t *testing.T, s *store.Store) chat {
+	cmd := exec.CommandContext(t.Context(), os.Args[0])
+	cmd.Env = []string{"BE_THE_BRIDGE=1", "HOME=" + t.TempDir(), "STEMMA_HOME=" + s.Home(), "GORACE=atexit_sleep_ms=0"}
+	cmd.Dir, cmd.Stderr = t.TempDir(), t.Output()
+	in, err := cmd.StdinPipe()
+	require.NoError(t, err)
+	out, err := cmd.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, cmd.Start())
-	return process{cmd, bufio.NewScanner(stdout)}
+	t.Cleanup(func() { _ = cmd.Wait() })
+	return chat{cmd, t, in, bufio.NewScanner(out)}
 }
 
-// read returns the next n posts.
-func (p process) read(n int) (posts []string) {
-	for len(posts) < n && p.posts.Scan() {
-		posts = append(posts, p.posts.Text())
-	}
-	return posts
+func (c chat) say(lines ...string) {
+	_, err := fmt.Fprintln(c.in, strings.Join(lines, "\n"))
+	require.NoError(c.t, err)
 }
 
-func TestRedeliveryAfterAKill(t *testing.T) {
-	ctx, home := t.Context(), t.TempDir()
-	// This store's clock is ahead, so that its sweep spares the test the wait for a lease to expire.
-	s, err := store.Open(ctx, home, store.Options{Now: func() time.Time { return time.Now().Add(time.Hour) }})
+func (c chat) next() string {
+	require.True(c.t, c.posts.Scan(), "the bridge has exited")
+	return c.posts.Text()
+}
+
+func open(t *testing.T) *store.Store {
+	s, err := store.Open(t.Context(), t.TempDir(), store.Options{SyncNormal: true, UserHome: t.TempDir()})
 	require.NoError(t, err)
-	defer s.Close()
-	cursor := func() string {
-		c, err := s.Cursor(ctx, scope)
-		require.NoError(t, err)
-		return c.Value
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	return s
+}
+
+// serve runs the queue, as stemma serve does.
+func serve(t *testing.T, s *store.Store) {
+	ctx, stop := context.WithCancel(t.Context())
+	r := runner.New(s, runner.Options{})
+	var running sync.WaitGroup
+	running.Go(func() { r.RunQueue(ctx, runner.QueueOptions{}) })
+	t.Cleanup(func() {
+		stop()
+		running.Wait()
+		r.Close()
+	})
+}
+
+func TestABridgeThatWasDownPostsWhatItMissed(t *testing.T) {
+	s := open(t)
+	feed := []string{"1 general ana @bot hello", "2 general ana @bot again", "3 ops mei /undo"}
+	first := start(t, s)
+	first.say(feed...)
+	assert.Contains(t, first.next(), `#ops "Sorry: `) // so it has taken all three
+	require.NoError(t, first.Process.Kill())
+
+	serve(t, s)
+	second := start(t, s)
+	second.say(feed[0], feed[1], "4 general ana @bot last")
+	for _, want := range []string{"hello", "again", "last"} {
+		assert.Regexp(t, `^#general ".*`+want+`"$`, second.next())
 	}
+}
 
-	feed := "1 general hello\n"
-	first := start(t, home, feed, "echo first")
-	assert.Equal(t, []string{"#general re 1 (new): first"}, first.read(1))
-	require.NoError(t, first.Wait())
+func TestCommands(t *testing.T) {
+	s := open(t)
+	serve(t, s)
+	c := start(t, s)
 
-	// It is killed while the agent is at work on 2, with 3 and 4 answered, and 5 waiting behind 2.
-	feed += "2 general SLOW\n3 ops up?\n4 ops sure?\n5 general well?\n"
-	second := start(t, home, feed, "if grep -q SLOW; then sleep 600; fi; echo second")
-	assert.Equal(t, []string{"#ops re 3 (new): second", "#ops re 4 (new): second"}, second.read(2))
-	for item, err := range s.FollowFeed(ctx, store.FeedParams{After: store.FeedOldest, Kinds: []store.EventKind{store.EventEntriesAppended}}) {
-		require.NoError(t, err)
-		if item.Entry.Content == "SLOW" {
-			break
-		}
-	}
-	require.NoError(t, second.Process.Kill())
-	require.Error(t, second.Wait())
-	assert.Equal(t, "1", cursor())
+	c.say("1 general mei I can drive.", "2 general ana @bot Who drives?")
+	assert.Regexp(t, `mei.*I can drive.*ana.*Who drives`, c.next())
 
-	third := start(t, home, feed, "echo third")
-	assert.Equal(t, []string{"#ops re 3 (done): second", "#ops re 4 (done): second"}, third.read(2))
-	require.NoError(t, s.Sweep(ctx))
-	assert.Equal(t, []string{"#general re 2 (interrupted): third", "#general re 5 (new): third"}, third.read(2))
-	require.NoError(t, third.Wait())
-	assert.Equal(t, "5", cursor())
+	require.NoError(t, os.WriteFile(filepath.Join(c.Dir, "leaf.png"), []byte("\x89PNG\r\n\x1a\n"), 0o600))
+	c.say("3 general ana /photo leaf.png What is this?")
+	assert.Regexp(t, `What is this.*/leaf.png`, c.next())
 
-	history, err := s.Query(ctx, store.QueryParams{SQL: `
-		SELECT group_concat(content, ', ' ORDER BY seq) FROM v_history JOIN v_channels USING (session_id) GROUP BY channel ORDER BY channel`})
+	c.say("4 general ana /undo", "5 general ana /fork side", "6 side ana @bot And here?")
+	forked := c.next()
+	assert.Regexp(t, `^#side .*Who drives.*And here`, forked)
+	assert.NotContains(t, forked, "leaf.png")
+
+	c.say("7 general ana /new", "8 general ana @bot Afresh.")
+	assert.NotContains(t, c.next(), "drives")
+
+	// The test stands in for an agent that asks, and keeps the session busy meanwhile.
+	turn, err := s.BeginTurn(t.Context(), store.BeginTurnParams{Target: store.Target{Scope: scope, Channel: "general"}, Prompt: "Clean up."})
 	require.NoError(t, err)
-	assert.Equal(t, [][]any{{"hello, first, SLOW, third, well?, third"}, {"up?, second, sure?, second"}}, history.Rows)
+	asked, err := s.RequestApproval(t.Context(), store.RequestApprovalParams{Token: turn.Token, Tool: "shell", Arguments: "rm old.log"})
+	require.NoError(t, err)
+	assert.Equal(t, `#general "May I run shell rm old.log? Say /allow `+asked.ID+`"`, c.next())
+	c.say("9 general mei /deny "+asked.ID+" keep it", "10 general ana /allow "+asked.ID)
+	assert.Regexp(t, `Sorry: .*denied.*mei`, c.next())
+
+	c.say("11 general ana @bot Next?", "12 general mei /stop")
+	assert.Regexp(t, `No answer: .*mei`, c.next())
 }
