@@ -4,6 +4,7 @@ package upgrade
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -42,7 +43,8 @@ func furnish(t *testing.T) *rig.Home {
 	f.forks()
 	f.turns()
 	f.fires()
-	must(transcript.ImportReader(t.Context(), f.Store, "imported.jsonl", strings.NewReader(piTranscript), transcript.ImportOptions{}))
+	f.imports()
+	f.queue()
 	require.NoError(t, f.UpdateSearchIndex(t.Context()))
 	f.say("bare", store.UserMessage("Not yet indexed."))
 	require.NoError(t, f.Close())
@@ -64,6 +66,45 @@ func furnish(t *testing.T) *rig.Home {
 const piTranscript = `{"type":"session","version":3,"id":"imported","timestamp":"2026-02-01T09:00:00.000Z","cwd":"/orchard"}
 {"type":"message","id":"m1","parentId":null,"timestamp":"2026-02-01T09:00:01.000Z","message":{"role":"user","content":[{"type":"text","text":"How was last year?"}]}}
 `
+
+// claudeTranscript takes a session's id, and the time of its records.
+const claudeTranscript = `{"type":"user","uuid":"u1","sessionId":"%[1]s","timestamp":"%[2]s","message":{"role":"user","content":"Count the crates."}}
+{"type":"assistant","uuid":"a1","parentUuid":"u1","sessionId":"%[1]s","timestamp":"%[2]s","message":{"id":"msg_%[1]s","role":"assistant",` +
+	`"content":[{"type":"text","text":"Twelve."}],"usage":{"input_tokens":9,"output_tokens":2}}}
+`
+
+// imports leaves a session that was removed since, one that was redacted, and the transcript of a turn that was run here.
+func (f *furnisher) imports() {
+	ctx := f.t.Context()
+	take := func(id, content string) {
+		must(transcript.ImportReader(ctx, f.Store, id+".jsonl", strings.NewReader(content), transcript.ImportOptions{}))
+	}
+	take("imported", piTranscript)
+	f.say("own", store.UserMessage("The gate's code is made-up-secret."))
+	turn := must(f.BeginTurn(ctx, store.BeginTurnParams{Target: store.Target{SessionID: "own"}, Prompt: "Count the crates.", Agent: "claude"}))
+	require.NoError(f.t, f.RecordNativeID(ctx, turn.Token, "native-2"))
+	must(f.EndTurn(ctx, store.EndTurnParams{Token: turn.Token, Reply: "Twelve."}))
+	for _, id := range []string{"native-2", "counted", "removed"} {
+		take(id, fmt.Sprintf(claudeTranscript, id, f.now.Format(time.RFC3339)))
+	}
+	require.NoError(f.t, f.DeleteSession(ctx, store.DeleteSessionParams{SessionID: "removed"}))
+	must(f.Redact(ctx, store.RedactParams{Secret: "made-up-secret"}))
+}
+
+// queue leaves a result that is not delivered, and a turn that waits behind one that waits for a person.
+func (f *furnisher) queue() {
+	ctx, group := f.t.Context(), store.Target{Scope: "chat", Channel: "C2"}
+	queue := func() {
+		must(f.QueueTurn(ctx, store.QueueTurnParams{BeginTurnParams: store.BeginTurnParams{Target: group, Prompt: "Later.", Author: "Ana", Agent: "codex"}}))
+	}
+	queue()
+	must(f.CancelTurns(ctx, store.CancelTurnsParams{Target: group, By: "Ana"}))
+	token := must(f.BeginTurn(ctx, store.BeginTurnParams{Target: group, Prompt: "Clean up.", Agent: "codex", Lease: time.Hour})).Token
+	queue()
+	must(f.Append(ctx, store.AppendParams{Scope: group.Scope, Channel: group.Channel, Entries: []store.Entry{{Type: store.EntryUserMessage, Author: "Mei", Content: "Careful."}}}))
+	must(f.RequestApproval(ctx, store.RequestApprovalParams{Token: token, Tool: "shell", Arguments: `{"command":"rm old.log"}`}))
+	require.NoError(f.t, f.ReportTurn(ctx, store.ReportTurnParams{Token: token, Text: "One mom", Notes: []store.TurnNote{{Notice: "the login expires soon"}}}))
+}
 
 func (f *furnisher) say(id string, entries ...store.Entry) []store.Entry {
 	f.now = f.now.Add(time.Second)
