@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"strings"
 	"time"
 
@@ -68,20 +69,21 @@ func (s *Store) ReadTurn(ctx context.Context, id, after string, wait time.Durati
 // watchPlace is a position: how much of one attempt a watcher has had.
 type watchPlace struct {
 	Attempt  int
-	Seq      int64 // of the last entry, or 0
-	Messages int   // the agent messages with any content among those entries
-	Bytes    int   // of the next such message's text
+	Seq      int64  // of the last entry, or 0
+	Messages int    // the agent messages with any content among those entries
+	Bytes    int    // of the next such message's text
+	Sum      uint32 // of those bytes
 	Notes    int
 	Ended    bool
 }
 
-const watchPlaceFormat = "%d.%d.%d.%d.%d"
+const watchPlaceFormat = "%d.%d.%d.%d.%d.%d"
 
 func (p watchPlace) String() string {
 	if p.Ended {
 		return fmt.Sprintf("%d.end", p.Attempt)
 	}
-	return fmt.Sprintf(watchPlaceFormat, p.Attempt, p.Seq, p.Messages, p.Bytes, p.Notes)
+	return fmt.Sprintf(watchPlaceFormat, p.Attempt, p.Seq, p.Messages, p.Bytes, p.Sum, p.Notes)
 }
 
 func parseWatchPlace(position string) (p watchPlace, _ error) {
@@ -89,7 +91,7 @@ func parseWatchPlace(position string) (p watchPlace, _ error) {
 		return p, nil
 	}
 	p.Ended = strings.HasSuffix(position, ".end")
-	_, _ = fmt.Sscanf(position, watchPlaceFormat, &p.Attempt, &p.Seq, &p.Messages, &p.Bytes, &p.Notes) // checked by writing it back
+	_, _ = fmt.Sscanf(position, watchPlaceFormat, &p.Attempt, &p.Seq, &p.Messages, &p.Bytes, &p.Sum, &p.Notes) // checked by writing it back
 	if p.String() != position || strings.Contains(position, "-") {
 		return p, fault.Invalidf("position %.64q is not one from a turn's events", position)
 	}
@@ -199,19 +201,23 @@ func (r *turnReader) addEntry(e *Entry) {
 		} else {
 			r.addText("\n\n" + e.Content)
 		}
-		r.at.Messages, r.at.Bytes = r.at.Messages+1, 0
+		r.at.Messages, r.at.Bytes, r.at.Sum = r.at.Messages+1, 0, 0
 	}
 	r.at.Seq = e.Seq
 	r.add(TurnStep{Entry: e})
 }
 
-// addText adds as much of the current message as the watcher has not had.
+// addText adds as much of the current message as the watcher has not had. If what it
+// has had was withdrawn or redacted since, the message starts again after a blank line.
 func (r *turnReader) addText(message string) {
-	if len(message) <= r.at.Bytes {
+	if message == "" {
 		return
 	}
-	rest := strings.ToValidUTF8(message[r.at.Bytes:], "") // a redaction may have moved the characters
-	r.at.Bytes = len(message)
+	rest := "\n\n" + strings.TrimPrefix(message, "\n\n")
+	if r.at.Bytes <= len(message) && crc32.ChecksumIEEE([]byte(message[:r.at.Bytes])) == r.at.Sum {
+		rest = message[r.at.Bytes:]
+	}
+	r.at.Bytes, r.at.Sum = len(message), crc32.ChecksumIEEE([]byte(message))
 	if rest != "" {
 		r.add(TurnStep{Text: rest})
 	}

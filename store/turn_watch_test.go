@@ -75,9 +75,20 @@ func TestAWatcherGoesOnFromAnyPositionWithNoGapAndNothingTwice(t *testing.T) {
 	}
 	assert.True(t, must(s.ReadTurn(ctx, id, live.position, 0))(t).Over)
 	assert.Zero(t, countRows(t, s, "turn_drafts"))
-	for _, position := range []string{"x", "1", "1.0.0.-1.0", "1.2.end"} {
+	for _, position := range []string{"x", "1", "1.0.0.-1.0.0", "1.2.end"} {
 		assert.ErrorIs(t, errOf(s.ReadTurn(ctx, id, position, 0)), ErrInvalid, position)
 	}
+}
+
+func TestAWatcherGetsAMessageWholeAfterTextWasWithdrawn(t *testing.T) {
+	s := newStore(t)
+	turn := must(s.BeginTurn(t.Context(), message("1")))(t)
+	require.NoError(t, s.ReportTurn(t.Context(), ReportTurnParams{Token: turn.Token, Text: "On Mon"}))
+	var w turnWatcher
+	w.catchUp(t, s, turn.ID)
+	finishTurn(t, s, turn.Token, "On Friday.")
+	w.catchUp(t, s, turn.ID)
+	assert.Equal(t, "<first>On Mon\n\nOn Friday.<agent_message><last>", w.seen)
 }
 
 func TestAWatcherSeesTheEndOfATurnWhoseProcessDied(t *testing.T) {
