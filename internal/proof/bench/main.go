@@ -41,6 +41,7 @@ var rows = []row{
 	{"cli", commandAppend},
 	{"size", databaseSize},
 	{"memory", serverMemory},
+	{"queue", detachedTurns},
 }
 
 // scale is how much work the rows do.

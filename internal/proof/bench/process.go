@@ -40,7 +40,7 @@ func output(cmd *exec.Cmd) string {
 	return string(stdout)
 }
 
-// server is a stemma serve process with a new home.
+// server is a stemma serve process.
 type server struct {
 	pid        int
 	url, token string
@@ -48,8 +48,9 @@ type server struct {
 	nextBody   func() []byte
 }
 
-func (b *bench) serve() *server {
-	home := b.newDir()
+func (b *bench) serve() *server { return b.serveIn(b.newDir()) }
+
+func (b *bench) serveIn(home string) *server {
 	cmd := b.isolated(b.shared.command(), "--home", home, "--json", "serve", "--listen", "127.0.0.1:0")
 	stdout := must(cmd.StdoutPipe())
 	check(cmd.Start())
@@ -72,14 +73,15 @@ func (b *bench) serve() *server {
 	}
 }
 
-func (s *server) call(method, path string, body []byte, status int) {
+func (s *server) call(method, path string, body []byte, status int) []byte {
 	request := must(http.NewRequest(method, s.url+path, bytes.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer "+s.token)
 	response, err := s.client.Do(request)
 	check(err)
 	defer response.Body.Close()
-	must(io.Copy(io.Discard, response.Body))
+	answer := must(io.ReadAll(response.Body))
 	expect("as the status", response.StatusCode, status)
+	return answer
 }
 
 func (s *server) append(client int) {

@@ -138,11 +138,12 @@ func serverMemory(b *bench) []line {
 		}
 		s.call(http.MethodGet, "/v1/sessions/"+writerID(i)+"/entries?last=50", nil, http.StatusOK)
 	})
-	within := func(work string, used, limit, goal int64) line {
-		return line{work, mebibytes(used), "the limit: " + mebibytes(limit), float64(used) / float64(limit), atMost(1, float64(goal)/float64(limit))}
-	}
 	return []line{
-		within("`serve` resident memory, idle", idle, 40<<20, 25<<20),
-		within("`serve` peak memory, 256 clients", s.peakMemory(), 200<<20, 100<<20),
+		memoryLine("`serve` resident memory, idle", idle, 40<<20, 25<<20),
+		memoryLine("`serve` peak memory, 256 clients", s.peakMemory(), 200<<20, 100<<20),
 	}
+}
+
+func memoryLine(work string, used, limit, goal int64) line {
+	return line{work, mebibytes(used), "the limit: " + mebibytes(limit), float64(used) / float64(limit), atMost(1, float64(goal)/float64(limit))}
 }

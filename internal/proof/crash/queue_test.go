@@ -41,7 +41,10 @@ func TestAServerKilledAmongDetachedTurns(t *testing.T) {
 			killServer(t, h.KillAt(n), s, ids)
 			require.NoError(t, s.Close())
 
-			s = h.Recover()
+			s, err := h.TryOpen(time.Minute) // when the leases have expired
+			require.NoError(t, err)
+			defer s.Close()
+			require.NoError(t, s.Sweep(t.Context()))
 			server := h.Serve()
 			awaitTurns(t.Context(), s, ids)
 			server.Stop()
@@ -75,7 +78,7 @@ func TestAServerKilledAmongDetachedTurns(t *testing.T) {
 // queueMessages queues turns in two channels, for an agent that adds each message to the file runs.
 func queueMessages(t *testing.T, h *rig.Home, runs string) (ids []string) {
 	s := h.Open()
-	config := fmt.Sprintf("[agents.log]\ncommand = ['sh', '-c', 'grep -o \"message-[0-9]\" | tail -n 1 | tee -a \"$0\"', %q]\n", runs)
+	config := fmt.Sprintf("[agents.log]\ncommand = ['/bin/sh', '-c', 'grep -o \"message-[0-9]\" | tail -n 1 | tee -a \"$0\"', %q]\n", runs)
 	require.NoError(t, os.WriteFile(filepath.Join(h.Dir, "config.toml"), []byte(config), 0o600))
 	for i := range 6 {
 		message := fmt.Sprint("message-", i)
