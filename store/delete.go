@@ -126,7 +126,7 @@ func clearSession(tx *sqlite.Tx, session sessionState, reason string) error {
 	if err := unbindAll(tx, session, "the history was cleared"); err != nil {
 		return err
 	}
-	if err := tx.Exec(`UPDATE turns SET prompt = NULL, base = NULL, reply = NULL WHERE session = ?`, session.PK); err != nil {
+	if err := clearTurns(tx, session.PK); err != nil {
 		return err
 	}
 	if err := tx.Exec(`DELETE FROM held_messages WHERE session = ?`, session.PK); err != nil {

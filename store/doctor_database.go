@@ -219,6 +219,8 @@ func (c *Checkup) examineLeftovers(tx *sqlite.Tx) error {
 			Advice: "stop the process that is running it; the session is free once the lease expires"}, `
 			SELECT quote(s.id) FROM turns t JOIN sessions s ON s.pk = t.session
 			WHERE t.state = 'running' AND t.lease_expires_at > ?1 AND t.attempts = 1 AND t.started_at < ?1 - 6 * 3600e9`},
+		{Finding{Check: checkLeases, Severity: SeverityWarning, Problem: "detached turns that have been queued for over an hour",
+			Advice: "see that stemma serve is running, or cancel them (stemma turn ls --queued)"}, counted(`queued_turns WHERE queued_at < ? - 3600e9`)},
 		{leftover(checkLeftovers, "abandoned large writes"), counted(`stages WHERE expires_at <= ?`)},
 		{leftover(checkLeftovers, "abandoned uploads"), counted(`uploads WHERE expires_at <= ?`)},
 		{leftover(checkLeftovers, "branches of deleted history that are yet to be removed"), counted(`branch_trims`)},

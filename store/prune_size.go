@@ -192,6 +192,7 @@ func (e *spaceEstimate) addContent() error {
 var sessionTables = []struct{ name, session, texts string }{
 	{"sessions", "pk", `octet_length(title) + octet_length(system_prompt) + coalesce(octet_length(metadata), 0)`},
 	{"turns", "session", `coalesce(octet_length(reply), 0)`},
+	{"queued_turns", "session", `octet_length(content)`},
 	{"tool_checks", "session", `coalesce(octet_length(result), 0)`},
 	{"approvals", "session", `octet_length(arguments)`},
 	{"files", "session", `octet_length(path)`},
