@@ -74,7 +74,8 @@ type PrunedSession struct {
 
 // Prune deletes the sessions that are past a limit, as [Store.DeleteSession]
 // would, and gives their disk space back. It spares a session if that or a child
-// has a channel, a cron task or a running turn. Nothing in this package calls it.
+// has a channel, a cron task, a running turn, or a detached turn that is queued or
+// undelivered. Nothing in this package calls it.
 // With an error, it returns what it had deleted.
 //
 // It works in short commits. But if the sessions that went for MaxBytes shared their pages

@@ -36,6 +36,8 @@ func selectFamilies(tx *sqlite.Tx, where string, arg any) ([]family, error) {
 		       min(CASE WHEN EXISTS (SELECT 1 FROM channels WHERE session = m.pk)     THEN 'channel'
 		                WHEN EXISTS (SELECT 1 FROM cron_tags WHERE session_id = m.id) THEN 'cron_task'
 		                WHEN m.pk IN (SELECT value FROM json_each(?2))
+		                  OR EXISTS (SELECT 1 FROM queued_turns WHERE session = m.pk)
+		                  OR m.pk IN (SELECT t.session FROM undelivered_turns u CROSS JOIN turns t ON t.pk = u.turn WHERE t.queued_at IS NOT NULL)
 		                  OR EXISTS (SELECT 1 FROM turn_waiters WHERE session = m.pk AND `+liveWaiter+`) THEN 'turn' END) AS in_use
 		FROM member m JOIN sessions top ON top.pk = m.top
 		GROUP BY m.top

@@ -40,7 +40,7 @@ type Restored struct {
 //
 // An agent may remember what the backup does not, so a binding stays resumable
 // only if the replaced database shows that its session has not changed since.
-// Running turns lose their leases, and every earlier feed position falls behind.
+// Running and queued turns end as interrupted, and every earlier feed position falls behind.
 // Run by root in another user's home, it leaves the files that user's.
 func Restore(ctx context.Context, dir string, p RestoreParams) (Restored, error) {
 	restored, err := restore(ctx, dir, p)
@@ -244,7 +244,10 @@ func (old *replaced) handOver(tx *sqlite.Tx, path string) error {
 			return err
 		}
 	}
-	return expireTurns(tx)
+	if err := expireTurns(tx); err != nil {
+		return err
+	}
+	return interruptQueue(tx)
 }
 
 // passOnBackups keeps the note of each backup that was taken after this one.
