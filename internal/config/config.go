@@ -18,7 +18,6 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/stemma-store/stemma/internal/fault"
-	"github.com/stemma-store/stemma/internal/instancedir"
 	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store/agent"
 )
@@ -46,16 +45,15 @@ type Config struct {
 	agents map[string]agent.Spec
 }
 
-// document is the file's shape. Agents starts out holding the presets, so a
-// table overrides only the fields that it gives.
+// document is the file's shape.
 type document struct {
-	DefaultAgent   string                 `toml:"default_agent"`
-	Synchronous    synchronous            `toml:"synchronous"`
-	AllowNetworkFS bool                   `toml:"allow_network_fs"`
-	Prune          Prune                  `toml:"prune"`
-	Queue          Queue                  `toml:"queue"`
-	Watch          []string               `toml:"watch"`
-	Agents         map[string]*agent.Spec `toml:"agents"`
+	DefaultAgent   string                `toml:"default_agent"`
+	Synchronous    synchronous           `toml:"synchronous"`
+	AllowNetworkFS bool                  `toml:"allow_network_fs"`
+	Prune          Prune                 `toml:"prune"`
+	Queue          Queue                 `toml:"queue"`
+	Watch          []string              `toml:"watch"`
+	Agents         map[string]agentTable `toml:"agents"`
 }
 
 type synchronous struct{ level string }
@@ -84,6 +82,7 @@ type values struct {
 		Permissions word[agent.Policy, *agent.Policy] `toml:"permissions"`
 		Timeout     string                            `toml:"timeout"`
 		Silence     string                            `toml:"silence_timeout"`
+		Approval    string                            `toml:"approval_timeout"`
 		IdleTTL     string                            `toml:"idle_ttl"`
 	} `toml:"agents"`
 }
@@ -105,10 +104,7 @@ func Load(home string) (*Config, error) {
 	if err := toml.Unmarshal(data, new(values)); err != nil {
 		return nil, describe(path, err)
 	}
-	doc := document{Synchronous: synchronous{"full"}, Queue: defaultQueue, Agents: map[string]*agent.Spec{}}
-	for _, spec := range agent.Presets() {
-		doc.Agents[spec.Name] = &spec
-	}
+	doc := document{Synchronous: synchronous{"full"}, Queue: defaultQueue}
 	if err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&doc); err != nil {
 		return nil, describe(path, err)
 	}
@@ -119,7 +115,6 @@ func Load(home string) (*Config, error) {
 		AllowNetworkFS: doc.AllowNetworkFS,
 		Prune:          doc.Prune,
 		Queue:          doc.Queue,
-		agents:         map[string]agent.Spec{},
 	}
 	for _, item := range doc.Watch {
 		watched, err := absolute(item, home)
@@ -128,14 +123,9 @@ func Load(home string) (*Config, error) {
 		}
 		c.Watch = append(c.Watch, watched)
 	}
-	for name, spec := range doc.Agents {
-		spec = cmp.Or(spec, new(agent.Spec))
-		spec.Name, spec.Driver = name, cmp.Or(spec.Driver, agent.DriverCommand)
-		inheritTables(spec)
-		if err := instancedir.Check(spec.Layout); err != nil {
-			return nil, fault.Invalidf("%s: agents.%s: %w", path, name, err)
-		}
-		c.agents[name] = *spec
+	c.agents, err = readAgents(data)
+	if err != nil {
+		return nil, fault.Invalidf("%s: %w", path, err)
 	}
 	if c.DefaultAgent != "" {
 		if _, err := c.Agent(c.DefaultAgent); err != nil {
@@ -143,20 +133,6 @@ func Load(home string) (*Config, error) {
 		}
 	}
 	return c, nil
-}
-
-// inheritTables gives back to a built-in agent the keys that an inline table, such
-// as settings = { ... }, replaced. Written as a [table], it would only have added to them.
-func inheritTables(spec *agent.Spec) {
-	preset, _ := agent.Preset(spec.Name)
-	if len(spec.Settings) > 0 && preset.Settings != nil {
-		maps.Copy(preset.Settings, spec.Settings)
-		spec.Settings = preset.Settings
-	}
-	if len(spec.HomeEnv) > 0 && preset.HomeEnv != nil {
-		maps.Copy(preset.HomeEnv, spec.HomeEnv)
-		spec.HomeEnv = preset.HomeEnv
-	}
 }
 
 // absolute takes "~" for the user's home, and any other relative path from dir.

@@ -38,7 +38,7 @@ type acpAgent struct {
 
 // acpDriver keeps an agent's process alive, and speaks the Agent Client Protocol to it.
 func acpDriver() driver {
-	return driver{run: runACP, choosesModel: true, keys: []string{"mode", "allow_kinds"}, findTranscript: findACPTranscript}
+	return driver{run: runACP, choosesModel: true, keys: []string{"mode", "allow_kinds", "files_flag"}, findTranscript: findACPTranscript}
 }
 
 func runACP(ctx context.Context, p *Pool, req Request, sink Sink) (Result, error) {
@@ -50,8 +50,8 @@ func runACP(ctx context.Context, p *Pool, req Request, sink Sink) (Result, error
 		}
 		turn := acpTurn{agent: a, req: req, sink: sink, since: time.Now(), calls: map[string]*acpCall{}}
 		err = p.runACPTurn(ctx, &turn)
-		if errors.Is(err, ErrStale) {
-			go p.releaseLater(a) // the next rung would pay for a cold start
+		if errors.Is(err, ErrStale) || ctx.Err() != nil {
+			go p.releaseLater(a) // the next rung would pay for a cold start, and a cancelled turn for the exit
 		} else {
 			p.release(a)
 		}
@@ -64,7 +64,7 @@ func runACP(ctx context.Context, p *Pool, req Request, sink Sink) (Result, error
 
 // acquire returns the agent's process, starting one if none is alive.
 func (p *Pool) acquire(req Request) (a *acpAgent, reused bool, err error) {
-	argv := slices.Concat(req.Spec.Command, specFlags(req.Spec, req.Model))
+	argv := slices.Concat(req.Spec.Command, filesFlags(req), specFlags(req.Spec, req.Model))
 	key := fmt.Sprintf("%q %q %q %q %q", req.Spec.Name, argv, req.HomeEnv, req.policyEnv, req.Spec.Env)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -117,10 +117,7 @@ func (p *Pool) release(a *acpAgent) {
 }
 
 func (p *Pool) releaseLater(a *acpAgent) {
-	select {
-	case <-a.proc.exited:
-	case <-time.After(time.Minute):
-	}
+	a.proc.awaitExit(time.Minute)
 	p.release(a)
 }
 
@@ -140,10 +137,7 @@ func (p *Pool) Close() {
 // close ends the agent's input, which lets it write out its state and exit.
 func (a *acpAgent) close() {
 	a.proc.stdin.Close()
-	select {
-	case <-a.proc.exited:
-	case <-time.After(grace):
-	}
+	a.proc.awaitExit(grace)
 	a.proc.stop()
 }
 

@@ -20,10 +20,10 @@ import (
 type acpSession struct {
 	id string
 	// busy is held for a turn or an unloading, and guards the other fields.
-	busy   chan struct{}
-	loaded bool
-	turn   int64
-	dir    string
+	busy          chan struct{}
+	loaded        bool
+	turn          int64
+	dir, filesDir string
 	// used ends the wait of the session's idle timer.
 	used        chan struct{}
 	model       string
@@ -70,6 +70,7 @@ func valuesOf(choices []configChoice) (values []string) {
 type openRequest struct {
 	SessionID string          `json:"sessionId,omitempty"`
 	Cwd       string          `json:"cwd"`
+	MoreDirs  []string        `json:"additionalDirectories,omitempty"`
 	Servers   []acp.McpServer `json:"mcpServers"`
 	Meta      json.RawMessage `json:"_meta,omitempty"`
 }
@@ -79,7 +80,18 @@ func (a *acpAgent) open(ctx context.Context, method string, req Request) (sessio
 	if req.Spec.Permissions != agent.PolicyAllow {
 		params.Meta = a.program.denyMeta
 	}
+	if dir := a.filesDir(req); dir != "" {
+		params.MoreDirs = []string{dir}
+	}
 	return call[sessionState](ctx, a, method, params)
+}
+
+// filesDir returns the request's if a session can be opened with it. Any other agent asks before it reads there.
+func (a *acpAgent) filesDir(req Request) string {
+	if a.info.AgentCapabilities.SessionCapabilities.AdditionalDirectories == nil {
+		return ""
+	}
+	return req.FilesDir
 }
 
 func (p *Pool) runACPTurn(ctx context.Context, t *acpTurn) error {
@@ -117,9 +129,9 @@ func (p *Pool) runACPTurn(ctx context.Context, t *acpTurn) error {
 	if err != nil {
 		return err
 	}
-	defer p.idle(a, s, cmp.Or(t.req.Spec.IdleTTL.Duration, defaultIdleTTL))
+	defer p.leave(t, s)
 
-	if s.loaded && (s.turn+1 != t.req.Turn || s.dir != t.req.Dir) {
+	if s.loaded && (s.turn+1 != t.req.Turn || s.dir != t.req.Dir || s.filesDir != a.filesDir(t.req)) {
 		a.unload(s) // another process may have taken a turn, and a directory is given only on opening
 	}
 	if !s.loaded {
@@ -138,8 +150,26 @@ func (p *Pool) runACPTurn(ctx context.Context, t *acpTurn) error {
 	if err := a.selectModel(ctx, s, t.req); err != nil {
 		return err
 	}
-	s.turn, s.dir = t.req.Turn, t.req.Dir
+	s.turn, s.dir, s.filesDir = t.req.Turn, t.req.Dir, a.filesDir(t.req)
 	return t.prompt(ctx, s)
+}
+
+// leave frees a turn's session. An agent that is slow to cancel keeps it a little
+// longer, as other sessions share the process, and is stopped only after that.
+func (p *Pool) leave(t *acpTurn, s *acpSession) {
+	a, ttl := t.agent, cmp.Or(t.req.Spec.IdleTTL.Duration, defaultIdleTTL)
+	if t.unanswered == nil {
+		p.idle(a, s, ttl)
+		return
+	}
+	go func() {
+		select {
+		case <-t.unanswered:
+		case <-time.After(grace):
+			a.proc.stop()
+		}
+		p.idle(a, s, ttl)
+	}()
 }
 
 // hold waits until the session is free, and takes it.

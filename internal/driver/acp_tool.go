@@ -6,24 +6,18 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/coder/acp-go-sdk"
-
 	"github.com/stemma-store/stemma/store"
 )
-
-type permissionRequest struct {
-	SessionID string                 `json:"sessionId"`
-	Call      acpUpdate              `json:"toolCall"`
-	Options   []acp.PermissionOption `json:"options"`
-
-	outcome chan acp.RequestPermissionOutcome
-}
 
 // acpCall gathers a tool call, which agents describe a piece at a time.
 type acpCall struct {
 	Call
-	title, output               string
-	saved, checked, done, allow bool
+	title, output string
+	locations     []acpLocation
+	// reads is set if the call began as a read. Some agents ask about it as another kind.
+	reads                bool
+	verdict              Verdict
+	saved, checked, done bool
 }
 
 // call returns the tool call that u is about.
@@ -35,10 +29,13 @@ func (t *acpTurn) call(u acpUpdate) *acpCall {
 	c := t.calls[u.CallID]
 	if c == nil || c.done && u.Type == "tool_call" {
 		t.flush()
-		c = &acpCall{Call: Call{ID: u.CallID, Name: cmp.Or(u.Name, u.Title, u.Kind, "tool"), Step: t.steps.begin()}}
+		c = &acpCall{Call: Call{ID: u.CallID, Name: cmp.Or(u.Name, u.Title, u.Kind, "tool"), Step: t.steps.begin()}, reads: u.Kind == "read"}
 		t.calls[u.CallID] = c
 	}
 	c.Kind, c.title = cmp.Or(u.Kind, c.Kind), cmp.Or(u.Title, c.title)
+	if len(u.Locations) > 0 {
+		c.locations = u.Locations
+	}
 	if input := string(u.RawInput); input != "" && input != "null" && (input != "{}" || c.Arguments == "") {
 		c.Arguments = input
 	}
@@ -63,7 +60,7 @@ func (t *acpTurn) save(c *acpCall) {
 	t.sink.Entry(store.ToolCall(c.ID, c.Name, arguments))
 }
 
-func (t *acpTurn) tool(u acpUpdate) {
+func (t *acpTurn) tool(ctx context.Context, u acpUpdate) {
 	c := t.call(u)
 	if c.done {
 		return
@@ -79,11 +76,11 @@ func (t *acpTurn) tool(u acpUpdate) {
 	case "completed", "failed":
 		t.save(c)
 		t.flush()
-		result := toolResult(c.ID, c.Name, c.output, u.Status == "failed")
+		result := toolResult(c.ID, c.Name, c.result(), u.Status == "failed")
 		result.Payload = toolMedia(u)
 		t.sink.Entry(result)
 		if !c.checked {
-			t.sink.Tool(c.Call)
+			t.sink.Tool(ctx, c.Call)
 		}
 		c.done = true
 		t.steps.end()
@@ -134,27 +131,4 @@ func toolMedia(u acpUpdate) json.RawMessage {
 	}
 	list, _ := json.Marshal(media)
 	return list
-}
-
-// permit answers for this call only: to allow a tool always would keep later calls from the policy.
-func (t *acpTurn) permit(ctx context.Context, ask *permissionRequest) acp.RequestPermissionOutcome {
-	if known := t.calls[ask.Call.CallID]; known != nil && t.agent.program.rewordsCalls {
-		t.save(known) // while it has the model's arguments
-	}
-	c := t.call(ask.Call)
-	t.save(c)
-	if !c.checked {
-		c.checked, c.Asks = true, true
-		c.allow = t.sink.Tool(c.Call)
-	}
-	want := acp.PermissionOptionKindRejectOnce
-	if c.allow {
-		want = acp.PermissionOptionKindAllowOnce
-	}
-	for _, option := range ask.Options {
-		if option.Kind == want && ctx.Err() == nil {
-			return acp.NewRequestPermissionOutcomeSelected(option.OptionId)
-		}
-	}
-	return acp.NewRequestPermissionOutcomeCancelled()
 }

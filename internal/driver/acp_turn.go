@@ -3,6 +3,7 @@ package driver
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,6 +28,7 @@ type acpUpdate struct {
 	Title     string          `json:"title"`
 	Kind      string          `json:"kind"`
 	Status    string          `json:"status"`
+	Locations []acpLocation   `json:"locations"`
 	RawInput  json.RawMessage `json:"rawInput"`
 	RawOutput json.RawMessage `json:"rawOutput"`
 
@@ -61,6 +63,10 @@ type acpTurn struct {
 
 	calls map[string]*acpCall
 	steps steps
+	// denials holds the reasons that the model has yet to be told.
+	denials []string
+	// unanswered is the prompt of a cancelled turn, if the agent was too slow to end it.
+	unanswered <-chan reply[acp.PromptResponse]
 }
 
 func (t *acpTurn) prompt(ctx context.Context, s *acpSession) error {
@@ -69,10 +75,32 @@ func (t *acpTurn) prompt(ctx context.Context, s *acpSession) error {
 	if strings.IndexAny(strings.TrimSpace(text), "/"+t.agent.program.commandMarks) == 0 {
 		text = "The user's message: " + text // or the agent would run it as a command
 	}
+	if err := t.exchange(ctx, append([]acp.ContentBlock{acp.TextBlock(text)}, t.images()...)); err != nil {
+		return err
+	}
+	return t.explainDenials(ctx)
+}
+
+func (t *acpTurn) images() (blocks []acp.ContentBlock) {
+	if len(t.req.Images) > 0 && !t.agent.info.AgentCapabilities.PromptCapabilities.Image {
+		t.sink.Notice(noImagesNotice)
+		return nil
+	}
+	for _, image := range t.req.Images {
+		blocks = append(blocks, acp.ImageBlock(base64.StdEncoding.EncodeToString(image.Data), image.MediaType))
+	}
+	return blocks
+}
+
+// exchange sends one prompt, and takes updates until it is answered.
+func (t *acpTurn) exchange(ctx context.Context, prompt []acp.ContentBlock) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	s := t.session
 	in, stop := t.agent.listen(s.id)
 	defer stop()
-	replied := send[acp.PromptResponse](t.agent, acp.AgentMethodSessionPrompt,
-		acp.PromptRequest{SessionId: acp.SessionId(s.id), Prompt: []acp.ContentBlock{acp.TextBlock(text)}})
+	replied := send[acp.PromptResponse](t.agent, acp.AgentMethodSessionPrompt, acp.PromptRequest{SessionId: acp.SessionId(s.id), Prompt: prompt})
 
 	cancelled := ctx.Done()
 	var graceOver <-chan time.Time
@@ -85,14 +113,14 @@ func (t *acpTurn) prompt(ctx context.Context, s *acpSession) error {
 			t.handle(ctx, in.take())
 			return t.finish(ctx, r.value, r.err)
 		case <-cancelled:
-			// Other sessions share the process, so it is ended only if it does not stop this one.
-			cancelled, graceOver = nil, time.After(grace)
+			cancelled, graceOver = nil, time.After(interruptGrace+terminateGrace)
 			go func() {
 				_ = t.agent.conn.SendNotification(context.WithoutCancel(ctx), acp.AgentMethodSessionCancel,
 					acp.CancelNotification{SessionId: acp.SessionId(s.id)})
 			}()
 		case <-graceOver:
-			t.agent.proc.stop()
+			t.unanswered = replied
+			return t.finish(ctx, acp.PromptResponse{}, ctx.Err())
 		}
 	}
 }
@@ -135,10 +163,11 @@ func (t *acpTurn) count(u *acp.Usage) {
 	if u == nil {
 		return
 	}
-	t.result.Usage = addTokens(store.Usage{}, u.InputTokens, u.OutputTokens, *cmp.Or(u.CachedReadTokens, new(int64)), *cmp.Or(u.CachedWriteTokens, new(int64)))
+	used := addTokens(store.Usage{}, u.InputTokens, u.OutputTokens, *cmp.Or(u.CachedReadTokens, new(int64)), *cmp.Or(u.CachedWriteTokens, new(int64)))
 	if t.agent.program.countsFromOpen {
-		t.result.Usage, t.session.tokens = Since(t.result.Usage, t.session.tokens), t.result.Usage
+		used, t.session.tokens = Since(used, t.session.tokens), used
 	}
+	t.result.Usage = addTokens(t.result.Usage, used.InputTokens, used.OutputTokens, used.CacheReadTokens, used.CacheWriteTokens)
 }
 
 // failureInReply returns the error of a turn that the agent ended as if it had none.
@@ -206,7 +235,7 @@ func (t *acpTurn) handle(ctx context.Context, items []inboxItem) {
 			t.chunk(store.EntryThinking, u)
 		case "tool_call", "tool_call_update":
 			t.release()
-			t.tool(u)
+			t.tool(ctx, u)
 		case "compaction_update":
 			t.compaction(u)
 		case "config_option_update":

@@ -3,7 +3,6 @@ package driver
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
 	"slices"
@@ -42,7 +41,7 @@ func checkClaude(s agent.Spec) error {
 }
 
 func runClaude(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, error) {
-	c := claudeTurn{req: req, sink: sink, id: req.Resume, since: time.Now(), tools: map[string]string{}}
+	c := claudeTurn{req: req, sink: sink, id: req.Resume, since: time.Now(), calls: map[string]Call{}}
 	args := []string{"-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json", "--include-partial-messages"}
 	if req.Resume != "" {
 		// A snapshot would keep the system prompt of the session's first turn.
@@ -62,11 +61,15 @@ func runClaude(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, er
 	} else if req.SystemPrompt != "" {
 		args = append(args, "--append-system-prompt", req.SystemPrompt)
 	}
+	if req.FilesDir != "" {
+		args = append(args, "--add-dir="+req.FilesDir)
+	}
+	if req.Spec.Permissions == agent.PolicyAsk {
+		args = append(args, "--permission-prompt-tool", "stdio")
+	}
 
-	// Without client_composed, "/clear" is run and "@path" is replaced by the file.
-	prompt, _ := json.Marshal(req.Prompt)
-	input := `{"type":"user","client_composed":true,"message":{"role":"user","content":` + string(prompt) + "}}\n"
-	err := runOnce(ctx, req, slices.Concat(req.Spec.Command, args, specFlags(req.Spec, req.Model)), input, eachLine(c.handle))
+	read := eachLine(func(line []byte) error { return c.handle(ctx, line) })
+	err := dialog{begin: c.begin, read: read, interrupt: interruptClaude}.run(ctx, req, slices.Concat(req.Spec.Command, args, specFlags(req.Spec, req.Model)))
 	if c.partial.Len() > 0 {
 		c.say(c.partial.String())
 	}

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"iter"
@@ -35,6 +36,9 @@ type claudeEvent struct {
 	Compaction struct {
 		Kept claudeKept `json:"preserved_messages"`
 	} `json:"compact_metadata"`
+
+	RequestID string        `json:"request_id"`
+	Request   claudeRequest `json:"request"`
 
 	ErrorCode    string  `json:"error"`
 	RetryDelayMS float64 `json:"retry_delay_ms"`
@@ -89,13 +93,14 @@ type claudeBlock struct {
 type claudeTurn struct {
 	req     Request
 	sink    Sink
+	proc    *process
 	id      string
 	since   time.Time // the start of the turn, or its last compaction
 	result  Result
 	failure report
 
-	partial   strings.Builder   // text that was streamed and is not yet an entry
-	tools     map[string]string // names by call id
+	partial   strings.Builder // text that was streamed and is not yet an entry
+	calls     map[string]Call // by id
 	messageID string
 	step      int         // how many replies the model has given
 	boundary  *claudeKept // of a compaction whose summary comes next
@@ -103,7 +108,7 @@ type claudeTurn struct {
 	accepted, replied, finished, lost bool
 }
 
-func (c *claudeTurn) handle(line []byte) error {
+func (c *claudeTurn) handle(ctx context.Context, line []byte) error {
 	var e claudeEvent
 	_ = json.Unmarshal(line, &e) // a line that is not an event leaves Type empty; a field of another shape stays zero
 	if e.ParentToolUseID != "" {
@@ -127,10 +132,13 @@ func (c *claudeTurn) handle(line []byte) error {
 		}
 	case "assistant":
 		c.accept(e)
-		c.assistant(e)
+		c.assistant(ctx, e)
 	case "user":
 		c.user(e)
+	case "control_request":
+		c.answer(ctx, e.RequestID, e.Request)
 	case "result":
+		c.proc.input.close()
 		c.count(e.claudeResult)
 		c.finish(e)
 	}
@@ -160,7 +168,7 @@ func (c *claudeTurn) accept(e claudeEvent) {
 	c.sink.Accepted()
 }
 
-func (c *claudeTurn) assistant(e claudeEvent) {
+func (c *claudeTurn) assistant(ctx context.Context, e claudeEvent) {
 	if e.Message.Model == "<synthetic>" { // an error in the shape of a reply; the result repeats its text
 		c.failure.class = claudeClasses[e.ErrorCode]
 		return
@@ -178,9 +186,9 @@ func (c *claudeTurn) assistant(e claudeEvent) {
 			c.sink.Entry(store.Entry{Type: store.EntryThinking, Content: b.Thinking, Payload: raw}) // with its signature
 		case "tool_use":
 			c.retract()
-			c.tools[b.ID] = b.Name
+			c.calls[b.ID] = Call{ID: b.ID, Name: b.Name, Arguments: string(b.Input), Step: c.step}
 			c.sink.Entry(store.ToolCall(b.ID, b.Name, string(b.Input)))
-			c.sink.Tool(Call{ID: b.ID, Name: b.Name, Arguments: string(b.Input), Step: c.step})
+			c.sink.Tool(ctx, c.calls[b.ID])
 		}
 	}
 }
@@ -194,7 +202,7 @@ func (c *claudeTurn) user(e claudeEvent) {
 		if b.Type != "tool_result" {
 			continue
 		}
-		result := toolResult(b.ToolUseID, c.tools[b.ToolUseID], textOf(b.Content), b.IsError)
+		result := toolResult(b.ToolUseID, c.calls[b.ToolUseID].Name, textOf(b.Content), b.IsError)
 		if hasMedia(b.Content) {
 			result.Payload = raw
 		}
@@ -246,6 +254,9 @@ func (c *claudeTurn) count(r claudeResult) {
 }
 
 func (c *claudeTurn) finish(e claudeEvent) {
+	if strings.HasPrefix(e.TerminalReason, "aborted_") { // an interrupt leaves the prompt in its session
+		c.accept(e)
+	}
 	if e.IsError || strings.HasPrefix(e.Subtype, "error") { // an API error has the subtype "success"
 		c.lost = e.StartupFailure == "resume_target_not_found"
 		c.failure.class = cmp.Or(claudeClasses[e.TerminalReason], c.failure.class)

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 
@@ -15,10 +16,11 @@ import (
 	"github.com/stemma-store/stemma/store/agent"
 )
 
-// codexDriver runs "codex exec --json" once for each turn.
+// codexDriver runs Codex once for each turn: as "codex exec --json", or as its app server if it is to ask.
 func codexDriver() driver {
 	return driver{
 		run:            runCodex,
+		check:          checkCodex,
 		format:         format.Codex,
 		transcriptName: rolloutName,
 		findTranscript: findRollout,
@@ -27,13 +29,12 @@ func codexDriver() driver {
 }
 
 func runCodex(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, error) {
-	// The flags go before "resume", which accepts fewer of them than "exec" does.
-	argv := slices.Concat(req.Spec.Command, []string{"exec"}, codexDirFlags(req.Spec), []string{"--json", "--skip-git-repo-check"}, specFlags(req.Spec, req.Model))
-	if req.Resume != "" {
-		argv = append(argv, "resume", req.Resume)
+	c := codexTurn{sink: sink, resume: req.Resume, open: map[string]Call{}, rollout: followRollout(req, sink)}
+	run := c.runExec
+	if req.Spec.Permissions == agent.PolicyAsk {
+		run = c.runServer
 	}
-	c := codexTurn{sink: sink, resume: req.Resume, run: rand.Text()[:10], open: map[string]bool{}, rollout: followRollout(req, sink)}
-	err := runOnce(ctx, req, append(argv, "-"), req.message(), eachLine(c.handle))
+	err := run(ctx, req)
 	c.end()
 	switch {
 	case errors.Is(err, ErrStale):
@@ -47,6 +48,31 @@ func runCodex(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, err
 		err = cmp.Or(err, errors.New("it exited before the turn completed"))
 	}
 	return c.result, err
+}
+
+func (c *codexTurn) runExec(ctx context.Context, req Request) error {
+	c.run = rand.Text()[:10]
+	// The flags go before "resume", which accepts fewer of them than "exec" does.
+	argv := slices.Concat(req.Spec.Command, []string{"exec"}, codexDirFlags(req.Spec), []string{"--json", "--skip-git-repo-check"}, specFlags(req.Spec, req.Model))
+	if req.Resume != "" {
+		argv = append(argv, "resume", req.Resume)
+	}
+	for _, image := range req.Images {
+		if strings.Contains(image.Path, ",") { // Codex would read it as a list
+			file, err := tempFile(string(image.Data))
+			if err != nil {
+				return err
+			}
+			defer os.Remove(file)
+			image.Path = file
+		}
+		argv = append(argv, "--image="+image.Path)
+	}
+	return dialog{
+		begin:     sendAll(req.message()),
+		read:      eachLine(func(line []byte) error { return c.handle(ctx, line) }),
+		interrupt: func(p *process) { p.group.interrupt() },
+	}.run(ctx, req, append(argv, "-"))
 }
 
 // codexDirFlags keeps a thread from staying in its first directory. "." holds in a
@@ -114,8 +140,8 @@ type codexTurn struct {
 	sink    Sink
 	resume  string
 	rollout *rollout
-	run     string // makes call ids unique, since item ids restart with each run
-	open    map[string]bool
+	run     string          // empty for the app server, whose items have the model's own ids
+	open    map[string]Call // by item id
 	steps   steps
 	// messages holds those that were printed, in case the rollout ends without them.
 	messages []string
@@ -125,21 +151,16 @@ type codexTurn struct {
 	started, completed bool
 }
 
-func (c *codexTurn) handle(line []byte) error {
+func (c *codexTurn) handle(ctx context.Context, line []byte) error {
 	var e codexEvent
 	_ = json.Unmarshal(line, &e) // a line that is not an event leaves Type empty
 	switch e.Type {
 	case "thread.started":
-		c.started, c.rollout.thread = true, e.ThreadID
-		if c.resume == "" {
-			c.sink.Bound(e.ThreadID)
-		} else if e.ThreadID != c.resume {
-			return stale("codex did not know thread %q and started another", c.resume)
-		}
+		return c.threadStarted(e.ThreadID)
 	case "item.started", "item.completed":
 		if e.Item.Type != "error" { // a warning, which may come before the prompt is read
 			c.modelAnswered()
-			c.item(e.Item, e.Type == "item.completed")
+			c.item(ctx, e.Item, e.Type == "item.completed")
 		}
 	case "turn.completed":
 		c.modelAnswered()
@@ -152,6 +173,16 @@ func (c *codexTurn) handle(line []byte) error {
 	return nil
 }
 
+func (c *codexTurn) threadStarted(id string) error {
+	c.started, c.rollout.thread = true, id
+	if c.resume == "" {
+		c.sink.Bound(id)
+	} else if id != c.resume {
+		return stale("codex did not know thread %q and started another", c.resume)
+	}
+	return nil
+}
+
 // modelAnswered may be about a compaction that comes before the prompt. Only the rollout can tell.
 func (c *codexTurn) modelAnswered() {
 	c.rollout.read()
@@ -160,7 +191,7 @@ func (c *codexTurn) modelAnswered() {
 	}
 }
 
-func (c *codexTurn) item(item codexItem, done bool) {
+func (c *codexTurn) item(ctx context.Context, item codexItem, done bool) {
 	switch item.Type {
 	case "agent_message":
 		if done && item.Text != "" {
@@ -171,7 +202,7 @@ func (c *codexTurn) item(item codexItem, done bool) {
 			c.entry(store.Entry{Type: store.EntryThinking, Content: item.Text})
 		}
 	case "command_execution", "file_change", "web_search", "mcp_tool_call", "collab_tool_call":
-		c.tool(item, done)
+		c.tool(ctx, item, done)
 	}
 }
 
@@ -199,17 +230,18 @@ func (c *codexTurn) entry(e store.Entry) {
 	}
 }
 
-func (c *codexTurn) tool(item codexItem, done bool) {
-	call := Call{ID: "call_" + c.run + "_" + item.ID, Name: cmp.Or(item.Tool, item.Type)}
-	if !c.open[item.ID] {
-		c.open[item.ID] = true
+func (c *codexTurn) tool(ctx context.Context, item codexItem, done bool) {
+	call, open := c.open[item.ID]
+	if !open {
+		call = Call{ID: c.callID(item.ID), Name: cmp.Or(item.Tool, item.Type)}
 		call.Arguments, call.Step = compactJSON(item.codexArguments), c.steps.begin()
 		c.entry(store.ToolCall(call.ID, call.Name, call.Arguments))
 		// A file change names its files and not its edits, so two that look alike may differ.
 		if item.Type != "command_execution" && item.Type != "mcp_tool_call" {
 			call.Arguments = ""
 		}
-		c.sink.Tool(call)
+		c.open[item.ID] = call
+		c.sink.Tool(ctx, call)
 	}
 	if done {
 		delete(c.open, item.ID)
@@ -217,6 +249,14 @@ func (c *codexTurn) tool(item codexItem, done bool) {
 		output := cmp.Or(item.Output, textOf(item.Result.Content), item.Error.Message)
 		c.entry(toolResult(call.ID, call.Name, output, item.Status == "failed" || item.Status == "declined"))
 	}
+}
+
+// callID is unique in the session, though the ids of exec's items restart with each run.
+func (c *codexTurn) callID(itemID string) string {
+	if c.run == "" {
+		return itemID
+	}
+	return "call_" + c.run + "_" + itemID
 }
 
 // end reads what Codex wrote last, once it has exited.
@@ -233,7 +273,7 @@ func (c *codexTurn) end() {
 	}
 }
 
-func compactJSON(args codexArguments) string {
+func compactJSON(args any) string {
 	var text strings.Builder
 	_ = jsonio.Encode(&text, args) // it was decoded from JSON
 	return strings.TrimSpace(text.String())

@@ -90,6 +90,7 @@ type rollout struct {
 	messages          int
 	tools             map[string]string      // names by call id
 	ended             map[string]rolloutItem // by call id
+	denials           map[string]string      // what a person said, by call id
 	subAgents         []string
 
 	model   string
@@ -99,7 +100,7 @@ type rollout struct {
 
 // followRollout must be called before Codex starts.
 func followRollout(req Request, sink Sink) *rollout {
-	r := &rollout{req: req, sink: sink, began: time.Now(), tools: map[string]string{}, ended: map[string]rolloutItem{}}
+	r := &rollout{req: req, sink: sink, began: time.Now(), tools: map[string]string{}, ended: map[string]rolloutItem{}, denials: map[string]string{}}
 	r.path = FindTranscript(req, req.Resume)
 	if info, err := os.Lstat(r.path); err == nil {
 		r.offset = info.Size()
@@ -164,6 +165,9 @@ func (r *rollout) entry(e store.Entry) {
 		e.ToolName, e.Content = r.tools[e.ToolCallID], cmp.Or(item.Output, e.Content)
 		if item.Status == "failed" || item.Status == "declined" {
 			e.ToolStatus = store.ToolError
+		}
+		if denial := r.denials[e.ToolCallID]; denial != "" { // Codex's own record lacks it
+			e.Content, e.ToolStatus, e.Payload = e.Content+"\n"+denial, store.ToolError, nil
 		}
 	case store.EntryOther:
 		// Codex writes its instructions and context afresh for any thread.

@@ -19,7 +19,7 @@ import (
 
 // commandDriver runs any program that takes a prompt and prints a reply.
 func commandDriver() driver {
-	return driver{run: runCommand, check: checkCommand, hidesTools: true, keys: []string{"continue_command"}}
+	return driver{run: runCommand, check: checkCommand, hidesTools: true, keys: []string{"continue_command", "files_flag"}}
 }
 
 // checkCommand refuses a promise that nothing would keep: such a program never asks before it acts.
@@ -41,7 +41,11 @@ func runCommand(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, e
 	case resumable:
 		sink.Bound(id)
 	}
-	argv, input := fillCommand(slices.Concat(base, specFlags(req.Spec, req.Model)), id, req.message())
+	argv, input := fillCommand(slices.Concat(base, filesFlags(req), specFlags(req.Spec, req.Model)), id, req.message())
+
+	if len(req.Images) > 0 {
+		sink.Notice(noImagesNotice)
+	}
 
 	reply := trimmedText{sink: sink}
 	err := runOnce(ctx, req, argv, input, func(r io.Reader) error {

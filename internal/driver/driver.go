@@ -105,6 +105,10 @@ type Call struct {
 	Step int
 	// Asks is set when the agent waits for permission.
 	Asks bool
+	// Details, if not empty, is what the agent asks to do, and is shown in place of Arguments.
+	Details string
+	// ReadsAttachment says that the call only reads in the request's FilesDir, which every policy allows.
+	ReadsAttachment bool
 }
 
 // Sink receives a turn as it happens, in order, on the goroutine that called Run.
@@ -122,8 +126,9 @@ type Sink interface {
 	Notice(text string)
 	// Finished says that the agent has given its usage, and has only to exit.
 	Finished()
-	// Tool is told of each call once. Its answer counts only if the call Asks.
-	Tool(Call) (allowed bool)
+	// Tool is told of each call, and again if the agent then asks about it. Only for
+	// a call that Asks does the verdict count, or may it wait, until ctx ends.
+	Tool(ctx context.Context, call Call) Verdict
 }
 
 // Pool runs requests, and keeps ACP agents alive between them. The zero value is ready.

@@ -64,9 +64,9 @@ func (c *chat) Entry(e store.Entry) {
 	c.entries = append(c.entries, fmt.Sprintf("%s %s", e.Type, e.Content))
 }
 
-func (c *chat) Tool(call driver.Call) bool {
+func (c *chat) Tool(_ context.Context, call driver.Call) driver.Verdict {
 	c.calls = append(c.calls, call)
-	return true
+	return driver.Verdict{Allowed: true}
 }
 
 func (c *chat) send(ctx context.Context, prompt string) (err error) {

@@ -10,7 +10,10 @@ func toolResult(callID, tool, output string, failed bool) store.Entry {
 	return e
 }
 
-const compactedNotice = "the agent has compacted its conversation"
+const (
+	compactedNotice = "the agent has compacted its conversation"
+	noImagesNotice  = "the agent takes no images, so it gets only their paths"
+)
 
 // recordCompaction records the agent's own summary. Unless that is known to be the
 // whole of what the agent kept, it is only noted, and the history stays in effect.

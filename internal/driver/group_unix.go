@@ -43,11 +43,16 @@ func startInGroup(cmd *exec.Cmd) (*group, error) {
 }
 
 // terminate asks every process to stop.
-func (g *group) terminate() {
+func (g *group) terminate() { g.signal(syscall.SIGTERM) }
+
+// interrupt is Ctrl-C.
+func (g *group) interrupt() { g.signal(syscall.SIGINT) }
+
+func (g *group) signal(sig syscall.Signal) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.leader != nil {
-		_ = syscall.Kill(-g.leader.Process.Pid, syscall.SIGTERM)
+		_ = syscall.Kill(-g.leader.Process.Pid, sig)
 	}
 }
 

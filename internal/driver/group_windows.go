@@ -44,4 +44,6 @@ func startInGroup(cmd *exec.Cmd) (*group, error) {
 // terminate kills every process, as there is no signal that asks.
 func (g *group) terminate() { g.close() }
 
+func (g *group) interrupt() { g.close() }
+
 func (g *group) close() { g.once.Do(func() { _ = windows.CloseHandle(g.job) }) }

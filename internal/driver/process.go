@@ -3,7 +3,6 @@ package driver
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -29,6 +28,7 @@ const (
 // process is a running program. Whatever it starts in its process group ends with it.
 type process struct {
 	stdin  *os.File
+	input  input // writes to stdin
 	stdout output
 	group  *group
 
@@ -62,7 +62,7 @@ func start(req Request, argv []string, dir string) (*process, error) {
 	errR, errW, errErr := os.Pipe()
 	defer closeAll(inR, outW, errW)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = inR, outW, errW
-	p := &process{stdin: inW, exited: make(chan struct{}), stderrDone: make(chan struct{})}
+	p := &process{stdin: inW, input: input{to: inW}, exited: make(chan struct{}), stderrDone: make(chan struct{})}
 	err = errors.Join(errIn, errOut, errErr)
 	if err == nil {
 		p.group, err = startInGroup(cmd)
@@ -133,12 +133,12 @@ func (p *process) keepStderr(from output, silence *silenceTimer) {
 }
 
 // stop ends the process group, gently at first, and returns once it has gone.
-func (p *process) stop() {
+func (p *process) stop() { p.stopWithin(grace) }
+
+func (p *process) stopWithin(limit time.Duration) {
 	p.stopOnce.Do(func() {
 		p.group.terminate()
-		select {
-		case <-p.exited:
-		case <-time.After(grace):
+		if !p.awaitExit(limit) {
 			p.group.close()
 			<-p.exited
 		}
@@ -146,6 +146,15 @@ func (p *process) stop() {
 		// Its reader closes stdout at the end of the output, unless a daemon keeps writing there.
 		time.AfterFunc(grace, func() { p.stdout.file.Close() })
 	})
+}
+
+func (p *process) awaitExit(limit time.Duration) (exited bool) {
+	select {
+	case <-p.exited:
+		return true
+	case <-time.After(limit):
+		return false
+	}
 }
 
 // failure waits for the program to exit, and describes a status other than 0.
@@ -162,32 +171,6 @@ func (p *process) failure() error {
 	case <-time.After(2 * grace):
 	}
 	return p.err
-}
-
-// runOnce runs a program for one turn. It fails if read does, or else if the program does.
-func runOnce(ctx context.Context, req Request, argv []string, input string, read func(io.Reader) error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	p, err := start(req, argv, req.Dir)
-	if err != nil {
-		return err
-	}
-	defer p.stdout.file.Close()
-	defer p.stop()
-	defer context.AfterFunc(ctx, p.stop)()
-	go func() {
-		_, _ = p.stdin.WriteString(input) // a program need not read its input
-		p.stdin.Close()
-	}()
-	if err := read(timedReader{p.stdout, req.silence}); err != nil {
-		return err
-	}
-	req.silence.restart()
-	if err := p.failure(); err != nil {
-		return err
-	}
-	return ctx.Err() // a program may exit with 0 when it is stopped
 }
 
 // eachLine returns a reader of output that gives handle one line at a time.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 )
 
@@ -15,6 +16,8 @@ const defaultSilence = 30 * time.Minute
 type silenceTimer struct {
 	limit time.Duration
 	timer *time.Timer
+	// suspended outweighs a restart, which anything that the agent logs brings about.
+	suspended atomic.Bool
 }
 
 // watchSilence returns a context that ends, with an [*Error], when the timer runs out.
@@ -22,6 +25,9 @@ func watchSilence(ctx context.Context, req Request) (_ context.Context, _ *silen
 	ctx, cancel := context.WithCancelCause(ctx)
 	s := &silenceTimer{limit: cmp.Or(req.Spec.SilenceTimeout.Duration, defaultSilence)}
 	s.timer = time.AfterFunc(s.limit, func() {
+		if s.suspended.Load() {
+			return
+		}
 		cancel(unavailable(fmt.Errorf("it was stopped after %v of silence (see silence_timeout under [agents.%s] in config.toml)", s.limit, req.Spec.Name)))
 	})
 	return ctx, s, func() {
@@ -41,6 +47,15 @@ func (s *silenceTimer) restart() {
 func (s *silenceTimer) pause() {
 	if s != nil {
 		s.timer.Stop()
+	}
+}
+
+// suspend is for while the agent waits for a person.
+func (s *silenceTimer) suspend() (resume func()) {
+	s.suspended.Store(true)
+	return func() {
+		s.pause()
+		s.suspended.Store(false)
 	}
 }
 

@@ -23,8 +23,22 @@ func specFlags(s agent.Spec, model string) []string {
 			flags = append(flags, model)
 		}
 	}
-	if s.Permissions == agent.PolicyAllow {
+	switch {
+	case s.Permissions == agent.PolicyAllow:
 		return slices.Concat(flags, s.AllowFlags, s.ExtraFlags)
+	case s.Permissions == agent.PolicyAsk && s.AskFlags != nil:
+		return slices.Concat(flags, s.AskFlags, s.ExtraFlags)
 	}
 	return slices.Concat(flags, s.DenyFlags, s.ExtraFlags)
+}
+
+// filesFlags returns the flags with which the program may read the request's FilesDir.
+func filesFlags(req Request) (flags []string) {
+	if req.FilesDir == "" {
+		return nil
+	}
+	for _, arg := range req.Spec.FilesFlag {
+		flags = append(flags, strings.ReplaceAll(arg, "{dir}", req.FilesDir))
+	}
+	return flags
 }

@@ -73,6 +73,8 @@ func driverOf(s agent.Spec) (driver, error) {
 		given bool
 	}{
 		{"continue_command", len(s.ContinueCommand) > 0},
+		{`permissions = "ask"`, s.Permissions == agent.PolicyAsk && !s.CanAsk()},
+		{"files_flag", len(s.FilesFlag) > 0},
 		{"mode", s.Mode != ""},
 		{"allow_kinds", len(s.AllowKinds) > 0},
 	} {

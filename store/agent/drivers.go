@@ -12,7 +12,7 @@ type Driver string
 // The drivers.
 const (
 	DriverClaude  Driver = "claude"  // Claude Code's stream-json
-	DriverCodex   Driver = "codex"   // codex exec --json
+	DriverCodex   Driver = "codex"   // codex exec --json, or its app server under PolicyAsk
 	DriverACP     Driver = "acp"     // the Agent Client Protocol
 	DriverCommand Driver = "command" // a prompt in, a reply out
 	DriverEcho    Driver = "echo"    // no program: the reply repeats the prompt
@@ -26,12 +26,14 @@ type traits struct {
 	home Home
 	// rebuilds is set if the agent resumes a transcript that Stemma wrote.
 	rebuilds bool
+	// asks is set if the agent can wait for permission to use a tool.
+	asks bool
 }
 
 var drivers = map[Driver]traits{
-	DriverClaude:  {preset: "claude", home: HomeSession, rebuilds: true},
-	DriverCodex:   {preset: "codex", home: HomeSession, rebuilds: true},
-	DriverACP:     {home: HomeShared},
+	DriverClaude:  {preset: "claude", home: HomeSession, rebuilds: true, asks: true},
+	DriverCodex:   {preset: "codex", home: HomeSession, rebuilds: true, asks: true},
+	DriverACP:     {home: HomeShared, asks: true},
 	DriverCommand: {home: HomeSession},
 	DriverEcho:    {home: HomeSession},
 }
@@ -63,12 +65,16 @@ func (s Spec) Rebuilds() bool {
 	return drivers[s.Driver].rebuilds && s.Home != HomeHost
 }
 
+// CanAsk reports whether the agent can be run under [PolicyAsk].
+func (s Spec) CanAsk() bool { return drivers[s.Driver].asks }
+
 func (s *Spec) inherit(base Spec) {
 	s.Provider = cmp.Or(s.Provider, base.Provider)
 	inheritList(&s.Command, base.Command)
 	inheritList(&s.ModelFlag, base.ModelFlag)
 	inheritList(&s.AllowFlags, base.AllowFlags)
 	inheritList(&s.DenyFlags, base.DenyFlags)
+	inheritList(&s.AskFlags, base.AskFlags)
 	if s.SessionDir != "" && s.SessionDir != base.SessionDir {
 		return // the built-in paths lie in another directory
 	}

@@ -17,6 +17,8 @@ func launches() map[string]Spec {
 			// A project's settings can name hooks and servers to run, and tools to allow.
 			DenyFlags:  []string{"--permission-mode", "dontAsk", "--setting-sources", "user"},
 			AllowFlags: []string{"--permission-mode", "bypassPermissions"},
+			// An approval has no place for the answer to a question.
+			AskFlags: []string{"--permission-mode", "default", "--setting-sources", "user", "--disallowedTools=AskUserQuestion"},
 		},
 		"codex": {
 			Driver: DriverCodex, Command: []string{"codex"}, Provider: "openai", ModelFlag: model(),
@@ -24,8 +26,12 @@ func launches() map[string]Spec {
 			DenyFlags:  []string{"-c", `sandbox_mode="read-only"`},
 			AllowFlags: []string{"-c", `sandbox_mode="danger-full-access"`},
 		},
+		"gemini": {
+			Driver: DriverACP, Command: []string{"gemini", "--acp"}, Provider: "google", ModelFlag: model(),
+			// It reads nothing outside its workspace, and does not ask.
+			FilesFlag: []string{"--include-directories={dir}"},
+		},
 		"copilot":    {Driver: DriverACP, Command: []string{"copilot", "--acp"}, ModelFlag: model()},
-		"gemini":     {Driver: DriverACP, Command: []string{"gemini", "--acp"}, Provider: "google", ModelFlag: model()},
 		"opencode":   {Driver: DriverACP, Command: []string{"opencode", "acp"}},
 		"claude-acp": {Driver: DriverACP, Command: []string{"claude-agent-acp"}, Provider: "anthropic", Mode: "default"},
 		"pi": {

@@ -25,6 +25,7 @@ type Policy string
 const (
 	PolicyDeny  Policy = "deny"
 	PolicyAllow Policy = "allow"
+	PolicyAsk   Policy = "ask" // a person decides what PolicyDeny would refuse
 )
 
 // Spec describes one agent. Its TOML form is an [agents.NAME] table of config.toml.
@@ -51,14 +52,21 @@ type Spec struct {
 	Provider string `toml:"provider"`
 	// ModelFlag selects a model, which takes the place of "{model}" or else follows it.
 	ModelFlag []string `toml:"model_flag"`
+	// FilesFlag lets an ACP or command agent read a session's attachments, whose
+	// directory takes the place of "{dir}". It follows the base command.
+	FilesFlag []string `toml:"files_flag"`
 
 	// Permissions defaults to PolicyDeny.
 	Permissions Policy `toml:"permissions"`
-	// AllowKinds are the ACP tool kinds, such as "read", that PolicyDeny lets through.
+	// AllowKinds are the ACP tool kinds, such as "read", that PolicyDeny and PolicyAsk let through.
 	AllowKinds []string `toml:"allow_kinds"`
 	// AllowFlags and DenyFlags tell the program of the policy.
 	AllowFlags []string `toml:"allow_flags"`
 	DenyFlags  []string `toml:"deny_flags"`
+	// AskFlags do so for PolicyAsk. If nil, DenyFlags are used.
+	AskFlags []string `toml:"ask_flags"`
+	// ApprovalTimeout is how long a call waits for a person under PolicyAsk: 10 minutes by default.
+	ApprovalTimeout Duration `toml:"approval_timeout"`
 	// Mode is the ACP session mode to select. One that the agent does not offer is an error.
 	Mode string `toml:"mode"`
 	// AllowRepeats turns off tool-call dedupe.
@@ -88,7 +96,9 @@ func (h *Home) UnmarshalText(text []byte) error {
 }
 
 // UnmarshalText accepts a policy's name.
-func (p *Policy) UnmarshalText(text []byte) error { return oneOf(p, text, PolicyDeny, PolicyAllow) }
+func (p *Policy) UnmarshalText(text []byte) error {
+	return oneOf(p, text, PolicyDeny, PolicyAllow, PolicyAsk)
+}
 
 func oneOf[T ~string](to *T, text []byte, choices ...T) error {
 	if !slices.Contains(choices, T(text)) {

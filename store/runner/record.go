@@ -1,20 +1,15 @@
 package runner
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/stemma-store/stemma/internal/driver"
 	"github.com/stemma-store/stemma/internal/jsonio"
 	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store"
-	"github.com/stemma-store/stemma/store/agent"
 )
 
 // holdFor is how long an agent message waits to be saved, in case it is the
@@ -124,39 +119,6 @@ func (t *turn) save() error {
 		t.emit(Event{Type: EventEntry, Entry: &e})
 	}
 	return nil
-}
-
-// Tool puts a call to dedupe and only then to the permission policy, so that a duplicate never asks.
-func (t *turn) Tool(call driver.Call) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.markReplied()
-	if !t.spec.AllowRepeats && !t.isFresh(call) || !call.Asks {
-		return false
-	}
-	if t.spec.Permissions == agent.PolicyAllow || slices.Contains(t.spec.AllowKinds, call.Kind) {
-		return true
-	}
-	t.noticef("permission for %q was denied (see permissions under [agents.%s] in config.toml)", cleanName(call.Name), t.spec.Name)
-	return false
-}
-
-// isFresh reports whether a call is no duplicate, and stops a turn that keeps repeating a call.
-func (t *turn) isFresh(call driver.Call) bool {
-	step := fmt.Sprintf("%d.%d", t.begun.Attempts, call.Step)
-	check, err := t.runner.store.CheckTool(t.saving, store.CheckToolParams{
-		SessionID: t.begun.SessionID, Token: t.begun.Token, Step: step, CallID: call.ID, Tool: cleanName(call.Name),
-		// A call whose arguments are unknown equals no other.
-		Arguments: cleanText(cmp.Or(call.Arguments, step+" "+call.ID), store.MaxEntryBytes),
-	})
-	if err != nil {
-		t.stopIfLeaseLost(err)
-		return true
-	}
-	if check.Stop {
-		t.stop(fmt.Errorf("the agent made the same %q call %d times in a row", cleanName(call.Name), check.Streak))
-	}
-	return check.Run && !check.Stop
 }
 
 // cleanEntry makes whatever an agent printed something that the store accepts.

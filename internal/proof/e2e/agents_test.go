@@ -22,19 +22,20 @@ var (
 
 // settings is what config.toml lays over a built-in agent.
 type settings struct {
-	Driver      string            `toml:"driver,omitempty"`
-	Mode        string            `toml:"mode,omitempty"`
-	Home        string            `toml:"home,omitempty"`
-	Silence     string            `toml:"silence_timeout,omitempty"`
-	Command     []string          `toml:"command"`
-	Resume      []string          `toml:"resume_command,omitempty"`
-	Model       string            `toml:"model,omitempty"`
-	Permissions string            `toml:"permissions,omitempty"`
-	AllowKinds  []string          `toml:"allow_kinds,omitempty"`
-	ExtraFlags  []string          `toml:"extra_flags,omitempty"`
-	ConfigFiles []string          `toml:"config_files,omitempty"`
-	CopyConfig  bool              `toml:"copy_config,omitempty"`
-	Env         map[string]string `toml:"env"`
+	Driver          string            `toml:"driver,omitempty"`
+	Mode            string            `toml:"mode,omitempty"`
+	Home            string            `toml:"home,omitempty"`
+	Silence         string            `toml:"silence_timeout,omitempty"`
+	Command         []string          `toml:"command"`
+	Resume          []string          `toml:"resume_command,omitempty"`
+	Model           string            `toml:"model,omitempty"`
+	Permissions     string            `toml:"permissions,omitempty"`
+	ApprovalTimeout string            `toml:"approval_timeout,omitempty"`
+	AllowKinds      []string          `toml:"allow_kinds,omitempty"`
+	ExtraFlags      []string          `toml:"extra_flags,omitempty"`
+	ConfigFiles     []string          `toml:"config_files,omitempty"`
+	CopyConfig      bool              `toml:"copy_config,omitempty"`
+	Env             map[string]string `toml:"env"`
 }
 
 func (h *host) config() string {
@@ -83,7 +84,7 @@ func agentSettings(url string) map[string]*settings {
 			AllowKinds: []string{"execute"},
 			Env: map[string]string{
 				"OPENCODE_CONFIG_CONTENT": fmt.Sprintf(`{"model":"mock/mock-model","enabled_providers":["mock"],"provider":{"mock":{
-					"npm":"@ai-sdk/openai-compatible","options":{"baseURL":%q,"apiKey":%q},"models":{"mock-model":{},"other-model":{}}}}}`, url+"/v1", dummyKey),
+					"npm":"@ai-sdk/openai-compatible","options":{"baseURL":%q,"apiKey":%q},"models":{"mock-model":{"modalities":{"input":["text","image"],"output":["text"]}},"other-model":{}}}}}`, url+"/v1", dummyKey),
 				"OPENCODE_DISABLE_AUTOUPDATE": "1", "OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
 				"OPENCODE_DISABLE_LSP_DOWNLOAD": "1", "OPENCODE_PURE": "1", "npm_config_offline": "true",
 			},

@@ -17,9 +17,12 @@ func claude(args []string) {
 		Composed bool `json:"client_composed"`
 		Message  struct{ Content string }
 	}
-	if err := json.NewDecoder(os.Stdin).Decode(&in); err != nil {
+	input := json.NewDecoder(os.Stdin)
+	if err := input.Decode(&in); err != nil {
 		exit(err.Error())
 	}
+	answers := make(chan claudeAnswer)
+	go claudeControl(input, answers)
 	id, prompt := cmp.Or(after(args, "--resume"), after(args, "--session-id")), in.Message.Content
 	refusal := openTranscript(id, "projects/*/"+id+".jsonl")
 	switch known := recall(id) != ""; {
@@ -84,7 +87,16 @@ func claude(args []string) {
 		}
 		emit(`{"type":"assistant","parent_tool_use_id":"t0-0","message":{"content":[{"type":"text","text":"a sub-agent's words"}]}}`)
 		for i := range calls {
-			emit(`{"type":"user","session_id":%s,"message":{"content":[{"type":"tool_result","tool_use_id":"t%d-%d","content":[{"type":"text","text":"hi"}]}]}}`, id, step, i)
+			output := "hi"
+			if after(args, "--permission-prompt-tool") == "stdio" {
+				emit(`{"type":"control_request","request_id":"r","request":{"subtype":"can_use_tool","tool_name":"shell","tool_use_id":"t%d-%d","input":%s}}`,
+					step, i, []byte(Arguments))
+				if answer := <-answers; answer.Behavior != "allow" {
+					output = answer.Message
+					remember(id, output)
+				}
+			}
+			emit(`{"type":"user","session_id":%s,"message":{"content":[{"type":"tool_result","tool_use_id":"t%d-%d","content":[{"type":"text","text":%s}]}]}}`, id, step, i, output)
 		}
 	}
 	if word == "SPILL" {
@@ -93,6 +105,28 @@ func claude(args []string) {
 	say("last", saw(recall(id)))
 	emit(`{"type":"result","subtype":"success","is_error":false,"session_id":%s,"result":%s,"total_cost_usd":%g,"usage":{"input_tokens":100,"output_tokens":20}}`,
 		id, saw(recall(id)), 0.25*float64(turns))
+}
+
+type claudeAnswer struct{ Behavior, Message string }
+
+// claudeControl reads what follows the prompt: answers to its questions, or an interrupt.
+func claudeControl(input *json.Decoder, answers chan<- claudeAnswer) {
+	for {
+		var line struct {
+			Request  struct{ Subtype string }
+			Response struct{ Response claudeAnswer }
+		}
+		if input.Decode(&line) != nil {
+			close(answers)
+			return
+		}
+		if line.Request.Subtype == "interrupt" {
+			logf("interrupt")
+			emit(`{"type":"result","subtype":"error_during_execution","is_error":true,"terminal_reason":"aborted_streaming"}`)
+			os.Exit(1)
+		}
+		answers <- line.Response.Response
+	}
 }
 
 func codex(args []string) {

@@ -1,0 +1,84 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"bufio"
+	"io"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/internal/proof/mockmodel"
+	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/runner"
+)
+
+// watch takes a turn in channel "a", and gives react each event as it is printed.
+func (h *host) watch(agent, prompt string, react func(runner.Event)) (result runner.Result) {
+	h.t.Helper()
+	cmd := h.stemmaCommand("run", "--agent", agent, "--channel", "a", "--output-format", "stream-json", prompt)
+	cmd.Stderr = h.t.Output()
+	stdout, err := cmd.StdoutPipe()
+	require.NoError(h.t, err)
+	require.NoError(h.t, cmd.Start())
+	for lines := bufio.NewReader(stdout); ; {
+		line, err := lines.ReadBytes('\n')
+		if err != nil {
+			require.ErrorIs(h.t, err, io.EOF)
+			break
+		}
+		e := decode[runner.Event](h.t, line)
+		if e.Type == runner.EventResult {
+			result = decode[runner.Result](h.t, line)
+		}
+		react(e)
+	}
+	assert.Equal(h.t, result.Outcome == store.TurnDone, cmd.Wait() == nil, result.Error)
+	return result
+}
+
+// answering takes a turn that makes a file, and calls answer for the one approval that this needs.
+func (h *host) answering(agent, name string, answer func(store.Approval)) runner.Result {
+	h.t.Helper()
+	if agent == "codex" { // whose model must ask to leave the sandbox
+		h.model.Script(name, mockmodel.Reply{Tool: "exec_command", Arguments: `{"cmd":"touch ` + name + `","sandbox_permissions":"require_escalated","justification":"A test"}`})
+	}
+	asked := 0
+	result := h.watch(agent, "MARK_"+name+" TOUCH", func(e runner.Event) {
+		if a := e.Approval; a != nil && a.State == store.ApprovalPending {
+			asked++
+			assert.Contains(h.t, a.Arguments, "touch "+name)
+			assert.NoFileExists(h.t, filepath.Join(h.work, name))
+			answer(*a)
+		}
+	})
+	require.Equal(h.t, 1, asked, result.Error)
+	return result
+}
+
+func TestAToolCallWaitsForAPerson(t *testing.T) {
+	eachAgent(t, everyAgent, func(t *testing.T, h *host, agent string) {
+		h.agents[agent].Permissions, h.agents[agent].AllowKinds = "ask", nil
+		allowed := h.answering(agent, "1", func(a store.Approval) { h.stemma("approval", "allow", a.ID) })
+		h.expect(allowed, store.ResumeNew, "1")
+		assert.FileExists(t, filepath.Join(h.work, "1"))
+
+		denied := h.answering(agent, "2", func(a store.Approval) {
+			h.stemma("approval", "deny", a.ID, "--by", "ann", "--reason", "Not on a Friday.")
+		})
+		assert.Equal(t, store.TurnDone, denied.Outcome, denied.Error)
+		assert.Equal(t, store.ResumeNative, denied.ResumeMode, denied.ResumeReason)
+		assert.Contains(t, allText(h.request("2")), "Not on a Friday.")
+		assert.NoFileExists(t, filepath.Join(h.work, "2"))
+
+		h.agents[agent].ApprovalTimeout = "100ms"
+		ignored := h.answering(agent, "3", func(store.Approval) {})
+		assert.Equal(t, store.TurnDone, ignored.Outcome, ignored.Error)
+		assert.Equal(t, store.ResumeNative, ignored.ResumeMode, ignored.ResumeReason)
+		assert.Equal(t, []string{"1", "2", "3"}, h.seen("3"))
+		assert.NoFileExists(t, filepath.Join(h.work, "3"))
+	})
+}
