@@ -53,6 +53,8 @@ var writes = []struct{ operation, route, body string }{
 	{"run", "POST /v1/run", `{"detach":true,"agent":"echo","channel":"new","prompt":"p","message_id":"m"}`},
 	{"check-tool", "POST /v1/sessions/busy/tools/check", `{"token":"TURN","step":"2","call_id":"2","tool":"ls","arguments":"{}"}`},
 	{"set-tool-result", "POST /v1/sessions/busy/tools/result", `{"token":"TURN","call_id":"1","result":"r"}`},
+	{"request-approval", "POST /v1/approvals", `{"token":"TURN","tool":"ls"}`},
+	{"decide-approval", "POST /v1/approvals/APPROVAL", `{"decision":"allow"}`},
 	{"add-cron-task", "POST /v1/sessions/a/cron", `{"expr":"@daily","prompt":"p","name":"n","tags":{"k":"v"}}`},
 	{"pause-cron-task", "POST /v1/cron/tasks/TASK/pause", ``},
 	{"resume-cron-task", "POST /v1/cron/tasks/PAUSED/resume", ``},
@@ -123,6 +125,7 @@ func furnish(t *testing.T) (*rig.Home, *strings.Replacer) {
 	send("POST /v1/sessions/archived/archive", ``)
 	turn := send("POST /v1/turns", `{"session":{"id":"busy"},"prompt":"p","lease_seconds":3600}`).Token
 	send("POST /v1/sessions/busy/tools/check", `{"token":"`+turn+`","step":"1","call_id":"1","tool":"ls","arguments":"{}"}`)
+	approval := send("POST /v1/approvals", `{"token":"`+turn+`","tool":"ls","arguments":"made-up-secret"}`).ID
 	send("POST /v1/turns", `{"session":{"id":"expired"},"prompt":"p","lease_seconds":60}`)
 	queued := send("POST /v1/run", `{"detach":true,"agent":"echo","session_id":"expired","prompt":"made-up-secret"}`).TurnID
 	ended := send("POST /v1/run", `{"detach":true,"agent":"echo","session_id":"busy","prompt":"p"}`).TurnID
@@ -137,7 +140,7 @@ func furnish(t *testing.T) (*rig.Home, *strings.Replacer) {
 	w := tar.NewWriter(&archive)
 	require.NoError(t, w.WriteHeader(&tar.Header{Name: "notes"}))
 	require.NoError(t, w.Close())
-	return h, strings.NewReplacer("TURN", turn, "QUEUED", queued, "ENDED", ended, "FIRE", fire, "TASK", task, "PAUSED", paused, "INSTANCE", instance,
+	return h, strings.NewReplacer("TURN", turn, "QUEUED", queued, "ENDED", ended, "FIRE", fire, "TASK", task, "PAUSED", paused, "INSTANCE", instance, "APPROVAL", approval,
 		"TAR", archive.String(), "BUNDLE", string(rig.State{}.Import("imported", 3).Body))
 }
 

@@ -30,6 +30,7 @@ type Session struct {
 	Cron      []string // prompts, sorted, each perhaps followed by delivers and paused
 	Files     []string // "path hash", sorted
 	Channels  []string
+	Approvals []string   // "tool", then "tool -> who allowed it"
 	ToolCheck string     // the latest: "call", then "call -> result"
 	Instances int        // that are ready, and hold the login
 	Children  [][]string // the history of each
@@ -70,7 +71,7 @@ func Observe(ctx context.Context, s *store.Store, user string) (State, error) {
 			continue
 		}
 		o := observer{ctx: ctx, s: s, id: each.ID, Session: Session{Source: each.SourceID, ToolCheck: checks[each.ID]}}
-		if err := errors.Join(o.histories(), o.turns(), o.cron(), o.files(), o.channels(), o.instances()); err != nil {
+		if err := errors.Join(o.histories(), o.turns(), o.approvals(), o.cron(), o.files(), o.channels(), o.instances()); err != nil {
 			return nil, err
 		}
 		state[each.ID] = o.Session
@@ -79,9 +80,10 @@ func Observe(ctx context.Context, s *store.Store, user string) (State, error) {
 }
 
 // latestToolChecks reads the table, as no call returns a check without making it.
+// A call fails only by being lost with its turn, and then still awaits its result.
 func latestToolChecks(ctx context.Context, s *store.Store) (map[string]string, error) {
 	result, err := s.Query(ctx, store.QueryParams{Timeout: time.Minute, SQL: `
-		SELECT s.id, c.call_id || coalesce('` + answered + `' || c.result, '')
+		SELECT s.id, c.call_id || coalesce('` + answered + `' || iif(c.failed, NULL, c.result), '')
 		FROM tool_checks c JOIN sessions s ON s.pk = c.session
 		WHERE c.pk IN (SELECT max(pk) FROM tool_checks GROUP BY session)`})
 	checks := map[string]string{}

@@ -31,9 +31,10 @@ type User struct {
 	// Backups are the paths of the backups acknowledged, with the state that each must hold.
 	Backups map[string]State
 
-	rand  *rand.Rand
-	names int
-	token string // of the open turn
+	rand     *rand.Rand
+	names    int
+	token    string // of the open turn
+	approval string // that it has asked for, and nobody has tried to answer
 }
 
 // NewUser returns a user with no sessions.
@@ -43,7 +44,7 @@ func NewUser(name string, r *rand.Rand) *User {
 
 // Next returns the call to make now: one that was not acknowledged, the rest of a turn, or a random one.
 func (u *User) Next() Op {
-	if u.InDoubt != nil && u.InDoubt.Kind != "end turn" {
+	if u.InDoubt != nil && !slices.Contains([]string{"end turn", "ask approval", "allow"}, u.InDoubt.Kind) {
 		return *u.InDoubt
 	}
 	u.names++
@@ -53,6 +54,12 @@ func (u *User) Next() Op {
 		if turns := st[id].Turns; len(turns) > 0 && !strings.Contains(turns[len(turns)-1], answered) {
 			if u.token == "" {
 				return st.BeginTurn(id, turns[len(turns)-1])
+			}
+			switch n := u.rand.IntN(4); {
+			case u.approval != "" && n > 0:
+				return st.Allow(id, u.approval, name)
+			case u.approval == "" && n == 0:
+				return st.Ask(id, u.token, name)
 			}
 			return st.EndTurn(id, u.token, name)
 		}
@@ -100,17 +107,20 @@ func (u *User) size(small, large int) int {
 
 // Do makes a call, and believes it if it is acknowledged.
 func (u *User) Do(run Runner, op Op) error {
-	u.InDoubt = &op
+	u.InDoubt, u.approval = &op, ""
 	output, err := run(op)
 	if err != nil {
 		return err
 	}
 	u.State, u.InDoubt = op.After, nil
-	var answer struct{ Token, Path string }
+	var answer struct{ ID, Token, Path string }
 	switch op.Kind {
 	case "begin turn":
 		err = json.Unmarshal(output, &answer)
 		u.token = answer.Token
+	case "ask approval":
+		err = json.Unmarshal(output, &answer)
+		u.approval = answer.ID
 	case "end turn":
 		u.token = ""
 	case "backup":
@@ -136,7 +146,7 @@ func (u *User) Check(t *testing.T, s *store.Store) (tookEffect bool) {
 }
 
 // LoseLease tells the user that its turn's lease has run out.
-func (u *User) LoseLease() { u.token = "" }
+func (u *User) LoseLease() { u.token, u.approval = "", "" }
 
 // Scene is a closed home, its one user, and a call of each kind that could come next.
 type Scene struct {
@@ -162,11 +172,13 @@ func NewScene(t *testing.T) Scene {
 	require.NoError(t, u.Do(run, u.State.Append("u-bare", "first", 1)))
 	require.NoError(t, u.Do(run, u.State.Append("u-busy", "first", 1)))
 	require.NoError(t, u.Do(run, u.State.BeginTurn("u-busy", "question")))
+	require.NoError(t, u.Do(run, u.State.Ask("u-busy", u.token, "order")))
 	require.NoError(t, s.Close())
 	st := u.State
 	return Scene{Home: h, user: *u, Ops: []Op{
 		st.Append("u-full", "new", 3), st.Append("u-full", "new", largeBatch),
 		st.BeginTurn("u-full", "new"), st.EndTurn("u-busy", u.token, "new"),
+		st.Ask("u-busy", u.token, "new"), st.Allow("u-busy", u.approval, "ann"),
 		st.Fork("u-full", "u-new", "channel"), st.AddCron("u-full", "new"),
 		st.PutFile("u-fork", "notes", "new", 100), st.PutFile("u-fork", "notes", "new", largeFile),
 		st.Prepare("u-bare"), st.Delete("u-fork"),
