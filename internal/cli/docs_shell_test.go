@@ -143,7 +143,7 @@ func TestCheckScriptFindsWhatIsMissing(t *testing.T) {
 	} {
 		assert.ErrorContains(t, checkScript(script), want)
 	}
-	assert.NoError(t, checkScript(`stemma append a "not --a-flag" | head --lines 1 # nor --this`))
+	assert.NoError(t, checkScript(`stemma append a "not --a-flag" -- --text | head --lines 1 # nor --this`))
 }
 
 // checkScript returns an error if a script names a stemma command, a flag or a path in the repository that does not exist.
@@ -175,9 +175,12 @@ func checkArguments(args []string) error {
 	}
 	cmd.InitDefaultHelpFlag()
 	for _, arg := range rest {
+		if arg == "--" {
+			break // what follows is text, or another program's
+		}
 		flag, _, _ := strings.Cut(arg, "=")
 		name, isFlag := strings.CutPrefix(flag, "--")
-		if isFlag && name != "" && cmd.Flag(name) == nil {
+		if isFlag && cmd.Flag(name) == nil {
 			return fmt.Errorf("%s has no flag %s", cmd.CommandPath(), flag)
 		}
 	}
