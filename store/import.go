@@ -27,6 +27,10 @@ type ImportParams struct {
 	Live bool
 	// Token is that of the turn that is running in the session, if there is one.
 	Token string
+	// Rebuilt says that the transcript has just been written from the history of
+	// the session that it belongs in. Nothing is added; what a later import finds
+	// after its end follows the head as it is now.
+	Rebuilt bool
 }
 
 // Imported is what an import did to one session.
@@ -143,12 +147,13 @@ type sessionImport struct {
 func (si *sessionImport) hosted() bool { return si.SessionID != si.id }
 
 // writes reports whether there is anything to commit. How far a source was read
-// is not worth waiting for a running turn.
+// is not worth waiting for another caller's turn.
 func (si *sessionImport) writes() bool {
 	if si.Removed || si.Empty {
 		return false
 	}
-	return si.Changed || si.state.Running == 0 && si.hasNewsOfSource()
+	free := si.state.Running == 0 || si.owner == nil && si.params.Token != ""
+	return si.Changed || free && si.hasNewsOfSource()
 }
 
 // importRow is a row of imports.

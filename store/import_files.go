@@ -22,7 +22,8 @@ type stagedFile struct {
 // stageFile uploads a file that the session lacks. One that differs is replaced
 // only along with new entries, which show that the source is the newer.
 func (im *importer) stageFile(ctx context.Context, si *sessionImport, f BundleFile) (err error) {
-	if f.Path, err = filetree.CleanPath(f.Path); err != nil {
+	f.Path, err = filetree.CleanPath(f.Path)
+	if err != nil {
 		return err
 	}
 	if err := checkTime("updated_at", f.UpdatedAt); err != nil {

@@ -26,6 +26,7 @@ type entryMatcher struct {
 	hasAliases bool // from earlier imports
 	own        ownTurns
 	history    place // the session's head
+	rebuilt    bool  // the source was just written from that history, so none of it is new
 
 	upcoming  map[string]span // what is left of each branch, by its first id
 	awaited   string          // the end of the last import, until it is met
@@ -61,6 +62,7 @@ func (si *sessionImport) newMatcher(tx *sqlite.Tx) (m entryMatcher, err error) {
 	if si.hosted() {
 		m.prefix = si.id + "/"
 	}
+	m.rebuilt = si.params.Rebuilt && si.hosted()
 	m.awaited, m.findsCalls = si.source.HeadID, si.source.PK == 0
 	m.byRecord, m.branches = !source.InPlace, source.InPlace || si.params.Live
 	m.hasAliases, err = sqlite.Value[bool](tx, `SELECT 1 FROM source_aliases WHERE source = ?`, m.source)
@@ -272,6 +274,9 @@ func (m *entryMatcher) add(tx *sqlite.Tx, e sourceEntry, parent alias) error {
 	if err != nil {
 		return err
 	}
+	if m.rebuilt && !own.own() {
+		own = alias{parent.EntryID, forever}
+	}
 	if !own.own() {
 		m.write(e, m.prefix+e.ID)
 		return nil
@@ -283,6 +288,17 @@ func (m *entryMatcher) add(tx *sqlite.Tx, e sourceEntry, parent alias) error {
 	at, _, err := lookUpEntry(tx, m.session, own.EntryID)
 	m.fixedCalls = append(m.fixedCalls, fixedCall{at, e.call.Key})
 	return err
+}
+
+// endAtHead makes the last turn of a rebuilt transcript stand for the session's
+// head. Times alone may not lead there: the transcript leaves some entries out.
+func (m *entryMatcher) endAtHead(lastID, headID string) {
+	lastTurn := m.aliases[lastID]
+	for id, a := range m.aliases {
+		if a == lastTurn {
+			m.aliases[id] = alias{headID, never}
+		}
+	}
 }
 
 func (m *entryMatcher) write(e sourceEntry, id string) {

@@ -63,6 +63,9 @@ func (im *importer) readSource(ctx context.Context, si *sessionImport) error {
 	if source != nil {
 		si.Records += source.Records
 	}
+	if si.matcher.rebuilt {
+		si.matcher.endAtHead(si.bundle.Session.HeadID, si.head.ID)
+	}
 	return cmp.Or(lookUpErr, err)
 }
 

@@ -128,19 +128,20 @@ func (v *terminalVisit) catchUp(ctx context.Context, nativeID string) (found boo
 			return false, err
 		}
 	}
-	report, err := v.importNative(v.begun.Token)
+	report, err := v.importNative(transcript.ImportOptions{Token: v.begun.Token, KeepRemoved: true})
 	if err != nil && len(report.Results) > 0 {
 		v.noticef("the agent's own transcript cannot be read: %v", err)
 	}
-	return err == nil && !headKept(report), ctx.Err()
+	return err == nil && report.Removed == 0 && !headKept(report), ctx.Err()
 }
 
 func headKept(report transcript.ImportReport) bool {
 	return slices.ContainsFunc(report.Results, func(r transcript.ImportResult) bool { return r.HeadKept })
 }
 
-func (v *terminalVisit) importNative(token string) (transcript.ImportReport, error) {
-	return transcript.Import(v.saving, v.runner.store, v.paths, transcript.ImportOptions{Only: v.request.Resume, Token: token})
+func (v *terminalVisit) importNative(opts transcript.ImportOptions) (transcript.ImportReport, error) {
+	opts.Only = v.request.Resume
+	return transcript.Import(v.saving, v.runner.store, v.paths, opts)
 }
 
 // rebuild writes the conversation in the user's own home, where the program has the person's settings.
@@ -162,18 +163,29 @@ func (v *terminalVisit) rebuild(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("no transcript could be written for agent %q: %w (stemma compact makes a conversation shorter)", v.spec.Name, err)
 	}
+	if err := v.markRebuilt(path); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
 	leftOut.Shortened = r.leftOut.Shortened
-	v.mode, v.paths, v.leftOut = store.ResumeRebuilt, []string{path}, leftOut
+	v.mode, v.leftOut = store.ResumeRebuilt, leftOut
 	v.noticef("the conversation was rebuilt for agent %q: %s", v.spec.Name, v.reason)
 	if leftOut.Forgets() {
 		v.noticef("the agent was not given %v (the history keeps everything)", leftOut)
 	}
+	return nil
+}
+
+// markRebuilt notes where the history ends in a new transcript, so that all that follows is taken as new.
+func (v *terminalVisit) markRebuilt(path string) (err error) {
+	v.paths = []string{path}
 	v.written, err = resume.MarkEnd(path)
 	if err != nil {
 		return err
 	}
-	// This adds nothing. It notes where the history ends in the file, so that all that follows is taken as new.
-	_, err = v.importNative(v.begun.Token)
+	if v.written.Offset == 0 {
+		return fault.Invalidf("session %q has no message, so there is nothing to resume (begin it with stemma run --resume)", v.session.ID)
+	}
+	_, err = v.importNative(transcript.ImportOptions{Token: v.begun.Token, Rebuilt: true})
 	return err
 }
 
@@ -191,7 +203,10 @@ func (v *terminalVisit) bringBack() error {
 	if _, err := s.RenewTurn(v.saving, store.RenewTurnParams{Token: token}); errors.Is(err, store.ErrLeaseLost) {
 		token = ""
 	}
-	report, err := v.importNative(token)
+	if paths := driver.FindSession(v.request, v.request.Resume); paths != nil {
+		v.paths = paths // the program may have unpacked or moved its file
+	}
+	report, err := v.importNative(transcript.ImportOptions{Token: token})
 	if err != nil {
 		return fmt.Errorf("what was said is not in the store yet (run stemma import %s): %w", v.paths[0], err)
 	}

@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -43,6 +44,8 @@ type ImportOptions struct {
 	Only string
 	// Token is that of the running turn, to import into a session that has one.
 	Token string
+	// Rebuilt is as in [store.ImportParams].
+	Rebuilt bool
 	// Progress, if set, is told how many bytes of how many have been read. The total may grow.
 	Progress func(done, total int64)
 }
@@ -161,6 +164,10 @@ func ImportReader(ctx context.Context, st *store.Store, name string, r io.Reader
 	if name == "." || !filepath.IsLocal(name) || len(name) > 255 || strings.ContainsRune(name, 0) {
 		return im.report, fault.Invalidf("name %.64q is not the name of a file", name)
 	}
+	r, err = refuseDatabase(r)
+	if err != nil {
+		return im.report, err
+	}
 	dir, err := home.Dir(st.Home()).MakeImportDir()
 	if err != nil {
 		return im.report, err
@@ -175,6 +182,17 @@ func ImportReader(ctx context.Context, st *store.Store, name string, r io.Reader
 		return im.report, err
 	}
 	return im.finish()
+}
+
+// refuseDatabase returns a reader of all of r, unless r is a SQLite file. OpenCode's
+// holds logins, and its latest rows are in another file.
+func refuseDatabase(r io.Reader) (io.Reader, error) {
+	const magic = "SQLite format 3\x00"
+	head, err := io.ReadAll(io.LimitReader(r, int64(len(magic))))
+	if string(head) == magic {
+		return nil, fault.Invalidf("a database is not read from a stream, since it may hold logins and would have to be copied (give stemma import its path, or send what opencode export prints)")
+	}
+	return io.MultiReader(bytes.NewReader(head), r), err
 }
 
 func spool(name string, r io.Reader) error {
@@ -390,7 +408,7 @@ func walk(bundle *store.Bundle, visit func(*store.Bundle)) {
 
 // store tries again if another writer got in the way, such as the same import in another process.
 func (im *importer) store(ctx context.Context, bundle *store.Bundle) (done []store.Imported, err error) {
-	p := store.ImportParams{Bundle: bundle, DryRun: im.DryRun, KeepRemoved: im.KeepRemoved, Live: im.live, Token: im.Token}
+	p := store.ImportParams{Bundle: bundle, DryRun: im.DryRun, KeepRemoved: im.KeepRemoved, Live: im.live, Token: im.Token, Rebuilt: im.Rebuilt}
 	for range 3 {
 		done, err = im.st.Import(ctx, p)
 		if !errors.Is(err, store.ErrBusy) {

@@ -3,12 +3,15 @@ package transcript_test
 import (
 	"archive/zip"
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -339,4 +342,13 @@ func TestChannelMap(t *testing.T) {
 	bound, err := h.Binding(h.ctx, store.Target{Scope: "bot", Channel: "dm/ana"}, "claude")
 	require.NoError(t, err)
 	assert.Equal(t, "n2", bound.NativeID)
+}
+
+func TestADatabaseInAStreamIsRefusedBeforeItIsCopied(t *testing.T) {
+	h := newHost(t)
+	header := strings.NewReader("SQLite format 3\x00")
+	logins := iotest.ErrReader(errors.New("read past the header"))
+	_, err := transcript.ImportReader(h.ctx, h.Store, "opencode.db", io.MultiReader(header, logins), transcript.ImportOptions{})
+	require.ErrorIs(t, err, store.ErrInvalid)
+	assert.ErrorContains(t, err, "opencode export")
 }

@@ -2,6 +2,7 @@ package transcript_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"os"
 	"testing"
 	"time"
@@ -161,4 +162,32 @@ func TestOwnTurnsStayRemovedAndCleared(t *testing.T) {
 	h.take(dir)
 	assert.Empty(t, h.said("cleared"))
 	assert.Equal(t, exchanges("b"), h.said(cleared.id))
+}
+
+func TestATerminalGoesOnFromAnyTurnOfARebuiltTranscript(t *testing.T) {
+	for record, want := range map[int][]string{1: exchanges("a", "c"), 3: exchanges("a", "b", "c")} {
+		h := newHost(t)
+		swept := newClaudeFile(t, t.TempDir(), 1).turns("a", "b")
+		h.take(swept.path)
+		f := newClaudeFile(t, t.TempDir(), 2)
+		held, err := h.HoldSession(h.ctx, store.HoldSessionParams{SessionID: swept.id, Agent: "claude"})
+		require.NoError(t, err)
+		require.NoError(t, h.RecordNativeID(h.ctx, held.Token, f.id))
+		var rebuilt bytes.Buffer
+		require.NoError(t, format.Write(&rebuilt, "claude", format.Header{ID: f.id}, h.History(h.ctx, store.HistoryParams{SessionID: swept.id})))
+		f.write(rebuilt.String())
+		report, err := h.try(transcript.ImportOptions{Token: held.Token, Rebuilt: true}, f.path)
+		require.NoError(t, err)
+		assert.Zero(t, report.EntriesAdded)
+		current, err := h.CurrentSources(h.ctx, swept.id)
+		require.NoError(t, err)
+		assert.Contains(t, current, f.id, "an import under the lease is recorded, even with nothing new")
+
+		var parent struct{ UUID string }
+		require.NoError(t, json.Unmarshal(bytes.Split(rebuilt.Bytes(), []byte("\n"))[record], &parent))
+		f.last, f.now = parent.UUID, time.Now
+		_, err = h.try(transcript.ImportOptions{Token: held.Token}, f.turns("c").path)
+		require.NoError(t, err)
+		assert.Equal(t, want, h.said(swept.id))
+	}
 }
