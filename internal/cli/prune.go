@@ -75,7 +75,8 @@ func (a *app) confirmPrune(ctx context.Context, s *store.Store, p store.PrunePar
 	fmt.Fprintf(a.stderr, "The cut-off is %s, only %v ago (m is minutes; months are mo). Delete %s? [y/N] ",
 		describeCutoff(planned.Cutoff), p.OlderThan, textio.Count(len(planned.Sessions), "session", "sessions"))
 	answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // no answer is a no
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer != "y" && answer != "yes" {
 		return cmp.Or(ctx.Err(), errors.New("nothing was deleted"))
 	}
 	return nil
@@ -132,9 +133,10 @@ var sparedFor = map[string]string{
 }
 
 func describeOutOfReach(out *store.OutOfReach) string {
-	text := fmt.Sprintf("The limit on size is out of reach: about %s would remain.", byteSize(out.LeastBytes))
+	lines := []string{fmt.Sprintf("The limit on size is out of reach: about %s would remain.", byteSize(out.LeastBytes))}
 	for _, h := range out.Holders {
-		text += fmt.Sprintf("\n%9s  session %q, which %s", byteSize(h.Bytes), h.SessionID, sparedFor[h.SparedFor])
+		lines = append(lines, fmt.Sprintf("%9s  session %q, which %s", byteSize(h.Bytes), h.SessionID, sparedFor[h.SparedFor]))
 	}
-	return text + fmt.Sprintf("\n%9s  the store's own tables and feed", byteSize(out.StoreBytes))
+	lines = append(lines, fmt.Sprintf("%9s  the store's own tables and feed", byteSize(out.StoreBytes)))
+	return strings.Join(lines, "\n")
 }
