@@ -194,7 +194,8 @@ func planAppend(tx *sqlite.Tx, p AppendParams) (plan appendPlan, err error) {
 		if len(plan.fresh)+len(plan.repeats) < len(p.Entries) {
 			return plan, fault.Conflictf("only some of the batch is stored already, so the rest cannot go under %q", p.ParentID)
 		}
-		if plan.parent, err = findEntry(tx, plan.session.sessionRef, p.ParentID); err != nil {
+		plan.parent, err = findEntry(tx, plan.session.sessionRef, p.ParentID)
+		if err != nil {
 			return plan, err
 		}
 		plan.tip = plan.parent
@@ -221,7 +222,8 @@ func (plan *appendPlan) matchKeys(tx *sqlite.Tx) error {
 		match, found := plan.Entries[earlier], repeated
 		if !repeated {
 			var err error
-			if match, found, err = entryWithKey(tx, plan.session, e.Key); err != nil {
+			match, found, err = entryWithKey(tx, plan.session, e.Key)
+			if err != nil {
 				return inBatch(plan.Entries, i, err)
 			}
 			firstWithKey[e.Key] = i
@@ -229,7 +231,8 @@ func (plan *appendPlan) matchKeys(tx *sqlite.Tx) error {
 		var same bool
 		if found {
 			var err error
-			if same, err = isRetry(tx, e, &match); err != nil {
+			same, err = isRetry(tx, e, &match)
+			if err != nil {
 				return err
 			}
 		}
@@ -301,7 +304,8 @@ func (plan *appendPlan) resolveIDs(tx *sqlite.Tx) error {
 			if plan.keptSeq == nil {
 				plan.keptSeq = map[int]int64{}
 			}
-			if plan.keptSeq[i] = depths[e.FirstKept]; plan.keptSeq[i] == 0 {
+			plan.keptSeq[i] = depths[e.FirstKept]
+			if plan.keptSeq[i] == 0 {
 				kept, err := findOnPath(tx, plan.session.sessionRef, e.FirstKept, plan.parent.place)
 				if err != nil {
 					return inBatch(plan.Entries, i, fmt.Errorf("first_kept: %w", err))
@@ -322,7 +326,8 @@ func (plan *appendPlan) resolveIDs(tx *sqlite.Tx) error {
 // claim creates the session if need be, and checks that the caller may write to it.
 func (plan *appendPlan) claim(tx *sqlite.Tx) (err error) {
 	if plan.session.PK == 0 {
-		if plan.session, err = insertSession(tx, CreateSessionParams{ID: plan.SessionID}); err != nil {
+		plan.session, err = insertSession(tx, CreateSessionParams{ID: plan.SessionID})
+		if err != nil {
 			return err
 		}
 	}
@@ -339,7 +344,8 @@ func (plan *appendPlan) chooseBranch(tx *sqlite.Tx) (int64, error) {
 // insert writes some of the fresh entries, going on from the last one written.
 func (plan *appendPlan) insert(tx *sqlite.Tx, branch int64, indexes []int) (err error) {
 	for _, i := range indexes {
-		if plan.tip, err = insertEntry(tx, branch, plan.tip, &plan.Entries[i], plan.keptSeq[i]); err != nil {
+		plan.tip, err = insertEntry(tx, branch, plan.tip, &plan.Entries[i], plan.keptSeq[i])
+		if err != nil {
 			return err
 		}
 	}

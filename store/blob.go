@@ -141,7 +141,8 @@ func (u *upload) end(ctx context.Context) {
 	if u.begun {
 		err = u.s.db.Write(context.WithoutCancel(ctx), u.unpin)
 	}
-	if err = errors.Join(err, u.s.collectBlobs(ctx)); err != nil {
+	err = errors.Join(err, u.s.collectBlobs(ctx))
+	if err != nil {
 		u.s.logLeftover(ctx, err)
 	}
 }

@@ -60,7 +60,8 @@ func lookUpHead(tx *sqlite.Tx, sessionID string) (sessionHead, error) {
 		       AND NOT EXISTS (SELECT 1 FROM entries WHERE branch = head_branch AND seq = head_seq + 1) AS at_tip,`+nodeColumns+`
 		FROM (SELECT pk AS session_pk, head_branch, head_seq FROM sessions WHERE id = ?)
 		LEFT JOIN entries ON branch = head_branch AND seq = head_seq`, sessionID)
-	if head.Session.ID = sessionID; err == nil && head.Seq != head.Session.Head.Seq {
+	head.Session.ID = sessionID
+	if err == nil && head.Seq != head.Session.Head.Seq {
 		err = errMissing(head.Session.Head)
 	}
 	return head, err

@@ -145,7 +145,8 @@ func (c *Checkup) add(f Finding) {
 // addAbout adds f if it has any subjects, and names the first few.
 func (c *Checkup) addAbout(f Finding, subjects []string) {
 	const named = 5
-	if c.begin(f.Check); len(subjects) == 0 {
+	c.begin(f.Check)
+	if len(subjects) == 0 {
 		return
 	}
 	f.Problem += ": " + strings.Join(subjects[:min(named, len(subjects))], ", ")

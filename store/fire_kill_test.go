@@ -74,7 +74,8 @@ func claimUntilKilled(t *testing.T, home string, n int) {
 	if steps := 20 + rand.New(rand.NewPCG(uint64(n), 1)).IntN(80); n > 0 {
 		failpoint.Set(func(step string) error {
 			// Half die inside a write, and half just after its commit.
-			if steps--; steps <= 0 && (n%2 == 0 || step == failpoint.Committed) {
+			steps--
+			if steps <= 0 && (n%2 == 0 || step == failpoint.Committed) {
 				fmt.Println("killed")
 				self, _ := os.FindProcess(os.Getpid())
 				_ = self.Kill()

@@ -49,7 +49,8 @@ type ForkParams struct {
 }
 
 func (p *ForkParams) check() error {
-	switch p.Cron = cmp.Or(p.Cron, ForkCronCopy); p.Cron {
+	p.Cron = cmp.Or(p.Cron, ForkCronCopy)
+	switch p.Cron {
 	case ForkCronCopy, ForkCronPaused, ForkCronMove, ForkCronNone:
 	default:
 		return fault.Invalidf("cron %.64q is not one of copy, paused, move, none", p.Cron)

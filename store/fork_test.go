@@ -83,7 +83,8 @@ func TestForkThatFailsAtAnyStepLeavesNothing(t *testing.T) {
 	for failAt := 1; ; failAt++ {
 		steps, clones := 0, 0
 		unset := failpoint.Set(func(step string) error {
-			if steps++; steps == failAt {
+			steps++
+			if steps == failAt {
 				return broken
 			}
 			if strings.Contains(step, "INSERT INTO cron_tasks") {

@@ -66,7 +66,8 @@ func say(t testing.TB, s *Store, session string, texts ...string) []Entry {
 	t.Helper()
 	entries := make([]Entry, len(texts))
 	for i, text := range texts {
-		if entries[i] = UserMessage(text); i%2 == 1 {
+		entries[i] = UserMessage(text)
+		if i%2 == 1 {
 			entries[i] = AgentMessage(text)
 		}
 	}

@@ -26,11 +26,13 @@ func TestHistoryIsPinnedAndNeverEndsShort(t *testing.T) {
 			var got error
 			count := 0
 			for _, got = range s.History(t.Context(), HistoryParams{SessionID: "a"}) {
-				if count++; count == 1 {
+				count++
+				if count == 1 {
 					require.NoError(t, c.meanwhile(s))
 				}
 			}
-			if assert.ErrorIs(t, got, c.want); c.want == nil {
+			assert.ErrorIs(t, got, c.want)
+			if c.want == nil {
 				assert.Equal(t, length, count)
 			}
 		})

@@ -43,7 +43,8 @@ func dieAtStep(t *testing.T, call string) {
 		if call == "put" && step != "COMMIT" && step != failpoint.Committed {
 			return nil // it has many statements, and nothing outside the database
 		}
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			return syscall.Kill(os.Getpid(), syscall.SIGKILL)
 		}
 		return nil
@@ -72,7 +73,8 @@ func TestRowsAndDirectoriesAgreeAfterAKillAtEachStep(t *testing.T) {
 				child := exec.CommandContext(t.Context(), must(os.Executable())(t), "-test.run=^"+test+"$")
 				child.Env = []string{"HOME=" + s.userHome, "KILLED_HOME=" + s.Home(), "KILLED_CALL=" + call, "KILLED_STEP=" + strconv.Itoa(step), "GORACE=atexit_sleep_ms=0"}
 				output, err := child.CombinedOutput()
-				if killed = child.ProcessState.ExitCode() == -1; !killed {
+				killed = child.ProcessState.ExitCode() == -1
+				if !killed {
 					require.NoError(t, err, "%s", output)
 				}
 

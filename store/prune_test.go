@@ -122,7 +122,8 @@ func TestPruneEndsWhileSessionsKeepArriving(t *testing.T) {
 			arrived     int
 		)
 		pruner := openAt(t, home, Options{SyncNormal: true, Now: clock.Now, OnCommit: func(int) {
-			if arrived++; arrived < 100 {
+			arrived++
+			if arrived < 100 {
 				clock.advance(time.Second)
 				say(t, other, fmt.Sprint("new-", arrived), "hello")
 			}

@@ -51,7 +51,8 @@ func Restore(ctx context.Context, dir string, p RestoreParams) (Restored, error)
 }
 
 func restore(ctx context.Context, dir string, p RestoreParams) (r Restored, err error) {
-	if p.Path, err = checkBackupFile(p.Path); err != nil {
+	p.Path, err = checkBackupFile(p.Path)
+	if err != nil {
 		return r, err
 	}
 	at, err := home.Prepare(dir, p.AllowNetworkFS)
@@ -76,7 +77,8 @@ func restore(ctx context.Context, dir string, p RestoreParams) (r Restored, err 
 	// What cannot be read of the old database is not known, which is the safe side.
 	var old replaced
 	_ = exclusive.Read(ctx, old.read)
-	if r, err = readyBackup(ctx, staging, p, old); err != nil {
+	r, err = readyBackup(ctx, staging, p, old)
+	if err != nil {
 		return r, err
 	}
 	// Before the move as well as after it, so that no crash leaves a database that its owner cannot open.
@@ -125,10 +127,12 @@ func readyBackup(ctx context.Context, dir string, p RestoreParams, old replaced)
 			return r, err
 		}
 	}
-	if r.OutdatedBindings, err = write(ctx, s, old.outdateBindings); err != nil {
+	r.OutdatedBindings, err = write(ctx, s, old.outdateBindings)
+	if err != nil {
 		return r, err
 	}
-	if r.RedactAgain, err = read(ctx, s, old.redactedSince); err != nil {
+	r.RedactAgain, err = read(ctx, s, old.redactedSince)
+	if err != nil {
 		return r, err
 	}
 	time.Sleep(feedWindowTime)

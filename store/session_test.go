@@ -19,7 +19,8 @@ func listedIDs(t *testing.T, s *Store, p ListSessionsParams) []string {
 		for _, session := range page.Sessions {
 			ids = append(ids, session.ID)
 		}
-		if p.Page = page.Next; p.Page == "" {
+		p.Page = page.Next
+		if p.Page == "" {
 			return ids
 		}
 	}

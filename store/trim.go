@@ -61,7 +61,8 @@ func trimBranch(tx *sqlite.Tx, branch int64, room *budget) error {
 			return err
 		}
 		lowest = e.Seq
-		if room.spend(e.Size); !room.left() {
+		room.spend(e.Size)
+		if !room.left() {
 			break
 		}
 	}

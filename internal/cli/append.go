@@ -33,7 +33,8 @@ with an --author may be added while a turn runs, and then follows that turn.`,
   stemma append harvest --type agent_message --key reply-1 "On Friday."
   echo '{"type":"tool_call","tool_name":"weather","tool_call_id":"c1"}' | stemma append harvest --jsonl`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
-			if args, err = takeTarget(&p.SessionID, p.Channel, args, 1); err != nil {
+			args, err = takeTarget(&p.SessionID, p.Channel, args, 1)
+			if err != nil {
 				return err
 			}
 			switch {
@@ -98,14 +99,16 @@ func (a *app) readEntries() (entries []store.Entry, _ error) {
 		if err != nil {
 			return nil, fmt.Errorf("stdin: %w", err)
 		}
-		if size += len(line.Text); size > api.MaxRequestBytes {
+		size += len(line.Text)
+		if size > api.MaxRequestBytes {
 			return nil, fault.TooLargef("stdin is over the limit of %d bytes for one batch (split it, or use stemma import)", api.MaxRequestBytes)
 		}
 		if len(entries) == api.MaxRequestItems {
 			return nil, fault.TooLargef("stdin is over the limit of %d entries for one batch (split it, or use stemma import)", api.MaxRequestItems)
 		}
 		var e store.Entry
-		if err = jsonio.Unmarshal(line.Text, &e); err == nil {
+		err = jsonio.Unmarshal(line.Text, &e)
+		if err == nil {
 			err = e.Validate()
 		}
 		if err != nil {

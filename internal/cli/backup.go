@@ -23,7 +23,8 @@ backups directory. It holds no login, config.toml or token.`,
 		Example: `  stemma backup
   stemma backup /mnt/backups/stemma.db --overwrite`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
-			if p.Path = optionalArg(args, 0); len(args) > 0 && (p.Path == "" || p.Path == "-") {
+			p.Path = optionalArg(args, 0)
+			if len(args) > 0 && (p.Path == "" || p.Path == "-") {
 				return fault.Invalidf("FILE must name a file or a directory")
 			}
 			b, err := s.Backup(ctx, p)
@@ -54,11 +55,13 @@ any process has the home open.`,
 		Example: `  stemma restore /mnt/backups/stemma.db`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if a.home == "" {
-				if a.home, err = store.DefaultHome(); err != nil {
+				a.home, err = store.DefaultHome()
+				if err != nil {
 					return err
 				}
 			}
-			if a.config, err = config.Load(a.home); err != nil {
+			a.config, err = config.Load(a.home)
+			if err != nil {
 				return err
 			}
 			p.Path, p.AllowNetworkFS = args[0], a.config.AllowNetworkFS

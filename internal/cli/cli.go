@@ -53,7 +53,8 @@ func Main() int {
 		stdinTTY: isTerminal(os.Stdin), stdoutTTY: isTerminal(os.Stdout), stderrTTY: isTerminal(os.Stderr),
 	}
 	cmd, err := a.root().ExecuteContextC(ctx)
-	if err = cmp.Or(err, a.stdout.Flush()); err == nil {
+	err = cmp.Or(err, a.stdout.Flush())
+	if err == nil {
 		return 0
 	}
 	if !a.started {
@@ -130,11 +131,13 @@ func (a *app) withStore(run func(ctx context.Context, s *store.Store, args []str
 // open opens the store with the settings in its config.toml.
 func (a *app) open(ctx context.Context, opts store.Options) (_ *store.Store, err error) {
 	if a.home == "" {
-		if a.home, err = store.DefaultHome(); err != nil {
+		a.home, err = store.DefaultHome()
+		if err != nil {
 			return nil, err
 		}
 	}
-	if a.config, err = config.Load(a.home); err != nil {
+	a.config, err = config.Load(a.home)
+	if err != nil {
 		return nil, err
 	}
 	opts.SyncNormal, opts.AllowNetworkFS = a.config.Synchronous == "normal", a.config.AllowNetworkFS

@@ -43,7 +43,8 @@ func TestCommandContract(t *testing.T) {
 			if f.Annotations[cobra.BashCompOneRequiredFlag] != nil {
 				fact += " (required)"
 			}
-			if facts = append(facts, fact); f.Shorthand != "" {
+			facts = append(facts, fact)
+			if f.Shorthand != "" {
 				facts = append(facts, cmd.CommandPath()+" -"+f.Shorthand+" is --"+f.Name)
 			}
 		})

@@ -55,11 +55,13 @@ it, a host takes the fires with 'stemma cron claim'.`,
 			case !oneTime:
 				p.Expr, args = args[0], args[1:]
 			case at != "":
-				if p.At, err = parseLocalTime(at, p.Zone); err != nil {
+				p.At, err = parseLocalTime(at, p.Zone)
+				if err != nil {
 					return err
 				}
 			}
-			if p.Prompt, err = a.textArg(args, 0, "PROMPT"); err != nil {
+			p.Prompt, err = a.textArg(args, 0, "PROMPT")
+			if err != nil {
 				return err
 			}
 			p.JitterSeconds = int(math.Ceil(jitter.Seconds()))
@@ -223,7 +225,8 @@ func timeFlag(cmd *cobra.Command, into *time.Time, name, usage string) {
 			*into = time.Now().Add(fromNow)
 			return nil
 		}
-		if *into, err = time.Parse(time.RFC3339, value); err != nil {
+		*into, err = time.Parse(time.RFC3339, value)
+		if err != nil {
 			return errors.New("it is neither a time such as 2027-03-14T09:00:00Z nor a duration such as 24h")
 		}
 		return nil

@@ -19,7 +19,8 @@ func (a *app) doctorCommand() *cobra.Command {
 		reindex, opened bool
 	)
 	examine := a.withStore(func(ctx context.Context, s *store.Store, _ []string) error {
-		if opened = true; reindex {
+		opened = true
+		if reindex {
 			if err := s.RebuildSearchIndex(ctx); err != nil {
 				return err
 			}

@@ -26,7 +26,8 @@ func (a *app) forkCommand() *cobra.Command {
   stemma fork harvest --turn 3 --cron paused --channel C042`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
 			if p.CWD != "" {
-				if p.CWD, err = absoluteCWD(p.CWD); err != nil {
+				p.CWD, err = absoluteCWD(p.CWD)
+				if err != nil {
 					return err
 				}
 			}

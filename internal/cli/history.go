@@ -75,7 +75,8 @@ func (a *app) printHistory(ctx context.Context, s *store.Store, p store.HistoryP
 		if err == nil && !a.json && e.Inherited && e.Seq == session.InheritedEntries {
 			err = a.printText("── forked from " + session.SourceID + " ──")
 		}
-		if count++; err != nil || count == limit {
+		count++
+		if err != nil || count == limit {
 			return err
 		}
 	}
@@ -91,13 +92,14 @@ func (a *app) printEntry(e store.Entry) error {
 	if e.ToolStatus != "" {
 		heading += " (" + e.ToolStatus + ")"
 	}
+	lines := []string{heading}
 	if content := strings.TrimRight(e.Content, "\r\n"); content != "" {
-		heading += "\n    " + strings.ReplaceAll(content, "\n", "\n    ")
+		lines = append(lines, "    "+strings.ReplaceAll(content, "\n", "\n    "))
 	}
 	for _, attached := range e.Attachments {
-		heading += "\n  + " + attached.Path
+		lines = append(lines, "  + "+attached.Path)
 	}
-	return a.printText(heading)
+	return a.printText(strings.Join(lines, "\n"))
 }
 
 func entryLabel(kind store.EntryType, toolOrAuthor string) string {
@@ -143,10 +145,12 @@ func (a *app) contextCommand() *cobra.Command {
 		Short:   "Put a session's recent conversation before a prompt",
 		Example: `  stemma context harvest "And the pears?" | my-agent`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) (err error) {
-			if p.Prompt, err = a.textArg(args, 1, "PROMPT"); err != nil {
+			p.Prompt, err = a.textArg(args, 1, "PROMPT")
+			if err != nil {
 				return err
 			}
-			if p.Template, err = readTemplate(templateFile); err != nil {
+			p.Template, err = readTemplate(templateFile)
+			if err != nil {
 				return err
 			}
 			p.SessionID = args[0]

@@ -34,7 +34,8 @@ tokens. Preparing it again keeps the agent's state and copies the files afresh.`
 		Example: `  stemma instance prepare --agent claude --session harvest
   eval "docker run $(stemma instance prepare --agent codex --id task-7 --docker) my-image"`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, _ []string) (err error) {
-			if p.Agent, err = a.config.Agent(agentName); err != nil {
+			p.Agent, err = a.config.Agent(agentName)
+			if err != nil {
 				return err
 			}
 			p.Agent.CopyConfig = p.Agent.CopyConfig || copyConfig

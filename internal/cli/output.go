@@ -86,7 +86,8 @@ func (t table[T]) print(a *app, items iter.Seq2[T, error]) error {
 		if a.json {
 			continue
 		}
-		if rows++; rows == 1 {
+		rows++
+		if rows == 1 {
 			writeRow(w, t.header)
 		}
 		writeRow(w, t.row(item))
@@ -149,7 +150,8 @@ func pages[T any](limit uint, fetch func(page string, size int) (items []T, next
 					return
 				}
 			}
-			if page, count = next, count+uint(len(items)); next == "" || count == limit {
+			page, count = next, count+uint(len(items))
+			if next == "" || count == limit {
 				return
 			}
 		}

@@ -38,7 +38,8 @@ of the shell's history. It exits with 1 if the secret remains in the home.`,
 			return nil
 		},
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, _ []string) (err error) {
-			if p.Secret, err = a.readSecret(ctx); err != nil {
+			p.Secret, err = a.readSecret(ctx)
+			if err != nil {
 				return err
 			}
 			r, err := s.Redact(ctx, p)

@@ -28,10 +28,12 @@ type Dir struct {
 
 // OpenDir opens a directory that is not part of the store at home, or is inside one of its instances.
 func OpenDir(at home.Dir, dir string, create bool) (d Dir, err error) {
-	if d.home, err = os.Stat(string(at)); err != nil {
+	d.home, err = os.Stat(string(at))
+	if err != nil {
 		return d, err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return d, err
 	}
 	inHome, ok := pathUnder(d.home, dir)

@@ -51,11 +51,13 @@ func Default() (string, error) {
 // Prepare makes sure that a home, or the [Default] if path is empty, exists and is private.
 func Prepare(path string, allowNetworkFS bool) (_ Dir, err error) {
 	if path == "" {
-		if path, err = Default(); err != nil {
+		path, err = Default()
+		if err != nil {
 			return "", err
 		}
 	}
-	if path, err = filepath.Abs(path); err != nil {
+	path, err = filepath.Abs(path)
+	if err != nil {
 		return "", err
 	}
 	switch info, err := os.Stat(path); {

@@ -54,7 +54,8 @@ func Parse(expr, zone string) (*Schedule, error) {
 	if err != nil {
 		return nil, fault.Invalidf("cron expression %q: %w", expr, err)
 	}
-	if s.zone, err = Zone(zone); err != nil {
+	s.zone, err = Zone(zone)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil

@@ -76,7 +76,8 @@ func (e engine) takeTurn(ctx context.Context, session, prompt string) error {
 	defer release()
 
 	end := store.EndTurnParams{Token: turn.Token}
-	if end.Reply, err = e.loop(ctx, turn); err != nil {
+	end.Reply, err = e.loop(ctx, turn)
+	if err != nil {
 		end.Error = err.Error()
 	}
 	_, endErr := e.store.EndTurn(context.WithoutCancel(ctx), end)

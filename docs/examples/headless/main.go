@@ -152,7 +152,8 @@ func listSessions(ctx context.Context, s *store.Store) error {
 		for _, session := range page.Sessions {
 			fmt.Printf("%s\t%s\t%s\n", session.ID, session.UpdatedAt.Local().Format(time.DateTime), session.Title)
 		}
-		if p.Page = page.Next; p.Page == "" {
+		p.Page = page.Next
+		if p.Page == "" {
 			return nil
 		}
 	}

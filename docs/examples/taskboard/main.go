@@ -91,7 +91,8 @@ func (b board) run(ctx context.Context, task, prompt string) error {
 	defer release()
 
 	end, err := b.work(ctx, turn, prompt)
-	if end.Token = turn.Token; err != nil {
+	end.Token = turn.Token
+	if err != nil {
 		end.Error = err.Error()
 	} else {
 		fmt.Printf("[%s] %s\n", end.ResumeMode, end.Reply)
@@ -122,11 +123,13 @@ func (b board) work(ctx context.Context, turn store.BegunTurn, prompt string) (e
 	if err != nil {
 		return end, err
 	}
-	if end.ResumeMode = store.ResumeNew; story.Messages > 0 {
+	end.ResumeMode = store.ResumeNew
+	if story.Messages > 0 {
 		end.ResumeMode, end.ResumeReason, end.Omitted = store.ResumeInjected, "the agent has no session to resume", story.Omitted
 	}
 	native := newUUID()
-	if end.Reply, err = b.launch(ctx, home.Instance, story.Text, "--session-id", native); err != nil {
+	end.Reply, err = b.launch(ctx, home.Instance, story.Text, "--session-id", native)
+	if err != nil {
 		return end, err
 	}
 	_, err = b.store.SetBinding(ctx, store.SetBindingParams{
