@@ -1,6 +1,7 @@
 package format
 
 import (
+	"bytes"
 	"errors"
 	"math"
 	"strconv"
@@ -28,7 +29,7 @@ type flaws struct {
 
 // unmarshal decodes as much of valid JSON as has the expected types.
 func unmarshal(raw []byte, v any) (bad flaws) {
-	if json.Unmarshal(raw, v, decoding) == nil {
+	if !mayHaveNullCount(raw) && json.Unmarshal(raw, v, decoding) == nil {
 		return bad
 	}
 	// A program that rewrites JSON may spell 100 as 100.0 or "100". Allowing for that is slower.
@@ -39,10 +40,25 @@ func unmarshal(raw []byte, v any) (bad flaws) {
 	return bad
 }
 
+// isRequiredCount reports whether a field counts a call's input or output. JavaScript
+// writes NaN as null, whereas a null in any other number says that there is none.
+func isRequiredCount(name string) bool { return hasAnyPrefix(name, "input", "output") }
+
+// mayHaveNullCount reports whether a null comes soon after a name like that of a required count.
+func mayHaveNullCount(raw []byte) bool {
+	for {
+		before, after, found := bytes.Cut(raw, []byte("null"))
+		if !found || bytes.Contains(before[max(0, len(before)-len(`put_tokens" : `)):], []byte("put")) {
+			return found
+		}
+		raw = after
+	}
+}
+
 func number[T int | int64 | float64](bad *flaws) *json.Unmarshalers {
 	return json.UnmarshalFromFunc(func(dec *jsontext.Decoder, to *T) error {
 		value, err := dec.ReadValue()
-		if err != nil || value.Kind() == 'n' {
+		if err != nil || value.Kind() == 'n' && !isRequiredCount(dec.StackPointer().LastToken()) {
 			return err
 		}
 		n, err := strconv.ParseFloat(strings.TrimSpace(rawText(value)), 64)

@@ -174,6 +174,27 @@ func TestASummaryTitlesTheSessionThatItDescribes(t *testing.T) {
 	assert.Equal(t, []string{"About a", "About b"}, []string{h.session(early.id).Title, h.session(late.id).Title})
 }
 
+func TestAFileOfSummariesAloneIsNoError(t *testing.T) {
+	h, dir := newHost(t), t.TempDir()
+	described, summaries := newClaudeFile(t, dir, 1).turns("a"), newClaudeFile(t, dir, 2)
+	summaries.write(fmt.Sprintf(`{"type":"summary","summary":"About a","leafUuid":%q}`+"\n", described.last))
+	h.take(described.path)
+	assert.Zero(t, h.take(summaries.path).Sessions.Found)
+	assert.Equal(t, "About a", h.session(described.id).Title)
+}
+
+func TestANullCountIsReportedUnlessItIsOfTheCache(t *testing.T) {
+	for usage, repaired := range map[string]int{
+		`"input_tokens":null,"output_tokens":20`:                1,
+		`"input_tokens":100,"output_tokens": null`:              1,
+		`"input_tokens":100,"cache_creation_input_tokens":null`: 0,
+	} {
+		f := newClaudeFile(t, t.TempDir(), 1).turns("a")
+		f.write(f.record("assistant", `"content":[{"type":"tool_use","id":"c","name":"ls","input":null}],"usage":{`+usage+`}`))
+		assert.Equal(t, repaired, newHost(t).take(f.path).Repaired, usage)
+	}
+}
+
 func TestUsageIsCountedOnceInAnyOrder(t *testing.T) {
 	dir := t.TempDir()
 	files := []*claudeFile{

@@ -207,17 +207,17 @@ func spool(name string, r io.Reader) error {
 // importer is one call of Import.
 type importer struct {
 	ImportOptions
-	st          *store.Store
-	maxUnpacked int64
-	report      ImportReport
-	firstErr    error
-	firstFailed string
-	done, total int64
-	emptyMap    bool            // a channel map was read, and had no lines
-	imported    map[string]bool // session ids, which a dry run will not find in the store
-	titles      []format.LeafTitle
-	live        bool     // the files are being written
-	busy        []string // files of a live import that a running turn or another writer has held up
+	st           *store.Store
+	maxUnpacked  int64
+	report       ImportReport
+	firstErr     error
+	firstFailed  string
+	done, total  int64
+	hasOtherData bool            // an empty channel map or a summary was read, which gives no result
+	imported     map[string]bool // session ids, which a dry run will not find in the store
+	titles       []format.LeafTitle
+	live         bool     // the files are being written
+	busy         []string // files of a live import that a running turn or another writer has held up
 }
 
 // source is a tree of files, and the way to name them to a person.
@@ -328,7 +328,7 @@ func (im *importer) finish() (ImportReport, error) {
 		return r, fmt.Errorf("%d of %d were not imported; the first: %s: %w", bad, len(r.Results), im.firstFailed, im.firstErr)
 	case im.firstErr != nil:
 		return r, fmt.Errorf("%s: %w", im.firstFailed, im.firstErr)
-	case len(r.Results)+r.Removed == 0 && !im.emptyMap:
+	case len(r.Results)+r.Removed == 0 && !im.hasOtherData:
 		return r, fault.Invalidf("found no session to import (give a transcript, a bundle, or an agent's home such as ~/.claude)")
 	}
 	return r, nil

@@ -21,7 +21,7 @@ func (im *importer) importChannels(ctx context.Context, src *source, name string
 		im.add(ImportResult{File: src.name(name), Format: FormatChannels}, inputError(err))
 		return nil
 	}
-	im.emptyMap = im.emptyMap || len(mappings) == 0
+	im.hasOtherData = im.hasOtherData || len(mappings) == 0
 	for _, m := range mappings {
 		r := ImportResult{Channel: m.Channel, File: src.name(name), Format: FormatChannels}
 		r.SessionID, r.Status, err = im.bind(ctx, m)

@@ -79,7 +79,7 @@ func (im *importer) importTranscript(ctx context.Context, src *source, t *format
 // importTitles gives sessions the titles that other sessions' files have for them. The last one given wins.
 func (im *importer) importTitles(ctx context.Context) error {
 	titles := im.titles
-	im.titles = nil
+	im.titles, im.hasOtherData = nil, im.hasOtherData || len(titles) > 0
 	if im.DryRun {
 		return nil
 	}
