@@ -22,7 +22,7 @@ func (p *AppendParams) mayBeHeld() bool {
 		len(p.Entries) > 0 && !slices.ContainsFunc(p.Entries, notSaid)
 }
 
-// holdMessages holds an append if a turn is running, and otherwise makes way for it.
+// holdMessages holds an append if a turn is running, and otherwise lets it go ahead.
 func holdMessages(tx *sqlite.Tx, p AppendParams) (_ AppendResult, held bool, _ error) {
 	session, found, err := lookUpSession(tx, p.SessionID)
 	if err != nil || !found {
@@ -90,7 +90,7 @@ func releaseMessages(tx *sqlite.Tx, session sessionRef) error {
 	}
 	p := AppendParams{SessionID: session.ID, Entries: held}
 	if _, err := planAppend(tx, p); errors.Is(err, ErrConflict) {
-		// The turn has used a key or an id of theirs. Each was acknowledged, so none may be refused now.
+		// The turn has used a held message's key or id. Each message was acknowledged, so none may be refused now.
 		for i := range held {
 			held[i].ID, held[i].Key = "", ""
 		}

@@ -124,7 +124,7 @@ func (u *upload) writePending(tx *sqlite.Tx) error {
 	return nil
 }
 
-// finish writes what is left and lifts the pins, in the commit that refers to
+// finish writes what is left and removes the pins, in the commit that refers to
 // the blobs. If that commit fails, finish may be called in another.
 func (u *upload) finish(tx *sqlite.Tx) error {
 	if err := u.writePending(tx); err != nil {
@@ -147,7 +147,7 @@ func (u *upload) end(ctx context.Context) {
 	}
 }
 
-// insertChunk also mends a stored chunk that has been damaged.
+// insertChunk also repairs a stored chunk that has been damaged.
 func insertChunk(tx *sqlite.Tx, sum string, data []byte) error {
 	return tx.Exec(`
 		INSERT INTO chunks (sha256, data) VALUES (?, ?)

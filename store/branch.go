@@ -168,7 +168,7 @@ func moveHead(tx *sqlite.Tx, session *sessionState, to place) error {
 	from := session.Head
 	session.Head = to
 	if to.Branch == from.Branch {
-		// Naming head_branch at all would rewrite its index.
+		// Setting head_branch, even to the same value, would rewrite its index.
 		return tx.Exec(`UPDATE sessions SET head_seq = ?, updated_at = ? WHERE pk = ?`, to.Seq, tx.Now, session.PK)
 	}
 	return tx.Exec(`UPDATE sessions SET head_branch = ?, head_seq = ?, updated_at = ? WHERE pk = ?`,

@@ -37,13 +37,13 @@ func (t *CronTask) channel() channelKey { return channelKey{t.Scope, t.Channel} 
 // live reports whether the task will fire again, as things stand.
 func (t *CronTask) live() bool { return !t.Paused && !t.Archived && !t.Ended }
 
-// sameJob reports whether a channel would take two tasks for one job.
+// sameJob reports whether two tasks would look like the same job to their channel.
 func (t *CronTask) sameJob(other CronTask) bool {
 	return t.Channel != "" && t.channel() == other.channel() &&
 		(t.Name != "" && t.Name == other.Name || t.Expr == other.Expr && t.Zone == other.Zone && t.Prompt == other.Prompt)
 }
 
-// taskChanges collects what one commit does to tasks for their channels' sake.
+// taskChanges collects what one commit does to tasks because their channels changed.
 type taskChanges struct {
 	moved, paused int
 	notices       []string

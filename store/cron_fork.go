@@ -10,7 +10,7 @@ import (
 
 // forkCronTasks is the cron step of a fork. If the fork takes a channel,
 // that channel's move follows, and hands its tasks over to their clones.
-func (f *forking) forkCronTasks(tx *sqlite.Tx, source, target sessionRef, p ForkParams) error {
+func (f *forkCommit) forkCronTasks(tx *sqlite.Tx, source, target sessionRef, p ForkParams) error {
 	if p.Cron == ForkCronNone {
 		return nil
 	}
@@ -32,7 +32,7 @@ func (f *forking) forkCronTasks(tx *sqlite.Tx, source, target sessionRef, p Fork
 }
 
 // moveTask leaves a task that delivers to a channel which the source keeps.
-func (f *forking) moveTask(tx *sqlite.Tx, t CronTask, target sessionRef, p ForkParams) error {
+func (f *forkCommit) moveTask(tx *sqlite.Tx, t CronTask, target sessionRef, p ForkParams) error {
 	if t.Channel != "" && t.channel() != channelKeyOf(p.Scope, p.Channel) {
 		c, _, err := lookUpChannel(tx, t.channel())
 		if err != nil {
@@ -48,7 +48,7 @@ func (f *forking) moveTask(tx *sqlite.Tx, t CronTask, target sessionRef, p ForkP
 
 // cloneTask makes a clone with no backlog: it is next due after now. A task with
 // no time left is not cloned, and nor is an overdue one-shot.
-func (f *forking) cloneTask(tx *sqlite.Tx, t CronTask, target sessionRef, p ForkParams) error {
+func (f *forkCommit) cloneTask(tx *sqlite.Tx, t CronTask, target sessionRef, p ForkParams) error {
 	if t.NextAt.IsZero() || t.Once && !t.NextAt.After(tx.Now) {
 		return nil
 	}

@@ -84,7 +84,7 @@ func (s *Store) Fork(ctx context.Context, p ForkParams) (Session, error) {
 	seeded, err := s.seedFork(ctx, p)
 	defer seeded.release(ctx, s)
 	if err == nil {
-		forked, err = write(ctx, s, func(tx *sqlite.Tx) (Session, error) { return (&forking{instances: seeded}).fork(tx, p) })
+		forked, err = write(ctx, s, func(tx *sqlite.Tx) (Session, error) { return (&forkCommit{instances: seeded}).fork(tx, p) })
 	}
 	if err != nil {
 		return Session{}, fmt.Errorf("fork %q: %w", p.SourceID, err)
@@ -92,14 +92,14 @@ func (s *Store) Fork(ctx context.Context, p ForkParams) (Session, error) {
 	return forked, nil
 }
 
-// forking is one commit that forks a session and its children.
-type forking struct {
+// forkCommit is one commit that forks a session and its children.
+type forkCommit struct {
 	instances  forkInstances
 	tasks      taskChanges
 	delivering []CronTask // the live clones that deliver to a channel
 }
 
-func (f *forking) fork(tx *sqlite.Tx, p ForkParams) (Session, error) {
+func (f *forkCommit) fork(tx *sqlite.Tx, p ForkParams) (Session, error) {
 	if id, err := earlierFork(tx, p); err != nil {
 		return Session{}, err
 	} else if id != "" {
@@ -120,7 +120,7 @@ func (f *forking) fork(tx *sqlite.Tx, p ForkParams) (Session, error) {
 }
 
 // forkSession forks one session, for an owner if it is a child, and then its children.
-func (f *forking) forkSession(tx *sqlite.Tx, p ForkParams, ownerID string) (none sessionRef, _ error) {
+func (f *forkCommit) forkSession(tx *sqlite.Tx, p ForkParams, ownerID string) (none sessionRef, _ error) {
 	source, err := findSession(tx, p.SourceID)
 	if err != nil {
 		return none, err
@@ -192,7 +192,7 @@ func insertFork(tx *sqlite.Tx, p ForkParams, ownerID string, cut node) (sessionR
 }
 
 // forkChildren forks the sub-agents that had started by the time of the cut.
-func (f *forking) forkChildren(tx *sqlite.Tx, source sessionState, cut node, target sessionRef, p ForkParams) error {
+func (f *forkCommit) forkChildren(tx *sqlite.Tx, source sessionState, cut node, target sessionRef, p ForkParams) error {
 	type child struct {
 		ID        string
 		CreatedAt time.Time

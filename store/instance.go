@@ -210,8 +210,8 @@ func condemnInstances(tx *sqlite.Tx, session sessionRef, reason string) error {
 	return err
 }
 
-// reprieveInstances undoes condemnInstances for those that it has had to leave.
-func reprieveInstances(tx *sqlite.Tx, session sessionRef) error {
+// unmarkInstances keeps the instances that condemnInstances marked while a turn was using them.
+func unmarkInstances(tx *sqlite.Tx, session sessionRef) error {
 	return tx.Exec(`UPDATE instances SET destroy_reason = NULL WHERE session = ? AND destroy_reason IS NOT NULL`, session.PK)
 }
 

@@ -127,7 +127,7 @@ func (p PruneParams) planSize(tx *sqlite.Tx, families []family) (plan sizePlan, 
 		plan.frees[f.PK] = max(0, freed[step(i+1)]-deletionBytes(f.ID))
 		least -= plan.frees[f.PK]
 	}
-	// No session should go for a limit that is then narrowly missed, so allow for the estimate's error.
+	// Allow for the estimate's error, so that no session is deleted for a limit that is then narrowly missed.
 	margin := min(least/50, (size.used()-least)/20)
 	if least+margin <= p.MaxBytes {
 		return plan, nil

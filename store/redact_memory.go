@@ -9,8 +9,8 @@ import (
 )
 
 // The store keeps no secret that it has redacted, and no hash of one, so it cannot
-// know the secret when it comes again. It knows what held it, and this file keeps
-// a second copy of such a thing from replacing the clean one.
+// recognise the secret later. It records which rows and files held it, and the code
+// here keeps a retry or an import of one of those from replacing the clean copy.
 
 // rememberValue notes that a secret is being redacted from a row, if a copy of that row can come again.
 func rememberValue(tx *sqlite.Tx, c textColumn, key string) error {

@@ -46,13 +46,13 @@ var redactedColumns = []textColumn{
 
 var jsonColumns = []string{"payload", "metadata", "header"}
 
-// holder is a row that holds the secret.
-type holder struct {
+// matchingRow is a row that holds the secret.
+type matchingRow struct {
 	Key  string
 	Size int64
 }
 
-func (r *redactor) findHolders(tx *sqlite.Tx, c textColumn, key string) (holders []holder, _ error) {
+func (r *redactor) findMatches(tx *sqlite.Tx, c textColumn, key string) (matches []matchingRow, _ error) {
 	for row, err := range sqlite.Rows[struct {
 		Key   string
 		Value json.RawMessage
@@ -62,17 +62,17 @@ func (r *redactor) findHolders(tx *sqlite.Tx, c textColumn, key string) (holders
 			return nil, err
 		}
 		if r.secret.In(row.Value) {
-			holders = append(holders, holder{row.Key, int64(len(row.Value))})
+			matches = append(matches, matchingRow{row.Key, int64(len(row.Value))})
 		}
 	}
-	return holders, nil
+	return matches, nil
 }
 
 // redactColumn returns how many values held the secret.
 func (r *redactor) redactColumn(ctx context.Context, c textColumn) (int, error) {
 	c.key = cmp.Or(c.key, "rowid")
-	holders, err := read(ctx, r.s, func(tx *sqlite.Tx) ([]holder, error) { return r.findHolders(tx, c, c.key) })
-	count := len(holders)
+	matches, err := read(ctx, r.s, func(tx *sqlite.Tx) ([]matchingRow, error) { return r.findMatches(tx, c, c.key) })
+	count := len(matches)
 	if err != nil || count == 0 {
 		return 0, err
 	}
@@ -81,13 +81,13 @@ func (r *redactor) redactColumn(ctx context.Context, c textColumn) (int, error) 
 		return count, nil
 	}
 	return count, r.s.db.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) {
-		for room := (budget{sliceEntries / indexCost, sliceBytes}); room.left() && len(holders) > 0; holders = holders[1:] {
-			if err := r.redactValue(tx, c, holders[0].Key); err != nil {
+		for quota := (budget{sliceEntries / indexCost, sliceBytes}); quota.left() && len(matches) > 0; matches = matches[1:] {
+			if err := r.redactValue(tx, c, matches[0].Key); err != nil {
 				return false, err
 			}
-			room.spend(2 * indexCost * holders[0].Size)
+			quota.spend(2 * indexCost * matches[0].Size)
 		}
-		return len(holders) == 0, nil
+		return len(matches) == 0, nil
 	})
 }
 
@@ -223,10 +223,10 @@ func (r *redactor) findRemaining(ctx context.Context) error {
 		}
 		var names []string
 		for _, c := range columns {
-			if holders, err := r.findHolders(tx, c, "''"); err != nil {
+			if matches, err := r.findMatches(tx, c, "''"); err != nil {
 				return err
-			} else if len(holders) > 0 {
-				names = append(names, fmt.Sprintf("%v (%d)", c, len(holders)))
+			} else if len(matches) > 0 {
+				names = append(names, fmt.Sprintf("%v (%d)", c, len(matches)))
 			}
 		}
 		if len(names) > 0 {

@@ -74,10 +74,10 @@ func restore(ctx context.Context, dir string, p RestoreParams) (r Restored, err 
 	if err := sqlite.CopyFile(ctx, p.Path, filepath.Join(staging, home.DatabaseFile)); err != nil {
 		return r, err
 	}
-	// What cannot be read of the old database is not known, which is the safe side.
-	var old replaced
+	// If the old database cannot be read, no binding stays resumable, which is safe.
+	var old oldDatabase
 	_ = exclusive.Read(ctx, old.read)
-	r, err = readyBackup(ctx, staging, p, old)
+	r, err = prepareBackup(ctx, staging, p, old)
 	if err != nil {
 		return r, err
 	}
@@ -105,8 +105,8 @@ func checkBackupFile(path string) (string, error) {
 	return filepath.Abs(path)
 }
 
-// readyBackup verifies the database in dir, and makes it fit to take over from old.
-func readyBackup(ctx context.Context, dir string, p RestoreParams, old replaced) (r Restored, err error) {
+// prepareBackup verifies the database in dir, and makes it fit to take over from old.
+func prepareBackup(ctx context.Context, dir string, p RestoreParams, old oldDatabase) (r Restored, err error) {
 	s, err := Open(ctx, dir, Options{AllowNetworkFS: p.AllowNetworkFS})
 	if errors.Is(err, ErrVersion) {
 		return r, fault.Errorf(ErrVersion, "it is from a newer Stemma (upgrade this one)")
@@ -142,8 +142,8 @@ func readyBackup(ctx context.Context, dir string, p RestoreParams, old replaced)
 	return r, s.db.EmptyWAL(ctx, walPatience) // only the one file is moved
 }
 
-// replaced is what is known of the database that a backup replaces.
-type replaced struct {
+// oldDatabase is what is known of the database that a backup replaces.
+type oldDatabase struct {
 	newestEvent int64
 	redactions  int64 // the time of the latest
 	backups     []string
@@ -164,7 +164,7 @@ type bindingState struct {
 	State string // empty in the middle of a turn
 }
 
-func (old *replaced) read(tx *sqlite.Tx) error {
+func (old *oldDatabase) read(tx *sqlite.Tx) error {
 	var errEvents, errBackups error
 	old.newestEvent, errEvents = newestEvent(tx)
 	old.backups, errBackups = backupPaths(tx)
@@ -178,12 +178,12 @@ func (old *replaced) read(tx *sqlite.Tx) error {
 	return errors.Join(errEvents, errBackups, errRedactions, err)
 }
 
-func (old *replaced) redactedSince(tx *sqlite.Tx) (bool, error) {
+func (old *oldDatabase) redactedSince(tx *sqlite.Tx) (bool, error) {
 	latest, err := latestRedaction(tx)
 	return latest < old.redactions, err
 }
 
-func (old *replaced) outdateBindings(tx *sqlite.Tx) (count int64, _ error) {
+func (old *oldDatabase) outdateBindings(tx *sqlite.Tx) (count int64, _ error) {
 	states, err := sqlite.Select[bindingState](tx, selectBindingStates)
 	if err != nil {
 		return 0, err
@@ -212,17 +212,17 @@ var (
 	feedWindowTime = time.Duration(eventWindow/positionsPerMilli+2) * time.Millisecond
 )
 
-// feedLeap returns how far to move a backup's events, the latest of which is
+// feedOffset returns how far to move a backup's events, the latest of which is
 // newest, for every earlier position to fall behind.
-func (old *replaced) feedLeap(newest int64, now time.Time) int64 {
+func (old *oldDatabase) feedOffset(newest int64, now time.Time) int64 {
 	byClock := now.Sub(positionEpoch).Milliseconds() * positionsPerMilli
-	leap := max(byClock, max(old.newestEvent, newest)+eventWindow+3*eventTrimStep) - newest
-	return leap - leap%eventTrimStep
+	offset := max(byClock, max(old.newestEvent, newest)+eventWindow+3*eventTrimStep) - newest
+	return offset - offset%eventTrimStep
 }
 
 // handOver ends what was in progress at the time of the backup.
-func (old *replaced) handOver(tx *sqlite.Tx, path string) error {
-	if err := old.passOnBackups(tx); err != nil {
+func (old *oldDatabase) handOver(tx *sqlite.Tx, path string) error {
+	if err := old.keepBackupRecords(tx); err != nil {
 		return err
 	}
 	if err := recordBackup(tx, EventBackupRestored, path); err != nil {
@@ -232,14 +232,14 @@ func (old *replaced) handOver(tx *sqlite.Tx, path string) error {
 	if err != nil {
 		return err
 	}
-	// Without the leap, a reader's position would come round again and mean other events.
-	leap := old.feedLeap(newest, tx.Now)
+	// Without the offset, a reader's position would be used again for other events.
+	offset := old.feedOffset(newest, tx.Now)
 	for _, change := range []struct {
 		query string
 		args  []any
 	}{
 		{`UPDATE events SET pk = -pk`, nil}, // so that no key is taken on the way
-		{`UPDATE events SET pk = ? - pk`, []any{leap}},
+		{`UPDATE events SET pk = ? - pk`, []any{offset}},
 		{`UPDATE turns SET lease_expires_at = min(lease_expires_at, ?), leased_at = NULL WHERE state = 'running'`, []any{tx.Now}},
 		// A sweep would remove these directories, which may have come into use since.
 		{`DELETE FROM instances WHERE state <> 'ready'`, nil},
@@ -254,8 +254,8 @@ func (old *replaced) handOver(tx *sqlite.Tx, path string) error {
 	return interruptQueue(tx)
 }
 
-// passOnBackups keeps the note of each backup that was taken after this one.
-func (old *replaced) passOnBackups(tx *sqlite.Tx) error {
+// keepBackupRecords keeps the record of each backup that was taken after this one.
+func (old *oldDatabase) keepBackupRecords(tx *sqlite.Tx) error {
 	known, err := backupPaths(tx)
 	for _, path := range old.backups {
 		if err == nil && !slices.Contains(known, path) {

@@ -72,8 +72,8 @@ type SearchPage struct {
 // maxRanked is how many of the newest matches a search ranks, so that a common word costs little.
 const maxRanked = 10_000
 
-// searchPatience is how long a search waits for its turn to write to the index.
-const searchPatience = 500 * time.Millisecond
+// searchLockTimeout is how long a search waits for its turn to write to the index.
+const searchLockTimeout = 500 * time.Millisecond
 
 // Search finds entries by the words of their content, the best match first,
 // among the newest 10,000 that match. Of an entry over 2 MiB it knows the first and last MiB.
@@ -87,7 +87,7 @@ func (s *Store) Search(ctx context.Context, p SearchParams) (SearchPage, error) 
 	if err := cmp.Or(badQuery, badLimit, badPage, p.check()); err != nil {
 		return SearchPage{}, err
 	}
-	err := s.updateSearchIndex(ctx, searchPatience)
+	err := s.updateSearchIndex(ctx, searchLockTimeout)
 	behind := errors.Is(err, ErrBusy) || errors.Is(err, ErrFull) || errors.Is(err, ErrCorrupt)
 	if err != nil && !behind {
 		return SearchPage{}, err

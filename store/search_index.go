@@ -16,8 +16,8 @@ const indexCost = 10
 // program calls this every few seconds to spare its searches the wait.
 func (s *Store) UpdateSearchIndex(ctx context.Context) error { return s.updateSearchIndex(ctx, 0) }
 
-// updateSearchIndex takes a patience as in [sqlite.Job].
-func (s *Store) updateSearchIndex(ctx context.Context, patience time.Duration) error {
+// updateSearchIndex waits up to lockTimeout for each write, or without limit if that is 0.
+func (s *Store) updateSearchIndex(ctx context.Context, lockTimeout time.Duration) error {
 	// The goal is fixed now, or steady appends could keep the call from ending.
 	goal, err := read(ctx, s, func(tx *sqlite.Tx) (int64, error) {
 		return sqlite.Value[int64](tx, `SELECT max(pk) FROM entries WHERE pk > (SELECT indexed FROM search_state)`)
@@ -26,7 +26,7 @@ func (s *Store) updateSearchIndex(ctx context.Context, patience time.Duration) e
 		return err
 	}
 	job := s.db.NewJob()
-	job.Patience = patience
+	job.LockTimeout = lockTimeout
 	return job.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) { return indexSlice(tx, goal) })
 }
 
@@ -80,7 +80,7 @@ func indexSlice(tx *sqlite.Tx, goal int64) (done bool, err error) {
 	if err != nil || last >= goal {
 		return true, err
 	}
-	room, reached, size := sliceBudget(tx), goal, 0
+	quota, reached, size := sliceBudget(tx), goal, 0
 	for e, err := range sqlite.Rows[indexable](tx, `SELECT pk, type, content FROM entries WHERE pk > ? AND pk <= ? ORDER BY pk`, last, goal) {
 		if err == nil {
 			err = e.index(tx)
@@ -89,8 +89,8 @@ func indexSlice(tx *sqlite.Tx, goal int64) (done bool, err error) {
 			return false, err
 		}
 		size += len(e.Content)
-		room.spend(indexCost * int64(len(e.Content)))
-		if !room.left() {
+		quota.spend(indexCost * int64(len(e.Content)))
+		if !quota.left() {
 			reached = e.PK
 			break
 		}

@@ -214,7 +214,7 @@ func markArchived(tx *sqlite.Tx, session sessionRef, archived bool) error {
 		if err := condemnInstances(tx, session, "session archived"); err != nil {
 			return err
 		}
-	} else if err := reprieveInstances(tx, session); err != nil {
+	} else if err := unmarkInstances(tx, session); err != nil {
 		return err
 	}
 	changed, err := tx.Change(`UPDATE sessions SET archived_at = ? WHERE pk = ? AND (archived_at IS NULL) = ?`, at, session.PK, archived)

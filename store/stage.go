@@ -140,8 +140,8 @@ func (a *stagedAppend) slice(tx *sqlite.Tx) (done bool, err error) {
 		return false, err
 	}
 	first := a.written
-	for room := sliceBudget(tx); a.written < len(a.fresh) && room.left(); a.written++ {
-		room.spend(int64(a.Entries[a.fresh[a.written]].size()))
+	for quota := sliceBudget(tx); a.written < len(a.fresh) && quota.left(); a.written++ {
+		quota.spend(int64(a.Entries[a.fresh[a.written]].size()))
 	}
 	return a.written == len(a.fresh), a.insert(tx, a.branch, a.fresh[first:a.written])
 }

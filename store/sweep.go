@@ -39,7 +39,7 @@ func (s *Store) collect(ctx context.Context) error {
 	return errors.Join(s.settleInstances(ctx, true), s.trimBranches(ctx), s.collectBlobs(ctx))
 }
 
-// tidy collects after a commit that has already succeeded, so a failure is not the caller's.
+// tidy runs collect after a commit that has already succeeded, so it logs a failure and does not return it.
 func (s *Store) tidy(ctx context.Context) {
 	if err := s.collect(ctx); err != nil {
 		s.logLeftover(ctx, err)

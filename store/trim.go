@@ -20,13 +20,13 @@ func (s *Store) trimBranches(ctx context.Context) error {
 }
 
 func trimSlice(tx *sqlite.Tx) (done bool, err error) {
-	for room := sliceBudget(tx); room.left(); room.entries -= 10 {
+	for quota := sliceBudget(tx); quota.left(); quota.entries -= 10 {
 		// Children come first, so that their parents need only one visit.
 		branch, found, err := sqlite.Get[int64](tx, `SELECT branch FROM branch_trims ORDER BY branch DESC LIMIT 1`)
 		if err != nil || !found {
 			return true, err
 		}
-		if err := trimBranch(tx, branch, &room); err != nil {
+		if err := trimBranch(tx, branch, &quota); err != nil {
 			return false, err
 		}
 	}
@@ -47,7 +47,7 @@ func (b *budget) spend(size int64) { b.entries, b.bytes = b.entries-1, b.bytes-s
 
 // trimBranch deletes entries, tip first, down to the last one that a child
 // branch starts from. A branch with no child goes altogether.
-func trimBranch(tx *sqlite.Tx, branch int64, room *budget) error {
+func trimBranch(tx *sqlite.Tx, branch int64, quota *budget) error {
 	needed, err := sqlite.Value[int64](tx, `SELECT max(parent_seq) FROM branches WHERE parent_branch = ?`, branch)
 	if err != nil {
 		return err
@@ -61,13 +61,13 @@ func trimBranch(tx *sqlite.Tx, branch int64, room *budget) error {
 			return err
 		}
 		lowest = e.Seq
-		room.spend(e.Size)
-		if !room.left() {
+		quota.spend(e.Size)
+		if !quota.left() {
 			break
 		}
 	}
 	if lowest > 0 {
-		if err := deleteEntries(tx, branch, lowest); err != nil || !room.left() {
+		if err := deleteEntries(tx, branch, lowest); err != nil || !quota.left() {
 			return err
 		}
 	}

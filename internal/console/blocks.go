@@ -15,7 +15,7 @@ import (
 // shownBytes is how much of an entry a page holds. The rest is a link away.
 const shownBytes = 16 << 10
 
-// shownEntry is an entry that has let go of what a page does not show.
+// shownEntry is an entry cut down to what a page shows.
 type shownEntry struct {
 	store.Entry
 	Size int64 // of the whole content
@@ -44,8 +44,8 @@ func (e *shownEntry) Text() string {
 	return out.String()
 }
 
-// Gist is one line for a folded entry. For a call, it is the first text among the arguments.
-func (e *shownEntry) Gist() string {
+// Preview is one line for a folded entry. For a call, it is the first text among the arguments.
+func (e *shownEntry) Preview() string {
 	if e.Type == store.EntryToolCall {
 		arguments := json.NewDecoder(strings.NewReader(e.Content))
 		if open, _ := arguments.Token(); open == json.Delim('{') {
@@ -72,7 +72,7 @@ type block struct {
 	Target, Boundary bool
 }
 
-// Failed reports whether the block is a tool call that did.
+// Failed reports whether the block is a tool call that failed.
 func (b *block) Failed() bool {
 	return b.ToolStatus == store.ToolError || b.Result != nil && b.Result.ToolStatus == store.ToolError
 }

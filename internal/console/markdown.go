@@ -56,13 +56,13 @@ const (
 // would be slow to parse is shown as it is.
 func renderMarkdown(text string) template.HTML {
 	var out bytes.Buffer
-	if tooIntricate(text) || markdown.Convert([]byte(text), &out) != nil {
+	if tooComplex(text) || markdown.Convert([]byte(text), &out) != nil {
 		return template.HTML("<pre>" + template.HTMLEscapeString(text) + "</pre>")
 	}
 	return template.HTML(out.String())
 }
 
-func tooIntricate(text string) bool {
+func tooComplex(text string) bool {
 	marks, columns, lines := 0, 0, 0
 	for line := range strings.Lines(text) {
 		for _, mark := range []string{"*", "_", "~", "["} {

@@ -38,7 +38,7 @@ func (d Dir) KeepOwner() error {
 	for _, pattern := range madeByStemma {
 		names, _ := fs.Glob(root.FS(), pattern) // the patterns are sound
 		for _, name := range names {
-			if err := giveBack(root, name, owner); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			if err := restoreOwner(root, name, owner); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return fmt.Errorf("give %s to the home's owner: %w", d.Path(name), err)
 			}
 		}
@@ -46,8 +46,8 @@ func (d Dir) KeepOwner() error {
 	return nil
 }
 
-// giveBack leaves a file that has a second name, which may be one of root's own outside the home.
-func giveBack(root *os.Root, name string, owner *syscall.Stat_t) error {
+// restoreOwner skips a file that has a second hard link, which may be one of root's own outside the home.
+func restoreOwner(root *os.Root, name string, owner *syscall.Stat_t) error {
 	info, err := root.Lstat(name)
 	if err != nil {
 		return err

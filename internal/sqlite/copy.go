@@ -48,7 +48,7 @@ func copyDatabase(ctx context.Context, from sqlx.ExecerContext, path string, ver
 	return rename(partial.Name(), path)
 }
 
-// rename lasts through a power cut, where a directory can be synced.
+// rename also syncs the directory, where the system can, so that the new name survives a power cut.
 func rename(from, to string) error {
 	if err := os.Rename(from, to); err != nil {
 		return err

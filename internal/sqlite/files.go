@@ -71,7 +71,7 @@ func (db *DB) checkFiles() (walSize int64, err error) {
 	return walSize, err
 }
 
-// rescue runs as the last process lets go of a database that has been deleted
+// rescue runs as the last process closes a database that has been deleted
 // or replaced. SQLite would leave its WAL behind, to be applied to whatever has
 // the name now. So the database is copied to safety, and the WAL emptied.
 func (w *writer) rescue() error {

@@ -14,10 +14,10 @@ import (
 // Job is work too long for one write, done in slices. A slice is full while the
 // job has the database to itself. Once other writes come between slices, each
 // is cut down in proportion to how few they are, so that a lone append waits
-// little and a crowd of them cannot starve the job.
+// little and many of them cannot starve the job.
 type Job struct {
-	// Patience, if set, is how long a slice may wait for its turn to write. After that, the job ends with an ErrBusy.
-	Patience time.Duration
+	// LockTimeout, if set, is how long a slice may wait for its turn to write. After that, the job ends with an ErrBusy.
+	LockTimeout time.Duration
 
 	db    *DB
 	share float64 // of a full slice; 0 before the first
@@ -28,8 +28,8 @@ type Job struct {
 }
 
 const (
-	leastShare = 1.0 / 32
-	fullCrowd  = 64 // other writes for which a full slice is fair
+	leastShare         = 1.0 / 32
+	writesPerFullSlice = 64 // other writes for which a full slice is fair
 )
 
 // NewJob returns a job that has yet to write.
@@ -45,7 +45,7 @@ func (db *DB) WriteSlices(ctx context.Context, fn func(*Tx) (done bool, err erro
 func (j *Job) WriteSlices(ctx context.Context, fn func(*Tx) (done bool, err error)) (err error) {
 	for done := false; !done && err == nil; {
 		if j.share > 0 {
-			j.rest(ctx)
+			j.yield(ctx)
 		}
 		err = j.write(ctx, func(tx *Tx) (err error) {
 			if err := j.adjustShare(tx); err != nil {
@@ -61,14 +61,14 @@ func (j *Job) WriteSlices(ctx context.Context, fn func(*Tx) (done bool, err erro
 }
 
 func (j *Job) write(ctx context.Context, fn func(*Tx) error) error {
-	if j.Patience == 0 {
+	if j.LockTimeout == 0 {
 		return j.db.Write(ctx, fn)
 	}
-	waiting, cancel := context.WithTimeout(ctx, j.Patience)
+	waiting, cancel := context.WithTimeout(ctx, j.LockTimeout)
 	defer cancel()
 	err := j.db.Write(waiting, fn)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return fault.Busyf("another write has held the database's lock for over %v", j.Patience)
+		return fault.Busyf("another write has held the database's lock for over %v", j.LockTimeout)
 	}
 	return err
 }
@@ -83,7 +83,7 @@ func (j *Job) adjustShare(tx *Tx) error {
 	case j.share == 0:
 		j.share = 1
 	case others > 0 || dataVersion != j.dataVersion:
-		j.share = min(max(leastShare, float64(others)/fullCrowd), 1)
+		j.share = min(max(leastShare, float64(others)/writesPerFullSlice), 1)
 	default:
 		j.share = min(1.5*j.share, 1)
 	}
@@ -91,9 +91,9 @@ func (j *Job) adjustShare(tx *Tx) error {
 	return err
 }
 
-// rest lets others write. Meanwhile it copies the last slice out of the WAL,
+// yield lets others write. Meanwhile it copies the last slice out of the WAL,
 // which would otherwise fall to whichever commit found the WAL long.
-func (j *Job) rest(ctx context.Context) {
+func (j *Job) yield(ctx context.Context) {
 	end := time.Now().Add(pause)
 	if j.db.Damage() == nil {
 		// What this leaves undone, a later commit does.

@@ -60,13 +60,13 @@ func (db *DB) Vacuum(ctx context.Context) error {
 }
 
 // EmptyWAL folds the WAL into the database and truncates it. If a reader still
-// needs the WAL after patience has run out, that is an ErrBusy.
-func (db *DB) EmptyWAL(ctx context.Context, patience time.Duration) error {
+// needs the WAL after the timeout, that is an ErrBusy.
+func (db *DB) EmptyWAL(ctx context.Context, timeout time.Duration) error {
 	// Writers wait while a checkpoint waits for readers, so each try is short.
 	const try = 50 * time.Millisecond
 	settings := url.Values{"mode": {"rw"}, "_pragma": {"busy_timeout(50)", "fullfsync(1)"}}
 	return db.withOwnConnection(ctx, settings, func(pool *sqlx.DB) error {
-		for deadline := time.Now().Add(patience); ; time.Sleep(try) {
+		for deadline := time.Now().Add(timeout); ; time.Sleep(try) {
 			var result struct{ Busy, Log, Checkpointed int }
 			err := pool.GetContext(ctx, &result, `PRAGMA wal_checkpoint(TRUNCATE)`)
 			if code(err) != sqlite3.SQLITE_BUSY && (err != nil || result.Busy == 0) {

@@ -31,7 +31,7 @@ func newReadPool(path string) (*readPool, error) {
 	return &readPool{pool: pool, slots: make(chan struct{}, size), idle: make(chan *Tx, size)}, nil
 }
 
-// close takes every slot and keeps it.
+// close takes every slot and keeps it, so that no later read starts.
 func (p *readPool) close() (err error) {
 	for range cap(p.slots) {
 		p.slots <- struct{}{}

@@ -15,8 +15,8 @@ import (
 
 var walLimit int64 = 64 << 20 // a variable so that tests can shrink it
 
-// walPatience is how long writes are held back for the reads in progress to end.
-const walPatience = 250 * time.Millisecond
+// walTimeout is how long writes are held back for the reads in progress to end.
+const walTimeout = 250 * time.Millisecond
 
 func (db *DB) walSize() int64 {
 	info, err := os.Stat(db.cfg.Path + "-wal")
@@ -37,12 +37,12 @@ func (t *walTrigger) due(size int64) bool {
 	return size > t.stuckAt.Load()+walLimit
 }
 
-// trimWAL needs the lead. A failure costs only disk space.
+// trimWAL must be called by the leader of a group commit. A failure costs only disk space.
 func (w *writer) trimWAL(trigger *walTrigger, size int64) {
 	if !trigger.due(size) || w.db.Damage() != nil {
 		return
 	}
-	_, _ = w.tx.conn.ExecContext(w.tx.ctx, fmt.Sprintf(`PRAGMA busy_timeout = %d; PRAGMA wal_checkpoint(TRUNCATE)`, walPatience.Milliseconds()))
+	_, _ = w.tx.conn.ExecContext(w.tx.ctx, fmt.Sprintf(`PRAGMA busy_timeout = %d; PRAGMA wal_checkpoint(TRUNCATE)`, walTimeout.Milliseconds()))
 	_, _ = w.tx.conn.ExecContext(w.tx.ctx, `PRAGMA busy_timeout = 0`)
 	w.walSize = w.db.walSize()
 	trigger.stuckAt.Store(w.walSize)

@@ -80,7 +80,7 @@ func newWriter(ctx context.Context, db *DB, pool *sqlx.DB) (_ *writer, err error
 	return w, nil
 }
 
-// close takes the lead and keeps it.
+// close becomes the leader and stays so, which keeps any later write from starting.
 func (w *writer) close() error {
 	w.lead <- struct{}{}
 	return errors.Join(w.rescue(), w.tx.close(), w.pool.Close())
@@ -154,7 +154,7 @@ func (w *writer) commitGroup(ctx context.Context) error {
 		}
 	}
 	for _, each := range group {
-		// A write's own refusal may rest on an earlier write, so it falls with the group.
+		// A write's own refusal may depend on an earlier write, so it gets the group's error.
 		if err != nil {
 			each.err = w.db.classify(err)
 		}
@@ -178,7 +178,7 @@ func (w *writer) begin(ctx context.Context) error {
 }
 
 // dropWithdrawn keeps writes that have given up from filling the queue while
-// nothing can be committed. The others go round to the back.
+// nothing can be committed. The others are queued again.
 func (w *writer) dropWithdrawn() {
 	for range len(w.queue) {
 		next := <-w.queue
