@@ -14,7 +14,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
@@ -24,6 +23,8 @@ import (
 	"os/signal"
 	"slices"
 	"strings"
+
+	"github.com/google/uuid"
 
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/agent"
@@ -127,7 +128,7 @@ func (b board) work(ctx context.Context, turn store.BegunTurn, prompt string) (e
 	if story.Messages > 0 {
 		end.ResumeMode, end.ResumeReason, end.Omitted = store.ResumeInjected, "the agent has no session to resume", story.Omitted
 	}
-	native := newUUID()
+	native := uuid.NewString() // Claude Code takes no other form of session id
 	end.Reply, err = b.launch(ctx, home.Instance, story.Text, "--session-id", native)
 	if err != nil {
 		return end, err
@@ -164,12 +165,4 @@ func (b board) show(ctx context.Context, task string) error {
 		fmt.Printf("%s: %s\n", e.Role, e.Content)
 	}
 	return nil
-}
-
-// newUUID returns the form of session id that Claude Code insists on.
-func newUUID() string {
-	var b [16]byte
-	rand.Read(b[:])
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
