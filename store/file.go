@@ -86,7 +86,7 @@ func (s *Store) putFile(ctx context.Context, p PutFileParams) (File, error) {
 			return File{}, err
 		}
 	}
-	stream, release, err := s.measured(ctx, p.Content, p.Size)
+	stream, release, err := filetree.CheckSize(ctx, p.Content, p.Size, s.Home())
 	defer release()
 	if err != nil {
 		return File{}, err

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stemma-store/stemma/internal/filetree"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -197,7 +198,7 @@ func TestContentOfUnknownSizeIsMeasuredBeforeItIsStored(t *testing.T) {
 	}
 	assert.ErrorIs(t, errOf(put(io.NewSectionReader(strings.NewReader(""), 0, MaxFileBytes+1))), ErrTooLarge)
 
-	want := must(io.ReadAll(noise(1, bufferedBytes+5)))(t)
+	want := must(io.ReadAll(noise(1, filetree.BufferedBytes+5)))(t)
 	file := must(put(io.MultiReader(bytes.NewReader(want), midway(func() { requireNoContent(t, s) }))))(t)
 	assert.Equal(t, hashOf(want), file.SHA256)
 

@@ -1,4 +1,4 @@
-package store
+package filetree
 
 import (
 	"bufio"
@@ -7,17 +7,17 @@ import (
 	"io"
 
 	"github.com/stemma-store/stemma/internal/fault"
-	"github.com/stemma-store/stemma/internal/filetree"
 	"github.com/stemma-store/stemma/internal/tempfile"
 )
 
-// bufferedBytes is how much content of unknown size is held in memory. The rest waits in a file.
-const bufferedBytes = 8 << 20
+// BufferedBytes is how much content of unknown size is held in memory. The rest waits in a file.
+const BufferedBytes = 8 << 20
 
-// measured returns content once it is known to be within MaxFileBytes. A stream
-// of unknown size is first copied aside, which is many times faster than storing
+// CheckSize returns content once it is known to be within MaxFileBytes. A stream
+// of unknown size is first copied to tempDir, which is many times faster than storing
 // it, so one that is too large is refused sooner and never reaches the database.
-func (s *Store) measured(ctx context.Context, content io.Reader, size int64) (_ io.Reader, release func(), err error) {
+// The caller must call release, even with an error.
+func CheckSize(ctx context.Context, content io.Reader, size int64, tempDir string) (_ io.Reader, release func(), err error) {
 	release = func() {}
 	if size <= 0 {
 		size, err = sizeLeft(content)
@@ -26,31 +26,31 @@ func (s *Store) measured(ctx context.Context, content io.Reader, size int64) (_ 
 	case err != nil || size > 0 && size <= MaxFileBytes:
 		return content, release, err
 	case size > 0:
-		return nil, release, filetree.ErrFileTooLarge
+		return nil, release, ErrFileTooLarge
 	}
-	head, err := io.ReadAll(io.LimitReader(content, bufferedBytes))
-	if err != nil || len(head) < bufferedBytes {
+	head, err := io.ReadAll(io.LimitReader(content, BufferedBytes))
+	if err != nil || len(head) < BufferedBytes {
 		return bytes.NewReader(head), release, err
 	}
-	rest, err := tempfile.Create(s.Home())
+	rest, err := tempfile.Create(tempDir)
 	if err != nil {
 		return nil, release, fault.OfDisk(err)
 	}
 	// Large reads matter: a read of stdin or of a request has a cost of its own.
-	more := bufio.NewReaderSize(content, chunkBytes)
-	for size = bufferedBytes; size <= MaxFileBytes; {
-		n, err := io.Copy(rest, io.LimitReader(more, min(bufferedBytes, MaxFileBytes+1-size)))
+	more := bufio.NewReaderSize(content, 1<<20)
+	for size = BufferedBytes; size <= MaxFileBytes; {
+		n, err := io.Copy(rest, io.LimitReader(more, min(BufferedBytes, MaxFileBytes+1-size)))
 		switch {
 		case err != nil:
 			return nil, rest.Close, fault.OfDisk(err)
 		case ctx.Err() != nil:
 			return nil, rest.Close, ctx.Err()
 		case n == 0:
-			return io.MultiReader(bytes.NewReader(head), io.NewSectionReader(rest, 0, size-bufferedBytes)), rest.Close, nil
+			return io.MultiReader(bytes.NewReader(head), io.NewSectionReader(rest, 0, size-BufferedBytes)), rest.Close, nil
 		}
 		size += n
 	}
-	return nil, rest.Close, filetree.ErrFileTooLarge
+	return nil, rest.Close, ErrFileTooLarge
 }
 
 // sizeLeft returns how much there is to read, or 0 if content cannot tell.
