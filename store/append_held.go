@@ -22,7 +22,7 @@ func (p *AppendParams) mayBeHeld() bool {
 		len(p.Entries) > 0 && !slices.ContainsFunc(p.Entries, notSaid)
 }
 
-// holdMessages holds an append if a turn is running, and otherwise lets it go ahead.
+// holdMessages holds an append if a turn is running, and otherwise releases the messages held before it.
 func holdMessages(tx *sqlite.Tx, p AppendParams) (_ AppendResult, held bool, _ error) {
 	session, found, err := lookUpSession(tx, p.SessionID)
 	if err != nil || !found {

@@ -74,7 +74,7 @@ func restore(ctx context.Context, dir string, p RestoreParams) (r Restored, err 
 	if err := sqlite.CopyFile(ctx, p.Path, filepath.Join(staging, home.DatabaseFile)); err != nil {
 		return r, err
 	}
-	// If the old database cannot be read, no binding stays resumable, which is safe.
+	// A binding that cannot be read from the old database is not resumed, which is safe.
 	var old oldDatabase
 	_ = exclusive.Read(ctx, old.read)
 	r, err = prepareBackup(ctx, staging, p, old)

@@ -16,7 +16,7 @@ const indexCost = 10
 // program calls this every few seconds to spare its searches the wait.
 func (s *Store) UpdateSearchIndex(ctx context.Context) error { return s.updateSearchIndex(ctx, 0) }
 
-// updateSearchIndex waits up to lockTimeout for each write, or without limit if that is 0.
+// updateSearchIndex passes lockTimeout on to its [sqlite.Job].
 func (s *Store) updateSearchIndex(ctx context.Context, lockTimeout time.Duration) error {
 	// The goal is fixed now, or steady appends could keep the call from ending.
 	goal, err := read(ctx, s, func(tx *sqlite.Tx) (int64, error) {
