@@ -267,8 +267,8 @@ func TestForkSeedsItsOwnInstances(t *testing.T) {
 }
 
 func TestFailuresLeaveNothingAndLeakNoCredential(t *testing.T) {
-	var heard bytes.Buffer
-	s := openAt(t, t.TempDir(), Options{SyncNormal: true, UserHome: newUserHome(t), Logger: slog.New(slog.NewTextHandler(&heard, nil))})
+	var logged bytes.Buffer
+	s := openAt(t, t.TempDir(), Options{SyncNormal: true, UserHome: newUserHome(t), Logger: slog.New(slog.NewTextHandler(&logged, nil))})
 	say(t, s, "s", "hello")
 	withKey := instanceOf("claude", "", "s")
 	withKey.Agent.Env = map[string]string{"ANTHROPIC_API_KEY": "made-up-env"}
@@ -277,7 +277,7 @@ func TestFailuresLeaveNothingAndLeakNoCredential(t *testing.T) {
 	fails := func(err error) {
 		t.Helper()
 		require.Error(t, err)
-		heard.WriteString(err.Error())
+		logged.WriteString(err.Error())
 		assert.Equal(t, 2, requireSettled(t, s))
 		assert.Equal(t, 1, countRows(t, s, "sessions"))
 	}
@@ -300,11 +300,11 @@ func TestFailuresLeaveNothingAndLeakNoCredential(t *testing.T) {
 	must(s.ArchiveSession(t.Context(), "s"))(t)
 	unset()
 	assert.Equal(t, 2, countRows(t, s, `v_instances WHERE state = 'condemned'`))
-	assert.Contains(t, heard.String(), "left for the next sweep")
+	assert.Contains(t, logged.String(), "left for the next sweep")
 	require.NoError(t, s.Sweep(t.Context()))
 	assert.Zero(t, requireSettled(t, s))
 
-	assert.NotContains(t, heard.String(), "made-up")
+	assert.NotContains(t, logged.String(), "made-up")
 	files := readTree(t, s.Home())
 	assert.Contains(t, files[home.DatabaseFile]+files[home.DatabaseFile+"-wal"], ".codex/auth.json")
 	for name, content := range files {
