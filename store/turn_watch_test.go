@@ -63,7 +63,7 @@ func TestAWatcherGoesOnFromAnyPositionWithNoGapAndNothingTwice(t *testing.T) {
 	store(AgentMessage("Let mé look."))
 	report(ReportTurnParams{Text: " lo"}) // late: its entry has overtaken it
 	report(ReportTurnParams{Notes: []TurnNote{{AfterSeq: store(ToolCall("1", "ls", "{}")), Notice: "denied"}}})
-	report(ReportTurnParams{Message: 1, Text: "\n\nNoth"})
+	report(ReportTurnParams{Message: 1, Text: "\n\nNo"})
 	store(AgentMessage("Nothing."))
 	finishTurn(t, s, turn.Token, "")
 	states = append(states, live.catchUp(t, s, id)...)

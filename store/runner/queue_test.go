@@ -179,6 +179,25 @@ func TestAWatcherGetsTheEventsOfTheRun(t *testing.T) {
 	assert.Equal(t, result.Text, text)
 }
 
+func TestAWatcherIsAskedForApproval(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "claude")
+	h.Permissions = agent.PolicyAsk
+	defer h.runQueue(0)()
+	id := h.detach("general", "#a1 TOOL")
+	h.answer(store.DecisionAllow, "")(*h.watchUntil(id, runner.EventApproval).Approval)
+
+	var states []store.ApprovalState
+	for e, err := range runner.Watch(t.Context(), h.Store, id, "") {
+		require.NoError(t, err)
+		if e.Approval != nil {
+			states = append(states, e.Approval.State)
+		}
+	}
+	assert.Equal(t, []store.ApprovalState{store.ApprovalPending, store.ApprovalAllowed}, states)
+	assert.Equal(t, store.TurnDone, h.turn(id).Outcome)
+}
+
 func TestATurnForAnAgentThatTheServerLacksFails(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, "opencode", "forgetful")
