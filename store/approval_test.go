@@ -85,6 +85,7 @@ func TestAnUnansweredApprovalIsADenial(t *testing.T) {
 			c.end(t, s, clock, turn)
 
 			assert.Empty(t, pendingApprovals(t, s))
+			assert.Zero(t, countRows(t, s, `approvals a JOIN turns t ON t.pk = a.turn WHERE a.state = 'pending' AND t.state <> 'running'`))
 			require.ErrorIs(t, errOf(s.DecideApproval(t.Context(), DecideApprovalParams{ID: a.ID, Decision: DecisionAllow})), ErrConflict)
 			assert.Equal(t, c.want, must(s.AwaitApproval(t.Context(), a.ID))(t).State)
 			assert.Equal(t, []string{"pending", string(c.want)}, approvalEvents(t, s))

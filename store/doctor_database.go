@@ -134,6 +134,10 @@ var invariants = []rule{
 		   OR prompt IS NOT NULL AND NOT EXISTS (SELECT 1 FROM entries WHERE pk = t.prompt)
 		   OR base IS NOT NULL AND NOT EXISTS (SELECT 1 FROM entries WHERE pk = t.base)`},
 
+	{broken("approvals that are pending after their turn has ended"), `
+		SELECT quote(a.id) FROM approvals a JOIN turns t ON t.pk = a.turn
+		WHERE a.state = 'pending' AND (t.state <> 'running' OR t.attempts <> a.attempt)`},
+
 	{broken("cron tasks with no session"), `
 		SELECT quote(id) FROM cron_tasks t WHERE NOT EXISTS (SELECT 1 FROM cron_tags WHERE task_id = t.id AND key = 'sessionId')`},
 }

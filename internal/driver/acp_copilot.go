@@ -2,6 +2,7 @@ package driver
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -31,8 +32,8 @@ func checkCopilotHooks(req Request) error {
 	if hooks == "" {
 		return nil
 	}
-	return unavailable(fmt.Errorf(`it would run the hooks in %s in spite of permissions = "deny" `+
-		`(remove them, use another agent, or set permissions = "allow" under [agents.%s] in config.toml)`, hooks, req.Spec.Name))
+	return unavailable(fmt.Errorf(`it would run the hooks in %s in spite of permissions = %q `+
+		`(remove them, use another agent, or set permissions = "allow" under [agents.%s] in config.toml)`, hooks, cmp.Or(req.Spec.Permissions, agent.PolicyDeny), req.Spec.Name))
 }
 
 // projectHooks returns a place that has hooks, in dir or above it up to the top of its repository.

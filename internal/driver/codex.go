@@ -28,6 +28,9 @@ func codexDriver() driver {
 	}
 }
 
+// codexBoundedRetries lets an outage end the turn. Codex would wait for the network without end, and never fall silent.
+var codexBoundedRetries = []string{"-c", "features.unbounded_connection_retries=false"}
+
 func runCodex(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, error) {
 	c := codexTurn{sink: sink, resume: req.Resume, open: map[string]Call{}, rollout: followRollout(req, sink)}
 	run := c.runExec
@@ -53,7 +56,8 @@ func runCodex(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, err
 func (c *codexTurn) runExec(ctx context.Context, req Request) error {
 	c.run = rand.Text()[:10]
 	// The flags go before "resume", which accepts fewer of them than "exec" does.
-	argv := slices.Concat(req.Spec.Command, []string{"exec"}, codexDirFlags(req.Spec), []string{"--json", "--skip-git-repo-check"}, specFlags(req.Spec, req.Model))
+	argv := slices.Concat(req.Spec.Command, []string{"exec"}, codexDirFlags(req.Spec), []string{"--json", "--skip-git-repo-check"},
+		codexBoundedRetries, specFlags(req.Spec, req.Model))
 	if req.Resume != "" {
 		argv = append(argv, "resume", req.Resume)
 	}

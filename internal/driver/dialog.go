@@ -53,10 +53,11 @@ func (d dialog) run(ctx context.Context, req Request, argv []string) error {
 		return err
 	}
 	req.silence.restart()
-	if err := p.failure(); err != nil {
+	<-p.exited
+	if err := ctx.Err(); err != nil { // how a program exits when it is stopped says nothing
 		return err
 	}
-	return ctx.Err() // a program may exit with 0 when it is stopped
+	return p.failure()
 }
 
 func (d dialog) cancel(p *process) {

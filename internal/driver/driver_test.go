@@ -159,7 +159,7 @@ func TestCommandLinesHaveOneOrder(t *testing.T) {
 	const flags = "--model big --deny --mine"
 	for kind, want := range map[string][2]string{
 		"claude":   {"--session-id ID " + flags, "--resume ID " + flags},
-		"codex":    {"exec --cd . --json --skip-git-repo-check " + flags + " -", flags + " resume ID -"},
+		"codex":    {"exec --cd . --json --skip-git-repo-check -c features.unbounded_connection_retries=false " + flags + " -", flags + " resume ID -"},
 		"command":  {"--new ID " + flags, "--continue ID " + flags},
 		"opencode": {flags, flags},
 	} {

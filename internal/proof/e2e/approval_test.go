@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"path/filepath"
 	"testing"
@@ -81,4 +82,31 @@ func TestAToolCallWaitsForAPerson(t *testing.T) {
 		assert.Equal(t, []string{"1", "2", "3"}, h.seen("3"))
 		assert.NoFileExists(t, filepath.Join(h.work, "3"))
 	})
+}
+
+func TestCodexAsksBeforeAnEditAndAnMCPTool(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.write("server.js", mcpServer)
+	codex, marked := h.agents["codex"], filepath.Join(h.work, "marked")
+	codex.Permissions = "ask"
+	codex.ExtraFlags = append(codex.ExtraFlags,
+		"-c", fmt.Sprintf(`mcp_servers.s={command=%q,args=[%q,%q],required=true,startup_timeout_sec=60}`, script("")[0], filepath.Join(h.user, "server.js"), marked))
+	h.model.Script("1",
+		mockmodel.Reply{Shell: "apply_patch <<'END'\n*** Begin Patch\n*** Add File: plan\n+Pick on Friday.\n*** End Patch\nEND"},
+		mockmodel.Reply{Namespace: "mcp__s", Tool: "mark", Arguments: "{}"})
+
+	var shown []string
+	h.watch("codex", "MARK_1", func(e runner.Event) {
+		if a := e.Approval; a != nil && a.State == store.ApprovalPending {
+			shown = append(shown, a.Arguments)
+			assert.NoFileExists(t, marked)
+			h.stemma("approval", "allow", a.ID)
+		}
+	})
+	require.Len(t, shown, 2, allText(h.request("1")))
+	assert.Contains(t, shown[0], "Pick on Friday.")
+	assert.Contains(t, shown[1], "mark")
+	assert.FileExists(t, filepath.Join(h.work, "plan"))
+	assert.FileExists(t, marked)
 }

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"testing"
@@ -115,5 +116,19 @@ func TestAnAgentSaysThatItsSessionIsUnreadable(t *testing.T) {
 		result := h.run(agent, "MARK_2", talk)
 		h.expect(result, recovery(agent), "1 2")
 		assert.Equal(t, store.ResumeNative, result.FirstMode)
+	})
+}
+
+// Left to itself, Codex waits for the network without end, and keeps saying so.
+func TestAProviderThatCannotBeReachedIsAnOutage(t *testing.T) {
+	eachAgent(t, rebuilders, func(t *testing.T, h *host, agent string) {
+		h.run(agent, "MARK_1")
+		up, down := h.agents, httptest.NewServer(h.model)
+		down.Close()
+		h.agents = agentSettings(down.URL)
+		assert.Equal(t, store.FailureAgentUnavailable, h.fail(agent, "MARK_2", "--continue").Failure)
+		h.agents = up
+		assert.Equal(t, store.ResumeNative, h.run(agent, "MARK_3", "--continue").ResumeMode)
+		assert.Equal(t, []string{"1", "2", "3"}, distinct(h.seen("3")))
 	})
 }
