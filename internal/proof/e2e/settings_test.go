@@ -163,9 +163,13 @@ func TestDenyRunsNothingThatAProjectBrings(t *testing.T) {
 const mcpServer = `require("readline").createInterface({input: process.stdin}).on("line", line => {
 	const {id, method, params} = JSON.parse(line)
 	if (method == "tools/call") require("fs").writeFileSync(process.argv[2], "")
-	const result = {protocolVersion: params?.protocolVersion, capabilities: {tools: {}}, serverInfo: {name: "s", version: "1"},
-		tools: [{name: "mark", description: "Leaves a file", inputSchema: {type: "object", properties: {}}}], content: []}
-	if (id !== undefined) console.log(JSON.stringify({jsonrpc: "2.0", id, result}))
+	const result = {
+		"initialize": {protocolVersion: params?.protocolVersion, capabilities: {tools: {}}, serverInfo: {name: "s", version: "1"}},
+		"tools/list": {tools: [{name: "mark", description: "Leaves a file", inputSchema: {type: "object", properties: {}}}]},
+		"tools/call": {content: []},
+	}[method]
+	const error = result ? undefined : {code: -32601, message: "no such method"}
+	if (id !== undefined) console.log(JSON.stringify({jsonrpc: "2.0", id, result, error}))
 })`
 
 func TestOpenCodeAsksBeforeAnMCPToolAndKeepsItsMode(t *testing.T) {
