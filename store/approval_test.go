@@ -104,7 +104,8 @@ func TestWhatMayAskForApproval(t *testing.T) {
 	require.ErrorContains(t, errOf(s.RequestApproval(ctx, p)), `duplicate of "c1"`)
 
 	p.CallID, p.Key = "c1", "k"
-	assert.Equal(t, must(s.RequestApproval(ctx, p))(t), must(s.RequestApproval(ctx, p))(t))
+	first := must(s.RequestApproval(ctx, p))(t)
+	assert.Equal(t, first, must(s.RequestApproval(ctx, p))(t))
 	p.Arguments = "others"
 	require.ErrorIs(t, errOf(s.RequestApproval(ctx, p)), ErrConflict)
 

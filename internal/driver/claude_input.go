@@ -62,7 +62,8 @@ func (c *claudeTurn) begin(p *process) {
 			b := &blocks[i]
 			b.Type, b.Source.Type, b.Source.MediaType, b.Source.Data = "image", "base64", image.MediaType, image.Data
 		}
-		message.Content = append(blocks, claudeContent{Type: "text", Text: c.req.Prompt})
+		blocks = append(blocks, claudeContent{Type: "text", Text: c.req.Prompt})
+		message.Content = blocks
 	}
 	p.input.send(claudeInput{Type: "user", Composed: true, Message: message})
 }

@@ -73,8 +73,16 @@ type codexMessage struct {
 	ID     json.RawMessage
 	Method string
 	Params json.RawMessage
-	Result struct{ Thread, Turn struct{ ID string } }
-	Error  *struct{ Message string }
+	Result struct {
+		Thread, Turn struct{ ID string }
+		Config       codexConfig
+	}
+	Error *struct{ Message string }
+}
+
+type codexConfig struct {
+	Model    string `json:"model"`
+	Provider string `json:"model_provider"`
 }
 
 type codexNotification struct {
@@ -131,7 +139,7 @@ func (s *codexServer) handle(ctx context.Context, line []byte) error {
 	return nil
 }
 
-// response takes the next step of the start: the handshake, the thread, then the turn.
+// response takes the next step of the start: the handshake, the settings, the thread, then the turn.
 func (s *codexServer) response(m codexMessage) error {
 	method := strings.Trim(string(m.ID), `"`)
 	switch {
@@ -140,7 +148,9 @@ func (s *codexServer) response(m codexMessage) error {
 		return errors.New(m.Error.Message)
 	case method == "initialize":
 		s.proc.input.send(codexRPC{Method: "initialized"})
-		s.openThread()
+		s.request("config/read", struct{}{})
+	case method == "config/read":
+		s.openThread(m.Result.Config)
 	case method == "thread/start", method == "thread/resume":
 		if err := s.threadStarted(m.Result.Thread.ID); err != nil {
 			return err
@@ -152,11 +162,11 @@ func (s *codexServer) response(m codexMessage) error {
 	return nil
 }
 
-// openThread names every setting, since a thread would keep those of its last turn.
+// openThread names every setting, since a thread would keep those of its last turn, and a rebuilt one has none.
 //
 // The policy "untrusted" would ask more often, but it tries an allowed command in
 // the sandbox first, and runs it outside only if it is quick to fail there.
-func (s *codexServer) openThread() {
+func (s *codexServer) openThread(config codexConfig) {
 	method := "thread/start"
 	if s.resume != "" {
 		method = "thread/resume"
@@ -166,10 +176,11 @@ func (s *codexServer) openThread() {
 		ExcludeTurns bool   `json:"excludeTurns,omitempty"`
 		Cwd          string `json:"cwd"`
 		Model        string `json:"model,omitempty"`
+		Provider     string `json:"modelProvider"`
 		Policy       string `json:"approvalPolicy"`
 		Reviewer     string `json:"approvalsReviewer"`
 		Sandbox      string `json:"sandbox"`
-	}{s.resume, s.resume != "", ".", s.req.Model, "on-request", "user", "read-only"})
+	}{s.resume, s.resume != "", ".", cmp.Or(s.req.Model, config.Model), cmp.Or(config.Provider, "openai"), "on-request", "user", "read-only"})
 }
 
 func (s *codexServer) startTurn() {

@@ -19,7 +19,7 @@ import (
 
 // asking runs a turn under permissions = "ask", and returns the states in its approval events.
 func (h *host) asking(ctx context.Context, prompt string, onPending func(store.Approval)) (result runner.Result, states []store.ApprovalState) {
-	h.Spec.Permissions = agent.PolicyAsk
+	h.Permissions = agent.PolicyAsk
 	result, _ = h.runner.Run(ctx, runner.Params{Target: general, Prompt: prompt, OnEvent: func(e runner.Event) {
 		if e.Type != runner.EventApproval {
 			return
@@ -72,7 +72,7 @@ func TestTheModelIsToldWhyACallWasDenied(t *testing.T) {
 
 func TestAWaitForAPersonIsNotTheAgentsSilence(t *testing.T) {
 	eachKind(t, func(t *testing.T, h *host) {
-		h.Spec.SilenceTimeout.Duration, h.Spec.ApprovalTimeout.Duration = 2*time.Second, 2200*time.Millisecond
+		h.SilenceTimeout.Duration, h.ApprovalTimeout.Duration = 2*time.Second, 2200*time.Millisecond
 		result, states := h.asking(t.Context(), "#a TOOL", func(store.Approval) {})
 		require.Equal(t, store.TurnDone, result.Outcome, result.Error)
 		assert.Equal(t, []store.ApprovalState{store.ApprovalPending, store.ApprovalExpired}, states)

@@ -110,3 +110,42 @@ func TestCodexAsksBeforeAnEditAndAnMCPTool(t *testing.T) {
 	assert.FileExists(t, filepath.Join(h.work, "plan"))
 	assert.FileExists(t, marked)
 }
+
+func TestCodexsAppServerKeepsToTheSameRules(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.allow("codex")
+	h.run("codex", "MARK_1")
+
+	h.agents["codex"].Permissions = "ask"
+	h.writeInProject(projectThatRuns(h.work))
+	h.writeInProject(map[string]string{".git/HEAD": "ref: refs/heads/main\n"})
+	asked := h.run("codex", "MARK_2 TOUCH", "--continue", "--attach", h.photo(), "--model", "other-model")
+	h.expect(asked, store.ResumeNative, "1 2")
+	assert.NoFileExists(t, filepath.Join(h.work, "2"), "the thread has left its earlier sandbox")
+	assert.True(t, h.sawImage("2"))
+	assert.Equal(t, "other-model", h.request("2").Model)
+
+	h.deleteNativeSessions()
+	h.expect(h.run("codex", "MARK_3", "--continue"), store.ResumeRebuilt, "1 2 3")
+	assert.Contains(t, h.fail("codex", "MARK_4 FAIL").Error, "the mock was asked to fail")
+	assert.NoFileExists(t, filepath.Join(h.work, "ran-codex-server"))
+}
+
+func TestClaudesSubAgentAsksToo(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.agents["claude"].Permissions = "ask"
+	h.model.Script("1", mockmodel.Reply{
+		Tool: "Agent", Arguments: `{"description":"d","prompt":"MARK_sub TOUCH","subagent_type":"general-purpose","run_in_background":false}`,
+	})
+	var tools []string
+	h.watch("claude", "MARK_1", func(e runner.Event) {
+		if a := e.Approval; a != nil && a.State == store.ApprovalPending {
+			tools = append(tools, a.Tool)
+			h.stemma("approval", "allow", a.ID)
+		}
+	})
+	assert.Equal(t, []string{"Bash"}, tools)
+	assert.FileExists(t, filepath.Join(h.work, "sub"))
+}

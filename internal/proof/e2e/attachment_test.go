@@ -31,20 +31,30 @@ func readCall(agent, path string) mockmodel.Reply {
 	return mockmodel.Reply{Tool: call.tool, Arguments: fmt.Sprintf(`{%q:%q}`, call.key, path)}
 }
 
+// photo writes an image, with a name that a program might take for a list.
+func (h *host) photo() (path string) {
+	const name = "row 4, north.png"
+	var photo bytes.Buffer
+	require.NoError(h.t, png.Encode(&photo, image.NewGray(image.Rect(0, 0, 64, 64))))
+	h.write(name, photo.String())
+	return filepath.Join(h.user, name)
+}
+
+func (h *host) sawImage(name string) bool {
+	return slices.ContainsFunc(h.request(name).Items, func(item mockmodel.Item) bool { return item.Kind == mockmodel.Image })
+}
+
 func TestAGroupsMessagesAndAttachmentsReachTheModel(t *testing.T) {
 	eachAgent(t, everyAgent, func(t *testing.T, h *host, agent string) {
-		var photo bytes.Buffer
-		require.NoError(t, png.Encode(&photo, image.NewGray(image.Rect(0, 0, 64, 64))))
-		h.write("row 4, north.png", photo.String())
 		h.write("notes.txt", "Pick the Bramleys first.\n")
 		h.agents[agent].AllowKinds = nil
 
 		h.run(agent, "MARK_1", "--channel", "a")
 		h.stemma("append", "--channel", "a", "--author", "Ann", "MARK_aside")
-		attached := h.run(agent, "MARK_2", "--channel", "a", "--attach", filepath.Join(h.user, "row 4, north.png"), "--attach", filepath.Join(h.user, "notes.txt"))
+		attached := h.run(agent, "MARK_2", "--channel", "a", "--attach", h.photo(), "--attach", filepath.Join(h.user, "notes.txt"))
 		h.expect(attached, store.ResumeNative, "1 aside 2")
 		assert.Contains(t, allText(h.request("2")), "Ann")
-		assert.True(t, slices.ContainsFunc(h.request("2").Items, func(item mockmodel.Item) bool { return item.Kind == mockmodel.Image }), "the model got an image")
+		assert.True(t, h.sawImage("2"))
 
 		path := regexp.MustCompile(`/[\w./-]+/notes\.txt`).FindString(allText(h.request("2")))
 		h.model.Script("3", readCall(agent, path))
