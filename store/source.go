@@ -74,6 +74,7 @@ type ImportedSource struct {
 
 // CurrentSources returns the native ids of the transcripts that, when they were
 // last imported, ended where the session's history now ends. The newest is first.
+// One that may still hold a secret which was redacted here is left out.
 func (s *Store) CurrentSources(ctx context.Context, sessionID string) ([]string, error) {
 	return read(ctx, s, func(tx *sqlite.Tx) ([]string, error) {
 		session, err := findSession(tx, sessionID)
@@ -84,8 +85,33 @@ func (s *Store) CurrentSources(ctx context.Context, sessionID string) ([]string,
 		if err != nil {
 			return nil, err
 		}
-		return sqlite.Select[string](tx, `SELECT native_id FROM sources WHERE session = ? AND head_id = ? AND native_id <> '' ORDER BY pk DESC`, session.PK, head.ID)
+		redactedAt, err := lastRedactionIn(tx, session.PK)
+		if err != nil {
+			return nil, err
+		}
+		return sqlite.Select[string](tx, `
+			SELECT native_id FROM sources LEFT JOIN native_sessions n USING (session, native_id)
+			WHERE session = ? AND head_id = ? AND native_id <> '' AND coalesce(n.started_at, 0) >= ?
+			ORDER BY sources.pk DESC`, session.PK, head.ID, redactedAt)
 	})
+}
+
+// lastRedactionIn returns when an entry of a session's tree was last redacted, in nanoseconds, or else 0.
+func lastRedactionIn(tx *sqlite.Tx, session int64) (int64, error) {
+	redactions, err := sqlite.Select[struct {
+		Name       string
+		RedactedAt int64
+	}](tx, `SELECT name, redacted_at FROM redactions WHERE session_id = '' AND kind <> 'task' ORDER BY redacted_at DESC`)
+	if err != nil {
+		return 0, err
+	}
+	for _, r := range redactions {
+		_, found, err := lookUpEntry(tx, session, r.Name)
+		if err != nil || found {
+			return r.RedactedAt, err
+		}
+	}
+	return 0, nil
 }
 
 // ImportedSources returns the sources whose paths start with prefix, in order

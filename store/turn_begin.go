@@ -185,7 +185,8 @@ func tryTurn(tx *sqlite.Tx, p BeginTurnParams, w *waiter) (BegunTurn, error) {
 		if err := releaseMessages(tx, session.sessionRef); err != nil {
 			return BegunTurn{}, err
 		}
-		if session, err = findSession(tx, session.ID); err != nil {
+		session, err = findSession(tx, session.ID)
+		if err != nil {
 			return BegunTurn{}, err
 		}
 	}
@@ -302,7 +303,8 @@ func takeTurn(tx *sqlite.Tx, session sessionState, turn turnRow, p BeginTurnPara
 	if err := tx.Exec(`UPDATE turns SET state = 'running' WHERE pk = ?`, turn.PK); err != nil {
 		return begun, err
 	}
-	if begun.Binding, err = followTurn(tx, session, cmp.Or(p.Agent, turn.Agent), turn.PK); err != nil {
+	begun.Binding, err = followTurn(tx, session, cmp.Or(p.Agent, turn.Agent), turn.PK)
+	if err != nil {
 		return begun, err
 	}
 	if err := placePrompt(tx, &session, &turn, p); err != nil {
@@ -322,7 +324,8 @@ func takeTurn(tx *sqlite.Tx, session sessionState, turn turnRow, p BeginTurnPara
 	if err := tx.Exec(`UPDATE sessions SET agent = ?1 WHERE pk = ?2 AND ?1 NOT IN ('', agent)`, p.Agent, session.PK); err != nil {
 		return begun, err
 	}
-	if turn, err = turnByPK(tx, turn.PK); err != nil {
+	turn, err = turnByPK(tx, turn.PK)
+	if err != nil {
 		return begun, err
 	}
 	begun.Turn = turn.Turn
@@ -370,7 +373,8 @@ func placePrompt(tx *sqlite.Tx, session *sessionState, turn *turnRow, p BeginTur
 			return err
 		}
 		var inHistory bool
-		if recorded, inHistory, err = earlierPrompt(tx, turn.Prompt, head); err != nil || inHistory {
+		recorded, inHistory, err = earlierPrompt(tx, turn.Prompt, head)
+		if err != nil || inHistory {
 			if recorded.Turn != head.Turn {
 				turn.Base = head.PK // other turns have come between, and a fork should have them
 			}
@@ -389,7 +393,8 @@ func placePrompt(tx *sqlite.Tx, session *sessionState, turn *turnRow, p BeginTur
 		if err != nil {
 			return err
 		}
-		if recorded, err = insertEntry(tx, branch, head, &prompt, 0); err != nil {
+		recorded, err = insertEntry(tx, branch, head, &prompt, 0)
+		if err != nil {
 			return err
 		}
 	}
@@ -403,10 +408,12 @@ func placePrompt(tx *sqlite.Tx, session *sessionState, turn *turnRow, p BeginTur
 // earlierPrompt returns the entry that an earlier attempt recorded. If a rewind
 // has left it behind, it is of use only as a child of head; otherwise the node is zero.
 func earlierPrompt(tx *sqlite.Tx, pk int64, head node) (prompt node, inHistory bool, err error) {
-	if prompt, err = nodeByPK(tx, pk); err != nil {
+	prompt, err = nodeByPK(tx, pk)
+	if err != nil {
 		return node{}, false, err
 	}
-	if inHistory, err = leadsTo(tx, prompt.place, head.place); err != nil || inHistory {
+	inHistory, err = leadsTo(tx, prompt.place, head.place)
+	if err != nil || inHistory {
 		return prompt, inHistory, err
 	}
 	if below, err := leadsTo(tx, head.place, prompt.place); err != nil || !below || prompt.Seq != head.Seq+1 {

@@ -158,7 +158,10 @@ func missedMessages(tx *sqlite.Tx, session sessionState, b bindingRow, p PlanRes
 	if onlyMessages := missed[0].Seq == head.Seq-count+1; !onlyMessages && p.Agent.Rebuilds() {
 		return nil, false, nil
 	}
-	return slices.DeleteFunc(missed, func(e Entry) bool { return e.ID == p.PromptID && e.ID == head.ID }), true, nil
+	if head.ID == p.PromptID {
+		missed = slices.DeleteFunc(missed, func(e Entry) bool { return e.ID == head.ID })
+	}
+	return missed, true, nil
 }
 
 // canCatchUp reports whether each message is of an unfinished turn of the agent's,

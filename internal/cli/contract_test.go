@@ -23,7 +23,7 @@ func allCommands(cmd *cobra.Command) []*cobra.Command {
 // releasedUsage has the commands whose arguments have become optional, as they were released.
 var releasedUsage = map[string]string{
 	"stemma import": "import PATH...", "stemma append": "append ID [TEXT]", "stemma history": "history ID",
-	"stemma rewind": "rewind ID [ENTRY]", "stemma cron add": "add ID EXPR [PROMPT]",
+	"stemma rewind": "rewind ID [ENTRY]", "stemma cron add": "add ID EXPR [PROMPT]", "stemma turn ls": "ls ID",
 }
 
 func TestCommandContract(t *testing.T) {

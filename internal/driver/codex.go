@@ -24,6 +24,7 @@ func codexDriver() driver {
 		format:         format.Codex,
 		transcriptName: rolloutName,
 		findTranscript: findRollout,
+		idlePattern:    "sessions/*/*/*/rollout-*-{session}.jsonl.zst",
 		resumeArgs:     codexResumeArgs,
 	}
 }

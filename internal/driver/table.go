@@ -45,6 +45,8 @@ type driver struct {
 	// format and transcriptName say how and where a transcript is written for an agent that resumes one.
 	format         format.Name
 	transcriptName func(format.Header) string
+	// idlePattern matches the compressed file in which the agent puts an idle "{session}" away, and from which it still resumes.
+	idlePattern string
 	// resumeArgs, if not nil, follow the spec's Command to open req.Resume in the agent's interactive program.
 	resumeArgs func(req Request) []string
 }

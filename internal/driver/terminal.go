@@ -101,8 +101,10 @@ func FindSession(req Request, nativeID string) []string {
 	if file := FindTranscript(req, nativeID); file != "" {
 		return []string{file}
 	}
-	if file := findCompressedRollout(req, nativeID); file != "" {
-		return []string{file}
+	if pattern := drivers()[req.Spec.Driver].idlePattern; pattern != "" && fileNamePart.MatchString(nativeID) {
+		if name := firstMatch(os.DirFS(req.stateDir()), strings.ReplaceAll(pattern, "{session}", nativeID)); name != "" {
+			return []string{filepath.Join(req.stateDir(), filepath.FromSlash(name))}
+		}
 	}
 	if len(req.Spec.ResumeCommand) == 0 || CanRebuild(req.Spec) {
 		return nil
@@ -118,18 +120,6 @@ func FindSession(req Request, nativeID string) []string {
 		_, err := os.Stat(path)
 		return err != nil
 	})
-}
-
-// findCompressedRollout returns a rollout that Codex has put away as idle. It still resumes one.
-func findCompressedRollout(req Request, id string) string {
-	if req.Spec.Driver != agent.DriverCodex || !fileNamePart.MatchString(id) {
-		return ""
-	}
-	name := firstMatch(os.DirFS(req.stateDir()), "sessions/*/*/*/rollout-*-"+id+".jsonl.zst")
-	if name == "" {
-		return ""
-	}
-	return filepath.Join(req.stateDir(), filepath.FromSlash(name))
 }
 
 // CanRebuild reports whether Stemma can write a transcript that the agent resumes.

@@ -176,7 +176,8 @@ func (markdownPage) end() error { return nil }
 func longestRun(s string, c byte) (longest int) {
 	run := 0
 	for i := range len(s) {
-		if run++; s[i] != c {
+		run++
+		if s[i] != c {
 			run = 0
 		}
 		longest = max(longest, run)

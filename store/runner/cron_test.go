@@ -56,7 +56,8 @@ func (h cronHost) await(n int, kind store.EventKind) (items []store.FeedItem) {
 		require.NoError(h.t, err)
 		items = append(items, item)
 		if item.Event.Kind == kind {
-			if n--; n == 0 {
+			n--
+			if n == 0 {
 				break
 			}
 		}

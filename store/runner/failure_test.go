@@ -250,7 +250,7 @@ func TestAMessageThatIsAlwaysRefusedDoesNotCostAForkItsHistory(t *testing.T) {
 func TestAnAgentThatKeepsNoSessionDoesNotFailEveryOtherTurn(t *testing.T) {
 	t.Run("by a refused message", func(t *testing.T) {
 		h := newHost(t, "command")
-		h.Spec.ContinueCommand = nil
+		h.ContinueCommand = nil
 		h.SetProvider(fakeagent.Provider{Refuses: "#banned"})
 		h.say("#a")
 		h.fail("#banned")
@@ -264,7 +264,7 @@ func TestAnAgentThatKeepsNoSessionDoesNotFailEveryOtherTurn(t *testing.T) {
 	})
 	t.Run("by a full context", func(t *testing.T) {
 		h := newHost(t, "command")
-		h.Spec.ContinueCommand = nil
+		h.ContinueCommand = nil
 		h.seedTurns(40)
 		h.SetProvider(fakeagent.Provider{Context: 4000})
 		h.fail("#a")

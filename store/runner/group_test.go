@@ -17,7 +17,7 @@ import (
 // newEchoHost has an agent that replies with all that it is given.
 func newEchoHost(t *testing.T) *host {
 	h := newHost(t, "command")
-	h.opts.LookupAgent = func(name string) (agent.Spec, error) {
+	h.opts.LookupAgent = func(string) (agent.Spec, error) {
 		spec, _ := agent.Preset("echo")
 		return spec, nil
 	}

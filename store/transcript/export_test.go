@@ -148,14 +148,16 @@ func TestAFailureAtAnyStepOfAnImportLeavesNoSession(t *testing.T) {
 		step := 0
 		unset := failpoint.Set(func(name string) error {
 			if name != failpoint.Committed {
-				if step++; step == failAt {
+				step++
+				if step == failAt {
 					return failure
 				}
 			}
 			return nil
 		})
 		_, err := h.takeText(bundle)
-		if unset(); err == nil {
+		unset()
+		if err == nil {
 			require.Greater(t, failAt, 30)
 			break
 		}

@@ -25,7 +25,8 @@ func (im *importer) importChannels(ctx context.Context, src *source, name string
 	for _, m := range mappings {
 		r := ImportResult{Channel: m.Channel, File: src.name(name), Format: FormatChannels}
 		r.SessionID, r.Status, err = im.bind(ctx, m)
-		if im.add(r, err); fatal(err) != nil {
+		im.add(r, err)
+		if fatal(err) != nil {
 			return err
 		}
 	}

@@ -89,8 +89,10 @@ func runClients(ctx context.Context, start func()) ([]call, error) {
 			for step := 0; step < steps || c.seen["lease"]+c.seen["fire"] != ""; step++ {
 				next := call{Client: c.id, Day: c.day, Value: fmt.Sprintf("%d.%d", c.id, step), Start: monotonic()}
 				err := actions[c.rand.IntN(len(actions))](&next)
-				if next.End = monotonic(); err != nil {
-					if next.Code = fault.Of(err).Code; fault.Of(err).Status >= 500 || errors.Is(err, store.ErrInvalid) {
+				next.End = monotonic()
+				if err != nil {
+					next.Code = fault.Of(err).Code
+					if fault.Of(err).Status >= 500 || errors.Is(err, store.ErrInvalid) {
 						return fmt.Errorf("%+v: %w", next, err)
 					}
 				}
@@ -131,7 +133,8 @@ func (c *client) channel(next *call) (err error) {
 	case "open":
 		channel, err = c.OpenChannel(c.ctx, store.OpenChannelParams{Channel: "room", Session: store.CreateSessionParams{ID: next.Value}})
 	case "swap":
-		if _, err = c.CreateSession(c.ctx, store.CreateSessionParams{ID: next.Value}); err == nil {
+		_, err = c.CreateSession(c.ctx, store.CreateSessionParams{ID: next.Value})
+		if err == nil {
 			channel, err = c.SetChannel(c.ctx, store.SetChannelParams{Channel: "room", SessionID: next.Value, ExpectSession: &next.Expect})
 		}
 	case "reset":
@@ -167,7 +170,8 @@ func (c *client) lease(next *call) (err error) {
 	if c.seen["lease"] != "" {
 		verbs = []string{"append", "renew", "end", "end"}
 	}
-	switch c.begin(next, "lease", verbs...); next.Verb {
+	c.begin(next, "lease", verbs...)
+	switch next.Verb {
 	case "begin":
 		var begun store.BegunTurn
 		next.Value = strconv.Itoa(c.rand.IntN(messages))

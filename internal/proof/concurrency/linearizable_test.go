@@ -77,7 +77,8 @@ func (s session) step(c call) (bool, session) {
 	case c.Expect != s.token || !live:
 		return c.Code == "lease_lost", s
 	case c.Verb == "end":
-		if s.hold = (hold{}); c.Value == "done" {
+		s.hold = (hold{})
+		if c.Value == "done" {
 			s.delivery[s.message] = "done"
 		}
 	}
@@ -99,7 +100,8 @@ func (f fires) step(c call) (bool, fires) {
 			f[i].token, f[i].from = c.Token, c.Day+1
 			return offered, f
 		case c.Verb != "claim" && c.Expect == f[i].token:
-			if f[i].token, f[i].from = "", c.Day; c.Verb == "ack" {
+			f[i].token, f[i].from = "", c.Day
+			if c.Verb == "ack" {
 				f[i].from = 2 // never
 			}
 			return c.Code == "", f

@@ -61,7 +61,7 @@ func TestAKilledRedaction(t *testing.T) {
 					return err
 				}
 				content, err := os.ReadFile(path)
-				require.False(t, strings.Contains(string(content), secret), path)
+				require.NotContains(t, string(content), secret, path)
 				return err
 			}))
 		})

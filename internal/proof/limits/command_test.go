@@ -22,6 +22,7 @@ var inCommands = []struct {
 	args  []string
 	stdin io.Reader
 	file  func(*rig.Home) string
+	start string // of the file
 	says  string
 	heavy bool // it reads 64 MiB or more, so it waits for the long form
 }{
@@ -33,6 +34,10 @@ var inCommands = []struct {
 	{row: "SQL statement", args: []string{"sql", "-"}, stdin: repeated('x'), says: "limit of 102400 bytes"},
 	{row: "`config.toml`", args: []string{"ls"}, says: "limit",
 		file: func(h *rig.Home) string { return filepath.Join(h.Dir, "config.toml") }},
+	{row: "Session that is one JSON document", args: []string{"import"}, says: "256 MiB", start: `{"sessionId":"s","projectHash":"p","messages":[`,
+		file: func(h *rig.Home) string {
+			return filepath.Join(h.User, ".gemini", "tmp", "p", "chats", "session-1.json")
+		}},
 	{row: "Auth file", args: []string{"instance", "prepare", "--agent", "codex"}, says: "larger than 16 MiB",
 		file: func(h *rig.Home) string { return filepath.Join(h.User, ".codex", "auth.json") }},
 }
@@ -63,7 +68,8 @@ func TestCommandsStopReadingAtTheLimit(t *testing.T) {
 			home.Under = []string{"/bin/sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$@"`, memoryCap()/kib), "sh"}
 		}
 		if c.file != nil {
-			require.NoError(t, os.WriteFile(c.file(home), nil, 0o600))
+			require.NoError(t, os.MkdirAll(filepath.Dir(c.file(home)), 0o700))
+			require.NoError(t, os.WriteFile(c.file(home), []byte(c.start), 0o600))
 			require.NoError(t, os.Truncate(c.file(home), 8*gib)) // sparse
 		}
 		var stderr strings.Builder

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -227,7 +228,7 @@ func TestWhatIsDeclaredTooLargeIsRefusedUnread(t *testing.T) {
 	}
 }
 
-const unpacked, planned = "Archive, unpacked", "SQL plan"
+const unpacked, zstdUnpacked, planned = "Archive, unpacked", "zstd transcript, unpacked", "SQL plan"
 
 // TestSmallInputsCannotTakeMuchMemory sends what is cheap to send and costly to hold.
 func TestSmallInputsCannotTakeMuchMemory(t *testing.T) {
@@ -241,6 +242,13 @@ func TestSmallInputsCannotTakeMuchMemory(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, w.Close())
 	s.refuse(unpacked, 413, "POST /v1/import", &archive)
+
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest))
+	require.NoError(t, err)
+	packed := encoder.EncodeAll([]byte(`{"timestamp":"2026-03-01T09:00:00Z","type":"session_meta","payload":{"id":"s","cwd":"/"}}`+"\n"), nil)
+	blank := encoder.EncodeAll([]byte(strings.Repeat(" ", mib)+"\n"), nil)
+	packed = append(packed, bytes.Repeat(blank, 65)...)
+	assert.Contains(t, s.refuse(zstdUnpacked, 413, "POST /v1/import?name=rollout.jsonl.zst", bytes.NewReader(packed)), "200 times")
 
 	query := func(sql string) io.Reader {
 		return strings.NewReader(fmt.Sprintf(`{"sql":%q,"timeout_seconds":300}`, sql))
@@ -263,7 +271,7 @@ func TestEveryStatedLimitIsTried(t *testing.T) {
 	for _, row := range regexp.MustCompile(`\n\| ([^|(]+?) [|(]`).FindAllStringSubmatch(table, -1) {
 		stated = append(stated, row[1])
 	}
-	tried := []string{unpacked, planned}
+	tried := []string{unpacked, zstdUnpacked, planned}
 	for _, l := range overHTTP {
 		tried = append(tried, l.row)
 	}

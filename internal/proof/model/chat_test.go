@@ -75,10 +75,12 @@ func (m *machine) beginTurn(t *rapid.T) {
 	if oneIn(t, 2, "by channel") {
 		key.channel = draw(t, "channel", "c1", "c2")
 		p.Channel = key.channel
-	} else if key.session = m.find(m.drawID(t)); key.session != nil {
-		p.SessionID = key.session.id
 	} else {
-		return
+		key.session = m.find(m.drawID(t))
+		if key.session == nil {
+			return
+		}
+		p.SessionID = key.session.id
 	}
 	begun, err := m.BeginTurn(m.ctx, p)
 
@@ -140,7 +142,8 @@ func (m *machine) endTurn(t *rapid.T) {
 	s := draw(t, "session", open...)
 	want := m.fence(s, s.turn.token)
 	if oneIn(t, 4, "renew") {
-		if m.step = "renew turn"; m.expect(t, want, errOf(m.RenewTurn(m.ctx, store.RenewTurnParams{Token: s.turn.token}))) {
+		m.step = "renew turn"
+		if m.expect(t, want, errOf(m.RenewTurn(m.ctx, store.RenewTurnParams{Token: s.turn.token}))) {
 			s.turn.expires = m.now.Add(time.Minute)
 		}
 		return

@@ -29,7 +29,8 @@ func (m *machine) compareLists(t *rapid.T) {
 	for _, s := range m.sessions {
 		tokens, inherited := map[bool]int64{}, 0
 		for _, e := range s.head {
-			if tokens[e.Inherited] += e.Usage.OutputTokens; e.Inherited {
+			tokens[e.Inherited] += e.Usage.OutputTokens
+			if e.Inherited {
 				inherited++
 			}
 		}
@@ -49,7 +50,8 @@ func (m *machine) compareLists(t *rapid.T) {
 			got = append(got, fmt.Sprintln("session", s.ID, s.Title, s.Archived, s.OwnerID, s.SourceID,
 				s.HeadID, s.Entries, s.InheritedEntries, s.Turns, s.Messages, s.Usage.OutputTokens, s.InheritedUsage.OutputTokens))
 		}
-		if p.Page = page.Next; p.Page == "" {
+		p.Page = page.Next
+		if p.Page == "" {
 			break
 		}
 	}

@@ -161,7 +161,8 @@ func (m *machine) stopped(t *rapid.T, call func(context.Context) error) error {
 	left := draw(t, "commits", -1, 1, 2, 3)
 	defer failpoint.Set(func(step string) error {
 		if step == failpoint.Committed {
-			if left--; left == 0 {
+			left--
+			if left == 0 {
 				cancel()
 			}
 		}

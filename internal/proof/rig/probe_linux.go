@@ -26,7 +26,8 @@ func (s *Server) CapMemory(bytes uint64) {
 
 // Terminate sends SIGTERM, waits for the server to exit, and returns its log.
 func (s *Server) Terminate() (log string, err error) {
-	if err = s.Cmd.Process.Signal(syscall.SIGTERM); err == nil {
+	err = s.Cmd.Process.Signal(syscall.SIGTERM)
+	if err == nil {
 		err = s.Cmd.Wait()
 	}
 	return s.log.String(), err

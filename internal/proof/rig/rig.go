@@ -57,7 +57,8 @@ func Main(m *testing.M) {
 		failpoint.Set(func(step string) error {
 			mu.Lock()
 			defer mu.Unlock()
-			if steps = append(steps, StepName(step)); len(steps) == killAt {
+			steps = append(steps, StepName(step))
+			if len(steps) == killAt {
 				Die()
 			}
 			return nil
@@ -118,7 +119,8 @@ func Distinct(steps []string) (numbers []int) {
 		if step == failpoint.Committed {
 			clear(seen)
 		}
-		if seen[step]++; seen[step] <= 3 || last[step] == i {
+		seen[step]++
+		if seen[step] <= 3 || last[step] == i {
 			numbers = append(numbers, i+1)
 		}
 	}

@@ -50,7 +50,8 @@ func call[T any](l *load, want int, route, body string) (result T, _ error) {
 			return result, err
 		}
 		l.mu.Lock()
-		if l.statuses[reply.Status]++; strings.HasPrefix(route, "POST") && strings.HasSuffix(route, "/entries") {
+		l.statuses[reply.Status]++
+		if strings.HasPrefix(route, "POST") && strings.HasSuffix(route, "/entries") {
 			l.appends = append(l.appends, time.Since(start))
 		}
 		l.mu.Unlock()
@@ -182,7 +183,8 @@ func (l *load) follow() error {
 			}
 			last = position
 		case "data":
-			if l.followed.Add(1); !announced {
+			l.followed.Add(1)
+			if !announced {
 				return fmt.Errorf("the feed repeated %d", last)
 			}
 		}
