@@ -34,7 +34,7 @@ var inCommands = []struct {
 	{row: "SQL statement", args: []string{"sql", "-"}, stdin: repeated('x'), says: "limit of 102400 bytes"},
 	{row: "`config.toml`", args: []string{"ls"}, says: "limit",
 		file: func(h *rig.Home) string { return filepath.Join(h.Dir, "config.toml") }},
-	{row: "Session that is one JSON document", args: []string{"import"}, says: "256 MiB", start: `{"sessionId":"s","projectHash":"p","messages":[`,
+	{row: "Session that is one JSON document", args: []string{"import"}, says: "larger than 268435456", start: `{"sessionId":"s","projectHash":"p","messages":[`,
 		file: func(h *rig.Home) string {
 			return filepath.Join(h.User, ".gemini", "tmp", "p", "chats", "session-1.json")
 		}},
