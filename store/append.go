@@ -39,8 +39,8 @@ type AppendResult struct {
 	// Added counts those that were not there already.
 	Added  int    `json:"added"`
 	HeadID string `json:"head_id,omitempty"`
-	// SessionID is the session that has them.
-	SessionID string `json:"session_id"`
+	// SessionID is the session that has them, if they were sent to a channel.
+	SessionID string `json:"session_id,omitempty"`
 	// Held says that they wait for a running turn to end, and so have no Seq yet.
 	Held bool `json:"held,omitempty"`
 }
@@ -389,5 +389,9 @@ func (plan *appendPlan) result() AppendResult {
 	if plan.Entries == nil {
 		plan.Entries = []Entry{}
 	}
-	return AppendResult{Entries: plan.Entries, Added: len(plan.fresh), HeadID: plan.tip.ID, SessionID: plan.SessionID}
+	result := AppendResult{Entries: plan.Entries, Added: len(plan.fresh), HeadID: plan.tip.ID}
+	if plan.Channel != "" {
+		result.SessionID = plan.SessionID
+	}
+	return result
 }
