@@ -31,7 +31,7 @@ func (s *Store) DeleteSession(ctx context.Context, p DeleteSessionParams) error 
 		return nil
 	}
 	if err == nil {
-		s.tidy(ctx)
+		s.cleanUp(ctx)
 	}
 	return err
 }
@@ -114,7 +114,7 @@ func (s *Store) ClearSession(ctx context.Context, p ClearSessionParams) (Session
 		return loadSession(tx, session.ID)
 	})
 	if err == nil {
-		s.tidy(ctx)
+		s.cleanUp(ctx)
 	}
 	return cleared, err
 }

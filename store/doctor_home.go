@@ -30,7 +30,7 @@ func (s *Store) examineHome(c *Checkup) error {
 	if size := home.FileSize(s.home.Database() + "-wal"); size > walAlarm {
 		c.add(Finding{Check: "wal", Severity: SeverityWarning, Problem: fmt.Sprintf("the WAL has grown to %d MiB", size>>20),
 			Advice: "close any program that is keeping a read open, such as a sqlite3 shell, and " + adviseFix,
-			fix:    func(s *Store, ctx context.Context) error { return s.db.EmptyWAL(ctx, walPatience) }})
+			fix:    func(s *Store, ctx context.Context) error { return s.db.EmptyWAL(ctx, walWait) }})
 	}
 
 	c.begin("filesystem")
@@ -47,8 +47,8 @@ func (s *Store) examineHome(c *Checkup) error {
 
 const lowSpace = 256 << 20
 
-// walPatience is how long readers are given to let go of the WAL. It is a variable so that tests can shorten it.
-var walPatience = 5 * time.Second
+// walWait is how long readers are given to let go of the WAL. It is a variable so that tests can shorten it.
+var walWait = 5 * time.Second
 
 // loginAlarm is how long before a login expires it is worth a warning.
 const loginAlarm = time.Hour

@@ -229,7 +229,7 @@ func (s *Store) DeleteFiles(ctx context.Context, p DeleteFilesParams) ([]File, e
 		return removeFiles(tx, session.sessionRef, slices.Compact(names), p)
 	})
 	if err == nil {
-		s.tidy(ctx)
+		s.cleanUp(ctx)
 	}
 	return removed, err
 }

@@ -147,7 +147,7 @@ func (r *redactor) purge(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.db.EmptyWAL(ctx, walPatience); !errors.Is(err, ErrBusy) {
+	if err := s.db.EmptyWAL(ctx, walWait); !errors.Is(err, ErrBusy) {
 		return err
 	}
 	r.remain("old pages of the database and its WAL, which another program is reading: stop it (Litestream is one), and redact again")

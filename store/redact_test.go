@@ -161,8 +161,8 @@ func TestRedactSaysWhatItCannotReach(t *testing.T) {
 	defer reader.Close()
 	snapshot := must(reader.BeginTx(ctx, nil))(t)
 	must(snapshot.ExecContext(ctx, `SELECT count(*) FROM entries`))(t)
-	defer func(patience time.Duration) { walPatience = patience }(walPatience)
-	walPatience = 0
+	defer func(patience time.Duration) { walWait = patience }(walWait)
+	walWait = 0
 
 	r := must(s.Redact(ctx, RedactParams{Secret: leakedTail}))(t)
 	require.NoError(t, snapshot.Rollback())

@@ -139,7 +139,7 @@ func prepareBackup(ctx context.Context, dir string, p RestoreParams, old oldData
 	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error { return old.handOver(tx, p.Path) }); err != nil {
 		return r, err
 	}
-	return r, s.db.EmptyWAL(ctx, walPatience) // only the one file is moved
+	return r, s.db.EmptyWAL(ctx, walWait) // only the one file is moved
 }
 
 // oldDatabase is what is known of the database that a backup replaces.

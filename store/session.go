@@ -175,7 +175,7 @@ func (s *Store) UpdateSession(ctx context.Context, p UpdateSessionParams) (Sessi
 func (s *Store) ArchiveSession(ctx context.Context, id string) (Session, error) {
 	session, err := s.setArchived(ctx, id, true)
 	if err == nil {
-		s.tidy(ctx)
+		s.cleanUp(ctx)
 	}
 	return session, err
 }

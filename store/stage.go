@@ -59,7 +59,7 @@ func endStage(tx *sqlite.Tx, stage, session int64) error {
 func (s *Store) abandonStage(ctx context.Context, stage int64) {
 	err := s.db.Write(context.WithoutCancel(ctx), func(tx *sqlite.Tx) error { return dropStage(tx, stage) })
 	if err == nil {
-		s.tidy(ctx)
+		s.cleanUp(ctx)
 	}
 }
 

@@ -39,8 +39,8 @@ func (s *Store) collect(ctx context.Context) error {
 	return errors.Join(s.settleInstances(ctx, true), s.trimBranches(ctx), s.collectBlobs(ctx))
 }
 
-// tidy runs collect after a commit that has already succeeded, so it logs a failure and does not return it.
-func (s *Store) tidy(ctx context.Context) {
+// cleanUp runs collect after a commit that has already succeeded, so it logs a failure and does not return it.
+func (s *Store) cleanUp(ctx context.Context) {
 	if err := s.collect(ctx); err != nil {
 		s.logLeftover(ctx, err)
 	}

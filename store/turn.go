@@ -171,7 +171,7 @@ func (s *Store) EndTurn(ctx context.Context, p EndTurnParams) (Turn, error) {
 		return turn.Turn, err
 	})
 	if err == nil && condemned {
-		s.tidy(ctx)
+		s.cleanUp(ctx)
 	}
 	return ended, err
 }
