@@ -27,7 +27,7 @@ CREATE INDEX approvals_pending ON approvals (pk) WHERE state = 'pending';
 CREATE VIEW v_approvals AS
 SELECT a.id, s.id AS session_id, t.id AS turn_id, t.scope, t.channel, t.agent, a.call_id, a.tool, a.arguments,
        CASE WHEN a.state <> 'pending' THEN a.state
-            WHEN t.state <> 'running' OR t.attempts <> a.attempt
+            WHEN t.state <> 'running' OR t.attempts <> a.attempt OR t.cancelled_at < a.deadline
               OR t.lease_expires_at / 1e9 <= min(unixepoch(), a.deadline / 1e9) THEN 'withdrawn'
             WHEN a.deadline / 1e9 <= unixepoch() THEN 'expired'
             ELSE 'pending' END                                          AS state,

@@ -24,7 +24,7 @@ const (
 	ApprovalAllowed   ApprovalState = "allowed"
 	ApprovalDenied    ApprovalState = "denied"
 	ApprovalExpired   ApprovalState = "expired"   // nobody answered by the deadline
-	ApprovalWithdrawn ApprovalState = "withdrawn" // its turn ended first
+	ApprovalWithdrawn ApprovalState = "withdrawn" // its turn ended, or was cancelled, first
 )
 
 // DefaultApprovalTimeout is how long a tool call waits for an answer.
@@ -84,7 +84,7 @@ func (p *RequestApprovalParams) check() error {
 // RequestApproval records that a running turn's tool call waits for a person.
 // Wait for the answer with [Store.AwaitApproval], and keep the turn's lease meanwhile.
 //
-// A call that [Store.CheckTool] found to be a duplicate never asks: it is an [ErrConflict].
+// It is an [ErrConflict] if the turn is cancelled, or [Store.CheckTool] found the call to be a duplicate.
 func (s *Store) RequestApproval(ctx context.Context, p RequestApprovalParams) (Approval, error) {
 	if err := p.check(); err != nil {
 		return Approval{}, err
@@ -93,6 +93,9 @@ func (s *Store) RequestApproval(ctx context.Context, p RequestApprovalParams) (A
 		turn, err := findHeldTurn(tx, p.Token)
 		if err != nil || turn.Outcome != TurnRunning {
 			return Approval{}, cmp.Or(err, errLeaseLost)
+		}
+		if turn.cancelled() {
+			return Approval{}, fault.Conflictf("turn %s asks for no more approvals, as %s", turn.ID, turn.cancellation())
 		}
 		earlier, found, err := sqlite.Get[approvalRow](tx, selectApprovals+` WHERE a.turn = ?2 AND a.attempt = ?3 AND a.key = ?4`,
 			tx.Now, turn.PK, turn.Attempts, p.Key)
@@ -185,7 +188,7 @@ func (a *Approval) tooLate() error {
 	case a.State == ApprovalExpired:
 		return fault.Conflictf("approval %s had no answer by %s, so the call was denied", a.ID, a.Deadline.Format(time.RFC3339))
 	case a.State == ApprovalWithdrawn:
-		return fault.Conflictf("approval %s was withdrawn, as its turn has ended", a.ID)
+		return fault.Conflictf("approval %s was withdrawn, as its turn has ended or was cancelled", a.ID)
 	case a.DecidedBy != "":
 		return fault.Conflictf("approval %s was already %s by %q", a.ID, a.State, a.DecidedBy)
 	}

@@ -16,11 +16,12 @@ type approvalRow struct {
 }
 
 // These take the time as ?1. An approval is over once its deadline or its
-// turn's lease has passed, whether or not anyone was there to write that down.
+// turn's lease has passed, or its turn is cancelled, whether or not anyone was there to write that down.
 const (
 	approvalState = `
 		CASE WHEN a.state <> 'pending' THEN a.state
-		     WHEN t.state <> 'running' OR t.attempts <> a.attempt OR t.lease_expires_at <= min(?1, a.deadline) THEN 'withdrawn'
+		     WHEN t.state <> 'running' OR t.attempts <> a.attempt OR t.cancelled_at < a.deadline
+		       OR t.lease_expires_at <= min(?1, a.deadline) THEN 'withdrawn'
 		     WHEN a.deadline <= ?1 THEN 'expired'
 		     ELSE 'pending' END`
 	fromApprovals   = ` FROM approvals a CROSS JOIN turns t ON t.pk = a.turn CROSS JOIN sessions s ON s.pk = a.session`

@@ -72,6 +72,10 @@ func TestAnUnansweredApprovalIsADenial(t *testing.T) {
 		"its turn ends": {func(t *testing.T, s *Store, _ *clock, turn BegunTurn) {
 			must(s.EndTurn(t.Context(), EndTurnParams{Token: turn.Token}))(t)
 		}, ApprovalWithdrawn},
+		"its turn is cancelled": {func(t *testing.T, s *Store, _ *clock, turn BegunTurn) {
+			must(s.CancelTurn(t.Context(), CancelTurnParams{TurnID: turn.ID}))(t)
+			require.ErrorIs(t, errOf(s.RequestApproval(t.Context(), RequestApprovalParams{Token: turn.Token, Tool: "order"})), ErrConflict)
+		}, ApprovalWithdrawn},
 		"its host dies": {func(_ *testing.T, _ *Store, clock *clock, _ BegunTurn) { clock.advance(DefaultLease) }, ApprovalWithdrawn},
 		"its turn is taken again": {func(t *testing.T, s *Store, clock *clock, _ BegunTurn) {
 			clock.advance(DefaultLease)

@@ -75,6 +75,9 @@ func (t *turn) awaitApproval(ctx context.Context, asked store.Approval) (store.A
 	t.emit(Event{Type: EventApproval, Approval: &asked})
 	t.mu.Unlock()
 	ended, err := t.runner.store.AwaitApproval(ctx, asked.ID)
+	if ended.State == store.ApprovalWithdrawn {
+		<-ctx.Done() // the turn is about to be stopped, and a denial would send the model on
+	}
 	t.mu.Lock()
 	if err != nil { // the end of the turn stores this
 		ended = asked

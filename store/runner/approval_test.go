@@ -3,7 +3,6 @@
 package runner_test
 
 import (
-	"context"
 	"strings"
 	"testing"
 	"time"
@@ -18,9 +17,9 @@ import (
 )
 
 // asking runs a turn under permissions = "ask", and returns the states in its approval events.
-func (h *host) asking(ctx context.Context, prompt string, onPending func(store.Approval)) (result runner.Result, states []store.ApprovalState) {
+func (h *host) asking(prompt string, onPending func(store.Approval)) (result runner.Result, states []store.ApprovalState) {
 	h.Permissions = agent.PolicyAsk
-	result, _ = h.runner.Run(ctx, runner.Params{Target: general, Prompt: prompt, OnEvent: func(e runner.Event) {
+	result, _ = h.runner.Run(h.t.Context(), runner.Params{Target: general, Prompt: prompt, OnEvent: func(e runner.Event) {
 		if e.Type != runner.EventApproval {
 			return
 		}
@@ -52,7 +51,7 @@ func (h *host) toolResults(sessionID string) (results []string) {
 
 func TestADuplicateCallNeverAsks(t *testing.T) {
 	eachKind(t, func(t *testing.T, h *host) {
-		result, states := h.asking(t.Context(), "#a TWICE", h.answer(store.DecisionAllow, ""))
+		result, states := h.asking("#a TWICE", h.answer(store.DecisionAllow, ""))
 		assert.Equal(t, []store.ApprovalState{store.ApprovalPending, store.ApprovalAllowed}, states)
 		results := h.toolResults(result.SessionID)
 		require.Len(t, results, 2)
@@ -63,7 +62,7 @@ func TestADuplicateCallNeverAsks(t *testing.T) {
 
 func TestTheModelIsToldWhyACallWasDenied(t *testing.T) {
 	eachKind(t, func(t *testing.T, h *host) {
-		result, _ := h.asking(t.Context(), "#a TOOL", h.answer(store.DecisionDeny, "Not today. #why"))
+		result, _ := h.asking("#a TOOL", h.answer(store.DecisionDeny, "Not today. #why"))
 		assert.True(t, strings.HasSuffix(result.Text, "saw=[a why]"), result.Text)
 		assert.Contains(t, h.toolResults(result.SessionID)[0], `"ann", who said: Not today.`)
 		assert.Equal(t, store.ResumeNative, h.say("#b").ResumeMode)
@@ -73,7 +72,7 @@ func TestTheModelIsToldWhyACallWasDenied(t *testing.T) {
 func TestAWaitForAPersonIsNotTheAgentsSilence(t *testing.T) {
 	eachKind(t, func(t *testing.T, h *host) {
 		h.SilenceTimeout.Duration, h.ApprovalTimeout.Duration = 2*time.Second, 2200*time.Millisecond
-		result, states := h.asking(t.Context(), "#a TOOL", func(store.Approval) {})
+		result, states := h.asking("#a TOOL", func(store.Approval) {})
 		require.Equal(t, store.TurnDone, result.Outcome, result.Error)
 		assert.Equal(t, []store.ApprovalState{store.ApprovalPending, store.ApprovalExpired}, states)
 		assert.NotContains(t, h.toolResults(result.SessionID), "hi")
@@ -82,9 +81,10 @@ func TestAWaitForAPersonIsNotTheAgentsSilence(t *testing.T) {
 
 func TestACancelledTurnWithdrawsItsApproval(t *testing.T) {
 	eachKind(t, func(t *testing.T, h *host) {
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		result, states := h.asking(ctx, "#a TOOL", func(store.Approval) { cancel() })
+		result, states := h.asking("#a TOOL", func(a store.Approval) {
+			_, err := h.CancelTurn(t.Context(), store.CancelTurnParams{TurnID: a.TurnID})
+			assert.NoError(t, err)
+		})
 		assert.Equal(t, store.TurnInterrupted, result.Outcome)
 		assert.Equal(t, []store.ApprovalState{store.ApprovalPending, store.ApprovalWithdrawn}, states)
 		assert.NotContains(t, h.toolResults(result.SessionID), "hi")
