@@ -151,11 +151,19 @@ func missedMessages(tx *sqlite.Tx, session sessionState, b bindingRow, p PlanRes
 	if err != nil {
 		return nil, false, err
 	}
-	if all, err := canCatchUp(tx, session, b.Agent, missed, head.Turn-seen.Turn); err != nil || !all {
+	blank, err := countOverheardBlanks(tx, head, seen.Seq+1)
+	if err != nil {
+		return nil, false, err
+	}
+	if all, err := canCatchUp(tx, session, b.Agent, missed, head.Turn-seen.Turn-blank); err != nil || !all {
 		return nil, false, err
 	}
 	// Only messages can go before a prompt. A rebuild also carries what lies between them.
-	if onlyMessages := missed[0].Seq == head.Seq-count+1; !onlyMessages && p.Agent.Rebuilds() {
+	blank, err = countOverheardBlanks(tx, head, missed[0].Seq)
+	if err != nil {
+		return nil, false, err
+	}
+	if onlyMessages := missed[0].Seq == head.Seq-count-blank+1; !onlyMessages && p.Agent.Rebuilds() {
 		return nil, false, nil
 	}
 	if head.ID == p.PromptID {
@@ -164,8 +172,28 @@ func missedMessages(tx *sqlite.Tx, session sessionState, b bindingRow, p PlanRes
 	return missed, true, nil
 }
 
+// countOverheardBlanks counts the messages from a depth on in which somebody said
+// nothing that an agent could be given, as when a bridge passes on a sticker.
+func countOverheardBlanks(tx *sqlite.Tx, head node, fromSeq int64) (count int64, _ error) {
+	spans, err := pathTo(tx, head.place, fromSeq)
+	if err != nil {
+		return 0, err
+	}
+	for _, s := range spans {
+		n, err := sqlite.Value[int64](tx, `
+			SELECT count(*) FROM entries
+			WHERE branch = ? AND seq BETWEEN ? AND ? AND type = 'user_message' AND NOT spoken AND author IS NOT NULL
+			  AND NOT EXISTS (SELECT 1 FROM turns WHERE prompt = entries.pk)`, s.Branch, s.First, s.Last)
+		if err != nil {
+			return 0, err
+		}
+		count += n
+	}
+	return count, nil
+}
+
 // canCatchUp reports whether each message is of an unfinished turn of the agent's,
-// or was overheard. Among them must be all of the missed user messages, blank ones too.
+// or was overheard. Among them must be all of the missed user messages, blank prompts too.
 func canCatchUp(tx *sqlite.Tx, session sessionState, agent string, missed []Entry, userMessages int64) (bool, error) {
 	inOwnTurn := false
 	for _, e := range missed {

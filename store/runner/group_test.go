@@ -99,3 +99,15 @@ func TestAnAgentCanReadWhatWasAttached(t *testing.T) {
 	require.NoError(t, h.DeleteSession(t.Context(), store.DeleteSessionParams{SessionID: first.SessionID}))
 	requireReadable(h.say("What was in it?"))
 }
+
+func TestABlankMessageInAGroupKeepsTheNativeSession(t *testing.T) {
+	t.Parallel()
+	for name, h := range map[string]*host{"injects": newEchoHost(t), "rebuilds": newHost(t, "claude")} {
+		h.say("first")
+		h.overhear("Mei", "") // as a bridge passes on a sticker
+		h.overhear("Mei", "I can drive.")
+		h.overhear("Joe", " ")
+		result := h.say("Who drives?")
+		assert.Equal(t, store.ResumeNative, result.ResumeMode, "%s: %s", name, result.ResumeReason)
+	}
+}
