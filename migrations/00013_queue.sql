@@ -29,6 +29,11 @@ ALTER TABLE turns ADD COLUMN queued_at    INTEGER; -- set if its latest attempt 
 ALTER TABLE turns ADD COLUMN cancelled_at INTEGER;
 ALTER TABLE turns ADD COLUMN cancelled_by TEXT;
 ALTER TABLE turns ADD COLUMN acked_at     INTEGER; -- when the host said that it had delivered the result
+-- The rest of its result, for watchers.
+ALTER TABLE turns ADD COLUMN model        TEXT;
+ALTER TABLE turns ADD COLUMN provider     TEXT;
+ALTER TABLE turns ADD COLUMN first_mode   TEXT;    -- the resume mode that was tried first
+ALTER TABLE turns ADD COLUMN code         TEXT;    -- the class of its error
 -- The head when the turn ended. Its entries are those on that path after start_seq.
 ALTER TABLE turns ADD COLUMN end_branch   INTEGER;
 ALTER TABLE turns ADD COLUMN end_seq      INTEGER;

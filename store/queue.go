@@ -232,7 +232,7 @@ func interruptQueued(tx *sqlite.Tx, queued turnRow, reason string) error {
 	if err != nil {
 		return err
 	}
-	if err := tx.Exec(`UPDATE turns SET state = 'interrupted', token = NULL, ended_at = ?, error = ?, reply = NULL WHERE pk = ?`, tx.Now, reason, turn.PK); err != nil {
+	if err := tx.Exec(`UPDATE turns SET state = 'interrupted', token = NULL, ended_at = ?, error = ?, code = NULL, reply = NULL WHERE pk = ?`, tx.Now, reason, turn.PK); err != nil {
 		return err
 	}
 	return announceEnd(tx, turn, TurnInterrupted, reason)

@@ -36,6 +36,14 @@ const (
 	ResumeInjected ResumeMode = "injected" // recent messages were put before the prompt
 )
 
+func (m ResumeMode) check(field string) error {
+	switch m {
+	case "", ResumeNew, ResumeNative, ResumeRebuilt, ResumeInjected:
+		return nil
+	}
+	return fault.Invalidf("%s %.64q is not one of new, native, rebuilt, injected", field, m)
+}
+
 // Turn is one user message and the work on it.
 type Turn struct {
 	ID        string      `json:"id"`
@@ -51,6 +59,12 @@ type Turn struct {
 	PromptID string `json:"prompt_id,omitempty"`
 	Reply    string `json:"reply,omitempty"`
 	Error    string `json:"error,omitempty"`
+	// Code is the Error's class, as the HTTP API names them, if that is known.
+	Code string `json:"code,omitempty" doc:"The class of the error, as in a problem, if that is known."`
+	// Model is the one that answered, if the turn said.
+	Model string `json:"model,omitempty" doc:"The model that answered, if the turn said."`
+	// Provider is that model's.
+	Provider string `json:"provider,omitempty" doc:"That model's provider."`
 	// Failure is the class of a failed turn, and RetryAt when the provider said to try again.
 	Failure Failure   `json:"failure,omitempty" enum:"auth_expired,rate_limited,agent_unavailable,context_full,agent_failed"`
 	RetryAt time.Time `json:"retry_at,omitzero"`
@@ -59,6 +73,8 @@ type Turn struct {
 
 	ResumeMode   ResumeMode `json:"resume_mode,omitempty" enum:"new,native,rebuilt,injected"`
 	ResumeReason string     `json:"resume_reason,omitempty"`
+	// FirstMode is the mode that a runner tried first.
+	FirstMode ResumeMode `json:"first_mode,omitempty" enum:"new,native,rebuilt,injected" doc:"The resume mode that was tried first."`
 	// Omitted counts the messages that an injection left out.
 	Omitted int64 `json:"omitted,omitempty"`
 	// LeftOut is all that the agent lacked in this turn, on any rung.
@@ -113,6 +129,10 @@ type EndTurnParams struct {
 	LeftOut LeftOut `json:"left_out,omitzero"`
 	// Native, if set, says what the native session now holds, in place of ResumeMode.
 	Native *NativeReport `json:"-"`
+	// FirstMode is the mode that was tried first.
+	FirstMode ResumeMode `json:"-"`
+	// Code is the Error's class, as the HTTP API names them.
+	Code string `json:"-"`
 }
 
 func (p *EndTurnParams) check() error {
@@ -130,10 +150,8 @@ func (p *EndTurnParams) check() error {
 	default:
 		return fault.Invalidf("outcome %.64q is not one of done, failed, interrupted", p.Outcome)
 	}
-	switch p.ResumeMode {
-	case "", ResumeNew, ResumeNative, ResumeRebuilt, ResumeInjected:
-	default:
-		return fault.Invalidf("resume_mode %.64q is not one of new, native, rebuilt, injected", p.ResumeMode)
+	if err := cmp.Or(p.ResumeMode.check("resume_mode"), p.FirstMode.check("first_mode"), checkName("code", p.Code)); err != nil {
+		return err
 	}
 	if len(p.Entries) > sliceEntries {
 		return fault.TooLargef("%d entries are too many to end a turn with; the limit is %d (append them first)", len(p.Entries), sliceEntries)
@@ -205,10 +223,11 @@ func (s *Store) endTurn(tx *sqlite.Tx, turn turnRow, p EndTurnParams) error {
 	}
 	if err := tx.Exec(`
 		UPDATE turns SET state = ?, ended_at = ?, error = ?, reply = ?, resume_mode = ?, resume_reason = ?, omitted = ?,
-			failure = ?, retry_at = ?, stop_reason = ?, left_out = ?
+			failure = ?, retry_at = ?, stop_reason = ?, left_out = ?, model = ?, provider = ?, first_mode = ?, code = ?
 		WHERE pk = ?`,
 		p.Outcome, tx.Now, sqlite.Null(p.Error), sqlite.Null(reply), sqlite.Null(p.ResumeMode), sqlite.Null(p.ResumeReason),
-		max(p.Omitted, 0), sqlite.Null(p.Failure), p.RetryAt, sqlite.Null(p.StopReason), p.LeftOut.stored(), turn.PK); err != nil {
+		max(p.Omitted, 0), sqlite.Null(p.Failure), p.RetryAt, sqlite.Null(p.StopReason), p.LeftOut.stored(),
+		sqlite.Null(p.Model), sqlite.Null(p.Provider), sqlite.Null(p.FirstMode), sqlite.Null(p.Code), turn.PK); err != nil {
 		return err
 	}
 	return announceEnd(tx, turn, p.Outcome, string(p.Failure))
@@ -372,6 +391,7 @@ const turnColumns = `
 	       t.state AS outcome, t.attempts, t.token, t.lease, t.lease_expires_at, t.leased_at, t.leased_uptime,
 	       t.prompt, t.base, t.start_seq,
 	       (SELECT id FROM entries WHERE pk = t.prompt) AS prompt_id, t.reply, t.error,
+	       t.model, t.provider, t.first_mode, CASE WHEN t.state = 'running' THEN NULL WHEN t.cancelled_at THEN 'canceled' ELSE t.code END AS code,
 	       t.resume_mode, t.resume_reason, t.omitted, t.started_at, t.ended_at, t.stop_reason,` + failureColumns + `,` + leftOutColumns + `,
 	       t.input_tokens AS "usage.input_tokens", t.output_tokens AS "usage.output_tokens", t.cost / 1e9 AS "usage.cost_usd",
 	       t.cache_read_tokens AS "usage.cache_read_tokens", t.cache_write_tokens AS "usage.cache_write_tokens"`

@@ -181,7 +181,7 @@ func interruptTurn(tx *sqlite.Tx, turn turnRow) error {
 	if turn.cancelled() {
 		reason = turn.cancellation()
 	}
-	if err := tx.Exec(`UPDATE turns SET state = 'interrupted', token = NULL, ended_at = min(lease_expires_at, ?), error = ? WHERE pk = ?`, tx.Now, reason, turn.PK); err != nil {
+	if err := tx.Exec(`UPDATE turns SET state = 'interrupted', token = NULL, ended_at = min(lease_expires_at, ?), error = ?, code = 'lease_lost' WHERE pk = ?`, tx.Now, reason, turn.PK); err != nil {
 		return err
 	}
 	if _, err := condemnUnusedInstances(tx); err != nil {

@@ -102,7 +102,7 @@ func (r *Runner) answerQueued(ctx context.Context, started store.StartedTurn) (R
 	}
 	// The process that queued the turn knew an agent that this one does not.
 	_, endErr := r.store.EndTurn(saving, store.EndTurnParams{
-		Token: started.Token, Failure: store.FailureAgentUnavailable, Error: cleanText(err.Error(), store.MaxFieldBytes),
+		Token: started.Token, Failure: store.FailureAgentUnavailable, Error: cleanText(err.Error(), store.MaxFieldBytes), Code: fault.Of(err).Code,
 	})
 	return Result{Outcome: store.TurnFailed}, errors.Join(err, endErr)
 }

@@ -208,3 +208,24 @@ func TestATurnForAnAgentThatTheServerLacksFails(t *testing.T) {
 	defer h.runQueue(0)()
 	assert.Equal(t, store.FailureAgentUnavailable, h.result(queued.TurnID).Failure)
 }
+
+func TestAWatcherGetsTheResultThatTheCallerGot(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "claude")
+	done := h.run(runner.Params{Target: general, Prompt: "hello #a1", Model: "small"})
+	require.NotEmpty(t, done.Model)
+	assert.Equal(t, done, h.result(done.TurnID))
+
+	late, err := h.runner.Run(t.Context(), runner.Params{Target: general, Prompt: "wait HANG", Timeout: 50 * time.Millisecond})
+	require.Error(t, err)
+	assert.Equal(t, "timeout", h.result(late.TurnID).Code)
+
+	cancelled := h.detach("general", "never")
+	_, err = h.CancelTurn(t.Context(), store.CancelTurnParams{TurnID: cancelled})
+	require.NoError(t, err)
+	assert.Equal(t, "canceled", h.result(cancelled).Code)
+
+	abandoned, err := h.BeginTurn(t.Context(), store.BeginTurnParams{Target: general, Prompt: "hello", Lease: time.Second})
+	require.NoError(t, err)
+	assert.Equal(t, "lease_lost", h.result(abandoned.ID).Code)
+}

@@ -158,7 +158,7 @@ func (t *turn) end(failure error) error {
 	r.Usage, r.StopReason = t.ownUsage(), cleanName(t.reported.StopReason)
 	p := store.EndTurnParams{
 		Token: t.begun.Token, Outcome: r.Outcome, Usage: r.Usage, Failure: r.Failure, RetryAt: r.RetryAt, StopReason: r.StopReason,
-		ResumeMode: r.ResumeMode, ResumeReason: r.ResumeReason, Omitted: r.Omitted, LeftOut: r.LeftOut, Native: &t.native,
+		ResumeMode: r.ResumeMode, ResumeReason: r.ResumeReason, Omitted: r.Omitted, LeftOut: r.LeftOut, Native: &t.native, FirstMode: r.FirstMode,
 	}
 	if t.nativeID == t.binding.NativeID {
 		p.NativeUsage = t.reported.Total
@@ -167,7 +167,7 @@ func (t *turn) end(failure error) error {
 		p.Model, p.Provider = r.Model, r.Provider
 	}
 	if failure != nil {
-		p.Error = cleanText(failure.Error(), store.MaxFieldBytes)
+		p.Error, p.Code = cleanText(failure.Error(), store.MaxFieldBytes), fault.Of(failure).Code
 	}
 	if last := len(t.pending) - 1; last >= 0 {
 		t.pending[last].Usage, p.Usage = p.Usage, store.Usage{} // on an entry, it counts toward the session too
@@ -178,6 +178,7 @@ func (t *turn) end(failure error) error {
 	if !r.Saved {
 		// Free the session if that much is possible. The message can then be taken again.
 		p.Outcome, p.Error, p.Usage, p.NativeUsage = store.TurnFailed, "not saved: "+err.Error(), store.Usage{}, store.Usage{}
+		p.Code = fault.Of(err).Code
 		p.Failure, p.RetryAt = store.FailureAgentUnavailable, time.Time{} // the native session is not at fault
 		_, _ = t.runner.store.EndTurn(t.saving, p)
 	}

@@ -73,6 +73,7 @@ func storedResult(t store.Turn) *Result {
 	r := &Result{
 		SessionID: t.SessionID, TurnID: t.ID, Text: t.Reply, Saved: true, Outcome: t.Outcome, Error: t.Error, Delivery: store.DeliveryNew,
 		ResumeMode: t.ResumeMode, ResumeReason: t.ResumeReason, Omitted: t.Omitted, LeftOut: t.LeftOut, Agent: t.Agent, Usage: t.Usage,
+		Code: t.Code, Model: t.Model, Provider: t.Provider, FirstMode: t.FirstMode,
 		Failure: t.Failure, RetryAt: t.RetryAt, StopReason: t.StopReason, CancelledAt: t.CancelledAt, CancelledBy: t.CancelledBy,
 	}
 	if t.Attempts > 1 {
