@@ -67,6 +67,7 @@ func (s *Store) QueueTurn(ctx context.Context, p QueueTurnParams) (QueuedTurn, e
 	if err != nil {
 		return QueuedTurn{}, err
 	}
+	defer touchQueueLock(s.home)
 	return write(ctx, s, func(tx *sqlite.Tx) (QueuedTurn, error) { return queueTurn(tx, p) })
 }
 

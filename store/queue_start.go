@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/fsnotify/fsnotify"
 	"github.com/gofrs/flock"
 
 	"github.com/stemma-store/stemma/internal/home"
@@ -14,10 +15,11 @@ import (
 
 const (
 	// queueLock is held by a process that runs the queue. Unlike a row, it is let go the moment that the process dies.
+	// A process that has queued a turn touches it, which wakes those that run the queue.
 	queueLock      = "queue.lock"
 	queueLockRetry = 200 * time.Millisecond
-	// queuePoll is how soon a turn that another process has queued is noticed.
-	queuePoll = 25 * time.Millisecond
+	// queuePoll is how soon the rest of what other processes do is noticed, such as ending the turn ahead.
+	queuePoll = 250 * time.Millisecond
 )
 
 // StartedTurn is a detached turn whose lease the caller now holds.
@@ -32,12 +34,48 @@ type StartedTurn struct {
 // ServeQueue tells every process, until ctx ends, that the caller is starting
 // queued turns. Meanwhile [Store.BeginTurn] waits behind those that arrived before it.
 func (s *Store) ServeQueue(ctx context.Context) error {
+	stop, err := watchQueueLock(s.home, s.db.Wake)
+	if err != nil {
+		s.log.WarnContext(ctx, "turns that other processes queue will start a little later", "error", err)
+	} else {
+		defer stop()
+	}
 	lock := flock.New(s.home.Path(queueLock))
 	if _, err := lock.TryLockContext(ctx, queueLockRetry); err != nil && ctx.Err() == nil {
 		return err
 	}
 	<-ctx.Done()
 	return lock.Close()
+}
+
+// watchQueueLock calls touched after each [touchQueueLock], in any process, until stop is called.
+func watchQueueLock(in home.Dir, touched func()) (stop func() error, _ error) {
+	file, err := os.OpenFile(in.Path(queueLock), os.O_CREATE|os.O_RDONLY, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil, err
+	}
+	if err := watcher.Add(file.Name()); err != nil {
+		return nil, errors.Join(err, watcher.Close())
+	}
+	go func() {
+		for open := true; open; touched() {
+			select {
+			case _, open = <-watcher.Events:
+			case _, open = <-watcher.Errors: // events were lost
+			}
+		}
+	}()
+	return watcher.Close, nil
+}
+
+func touchQueueLock(in home.Dir) {
+	now := time.Now()
+	_ = os.Chtimes(in.Path(queueLock), now, now) // if this fails, the next poll finds the turn
 }
 
 // QueueIsServed reports whether some process, such as stemma serve, is starting queued turns.

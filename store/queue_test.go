@@ -151,3 +151,11 @@ func TestAFireIsDeliveredOnceItHasEnded(t *testing.T) {
 	attempt(EndTurnParams{Reply: "all well"})
 	assert.Equal(t, []string{"room done all well"}, undelivered(t, s, Target{Scope: "bot"}))
 }
+
+func TestQueueingATurnWakesWhoeverRunsTheQueue(t *testing.T) {
+	s := newStore(t)
+	woken, wake := context.WithCancel(t.Context())
+	defer must(watchQueueLock(s.home, wake))(t)()
+	enqueue(t, s, message("1"))
+	require.Eventually(t, func() bool { return woken.Err() != nil }, time.Minute, time.Millisecond)
+}

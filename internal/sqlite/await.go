@@ -47,6 +47,9 @@ func (db *DB) AwaitEvery(ctx context.Context, longest time.Duration, ready func(
 	}
 }
 
+// Wake has every Await look again now, for a commit that another process has made.
+func (db *DB) Wake() { db.writer.commits.signal() }
+
 // broadcast wakes everyone who is waiting for the next signal.
 type broadcast struct {
 	mu      sync.Mutex
