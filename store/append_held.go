@@ -45,8 +45,13 @@ func holdMessages(tx *sqlite.Tx, p AppendParams) (_ AppendResult, held bool, _ e
 		if err != nil {
 			return AppendResult{}, false, inBatch(plan.Entries, i, err)
 		}
-		if fresh {
-			added++
+		if !fresh {
+			continue
+		}
+		added++
+		event := Event{Kind: EventMessageHeld, Scope: turn.Scope, Channel: turn.Channel, SubjectID: plan.Entries[i].ID}
+		if err := record(tx, session.sessionRef, event); err != nil {
+			return AppendResult{}, false, err
 		}
 	}
 	result := plan.result()

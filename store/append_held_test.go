@@ -91,3 +91,14 @@ func TestARewindByTurnsCountsOnlyWhatWasAnswered(t *testing.T) {
 	assert.Equal(t, []string{"aside 1", "prompt 1", "reply 1", "aside 2"}, said(t, s, session.ID))
 	assert.ErrorIs(t, errOf(s.Rewind(ctx, RewindParams{Channel: "room", Turns: 1, ToStart: true})), ErrInvalid)
 }
+
+func TestTheFeedTellsOfAHeldMessageOnce(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	must(s.BeginTurn(ctx, message("1")))(t)
+	held := must(s.Append(ctx, overheard("a", "meanwhile")))(t)
+	must(s.Append(ctx, overheard("a", "meanwhile")))(t)
+
+	items := must(s.ReadFeed(ctx, FeedParams{After: FeedOldest, Kinds: []EventKind{"message_held"}}, 0))(t).Items
+	require.Len(t, items, 1)
+	assert.Equal(t, []string{held.SessionID, held.Entries[0].ID}, []string{items[0].Event.SessionID, items[0].Event.SubjectID})
+}

@@ -20,6 +20,7 @@ const (
 	EventSessionForked     EventKind = "session_forked"   // the source's id and the fork's
 	EventSessionRewound    EventKind = "session_rewound"  // entry ids of the head
 	EventEntriesAppended   EventKind = "entries_appended" // see FirstSeq and LastSeq
+	EventMessageHeld       EventKind = "message_held"     // the subject is its entry's id; entries_appended follows the turn
 	EventChannelMoved      EventKind = "channel_moved"    // session ids; no Old when it was opened
 	EventChannelClosed     EventKind = "channel_closed"   // its session's id and its label
 	EventBindingChanged    EventKind = "binding_changed"  // native ids; no New when it was unbound

@@ -80,7 +80,7 @@ func (s *Store) ReadFeed(ctx context.Context, p FeedParams, wait time.Duration) 
 var eventKinds = []EventKind{
 	EventSessionCreated, EventSessionUpdated, EventSessionArchived, EventSessionUnarchived, EventSessionCleared,
 	EventSessionDeleted, EventSessionForked, EventSessionRewound, EventEntriesAppended, EventTurnBegan, EventTurnEnded,
-	EventTurnQueued, EventTurnCancelled, EventTurnAcked,
+	EventTurnQueued, EventTurnCancelled, EventTurnAcked, EventMessageHeld,
 	EventChannelMoved, EventChannelClosed, EventBindingChanged, EventFireEnded, EventTaskMoved, EventTaskPaused,
 	EventFilePut, EventFileDeleted, EventFilesSnapshotted, EventApprovalRequested, EventApprovalEnded,
 	EventInstanceCreated, EventInstanceStopped, EventInstanceCondemned, EventBackupTaken, EventBackupRestored, EventRedacted,
