@@ -139,7 +139,7 @@ func TestRedactKnowsEveryTextColumn(t *testing.T) {
 		"sources":           "cursor format head_id native_id stamp",
 		"tool_checks":       "call_id duplicate_of signature step",
 		"turn_notes":        "approval_id",
-		"turns":             "agent channel failure fire_key id left_out message_id resume_mode scope state stop_reason token",
+		"turns":             "agent channel code failure fire_key first_mode id left_out message_id model provider resume_mode scope state stop_reason token",
 		"undelivered_turns": "channel scope",
 		"uploads":           "id",
 	}, named)
