@@ -21,7 +21,7 @@ type CompactParams struct {
 	store.Target
 	// Focus says what the summary must be sure to keep.
 	Focus string
-	// Agent, Model, NoWait, Timeout and OnEvent are as in [Params].
+	// Agent, Model, NoWait, Timeout and OnEvent are as in [Params], but the session keeps its own agent.
 	Agent   string
 	Model   string
 	NoWait  bool
@@ -47,7 +47,7 @@ func (r *Runner) Compact(ctx context.Context, p CompactParams) (Result, error) {
 		prompt += "\n\nAbove all, keep: " + p.Focus
 	}
 	return r.Run(ctx, Params{
-		Target: store.Target{SessionID: session.ID}, Prompt: prompt, compacts: true,
+		Target: store.Target{SessionID: session.ID}, Prompt: prompt, compacts: true, sessionAgent: session.Agent,
 		Agent: p.Agent, Model: p.Model, NoWait: p.NoWait, Timeout: p.Timeout, OnEvent: p.OnEvent,
 	})
 }
@@ -65,6 +65,17 @@ func (r *Runner) findSession(ctx context.Context, target store.Target) (store.Se
 		return store.Session{}, err
 	}
 	return r.store.Session(ctx, channel.SessionID)
+}
+
+// restoreSessionAgent gives the session back its agent, whose place the one that summarises took when the turn began.
+func (t *turn) restoreSessionAgent() {
+	own := t.params.sessionAgent
+	if own == "" || own == t.spec.Name {
+		return
+	}
+	if _, err := t.runner.store.UpdateSession(t.saving, store.UpdateSessionParams{SessionID: t.begun.SessionID, Agent: &own}); err != nil {
+		t.noticef("the session's agent is now %q, in place of %q: %v", t.spec.Name, own, err)
+	}
 }
 
 // addSummary has the turn's last commit make its reply a compaction, if it is a whole one.

@@ -61,3 +61,12 @@ func TestThereMustBeSomethingToCompact(t *testing.T) {
 	_, err = h.runner.Compact(t.Context(), runner.CompactParams{Target: store.Target{Channel: "none"}})
 	require.ErrorIs(t, err, store.ErrNotFound)
 }
+
+func TestWhoeverSummarisesDoesNotTakeOverTheSession(t *testing.T) {
+	h := newEchoHost(t)
+	first := h.say("pears")
+	summary, err := h.runner.Compact(t.Context(), runner.CompactParams{Target: general, Agent: "cheap"})
+	require.NoError(t, err)
+	assert.Equal(t, "cheap", summary.Agent)
+	assert.Equal(t, first.Agent, h.run(runner.Params{Target: general, Prompt: "and plums"}).Agent)
+}

@@ -124,6 +124,8 @@ type Params struct {
 
 	// compacts makes the reply the session's summary.
 	compacts bool
+	// sessionAgent, if set, stays the session's agent, whoever takes this turn.
+	sessionAgent string
 	// slot, if set, must be held while the agent works.
 	slot *slot
 }

@@ -82,6 +82,7 @@ func (t *turn) take(ctx context.Context) error {
 	ctx, release := t.runner.store.KeepTurn(ctx, t.begun)
 	defer release()
 	t.relay = startRelay(t.saving, t.runner.store, t.begun.Token)
+	t.restoreSessionAgent()
 	err := t.work(ctx)
 	if err == nil && t.params.compacts {
 		err = t.addSummary()
