@@ -31,7 +31,7 @@ func TestWhatIsSaidDuringATurnFollowsIt(t *testing.T) {
 	assert.Equal(t, []string{"before", "prompt 1", "reply 1", "meanwhile", "and also"}, contents(history))
 	assert.Equal(t, []string{first.Entries[0].ID, "Mei"}, []string{history[3].ID, history[3].Author})
 	assert.Zero(t, must(s.Append(ctx, overheard("a", "meanwhile")))(t).Added)
-	assert.Equal(t, []string{"before"}, said(t, s, "fork"))
+	assert.Equal(t, []string{"before"}, historyTexts(t, s, "fork"))
 	requireHealthy(t, s)
 }
 
@@ -46,7 +46,7 @@ func TestHeldMessagesOutliveATurnThatLostItsLease(t *testing.T) {
 		must(s.Append(t.Context(), overheard("a", "meanwhile")))(t)
 		clock.advance(DefaultLease)
 		require.NoError(t, notice(s))
-		assert.Equal(t, []string{"prompt 1", "meanwhile"}, said(t, s, turn.SessionID)[:2], name)
+		assert.Equal(t, []string{"prompt 1", "meanwhile"}, historyTexts(t, s, turn.SessionID)[:2], name)
 	}
 }
 
@@ -57,7 +57,7 @@ func TestAHeldMessageIsKeptThoughItsKeyWasTaken(t *testing.T) {
 	redact(t, s)
 	assert.Zero(t, must(s.Append(ctx, overheard("k", "meanwhile "+leaked)))(t).Added)
 	must(s.EndTurn(ctx, EndTurnParams{Token: turn.Token, Entries: []Entry{{Type: EntryAgentMessage, Key: "k", Content: "reply"}}}))(t)
-	assert.Equal(t, []string{"prompt 1", "reply", "meanwhile [redacted]"}, said(t, s, turn.SessionID))
+	assert.Equal(t, []string{"prompt 1", "reply", "meanwhile [redacted]"}, historyTexts(t, s, turn.SessionID))
 }
 
 func TestAMessageBringsAnArchivedChannelBack(t *testing.T) {
@@ -88,7 +88,7 @@ func TestARewindByTurnsCountsOnlyWhatWasAnswered(t *testing.T) {
 	must(s.Append(ctx, overheard("", "aside 4")))(t)
 	assert.ErrorContains(t, errOf(s.Rewind(ctx, RewindParams{Channel: "room", Turns: 4})), "has 3 turns")
 	session := must(s.Rewind(ctx, RewindParams{Channel: "room", Turns: 2}))(t)
-	assert.Equal(t, []string{"aside 1", "prompt 1", "reply 1", "aside 2"}, said(t, s, session.ID))
+	assert.Equal(t, []string{"aside 1", "prompt 1", "reply 1", "aside 2"}, historyTexts(t, s, session.ID))
 	assert.ErrorIs(t, errOf(s.Rewind(ctx, RewindParams{Channel: "room", Turns: 1, ToStart: true})), ErrInvalid)
 }
 

@@ -74,7 +74,7 @@ func TestKeys(t *testing.T) {
 	assert.Equal(t, AppendResult{Entries: first[:1], HeadID: first[1].ID}, retry, "keys are checked before the head")
 	assert.Equal(t, 1, must(try("a", keyed("k2", "two"), keyed("k3", "three")))(t).Added)
 	assert.ErrorIs(t, errOf(try("a", keyed("k4", "four"), keyed("k1", "other"))), ErrConflict)
-	assert.Equal(t, []string{"one", "two", "three"}, said(t, s, "a"))
+	assert.Equal(t, []string{"one", "two", "three"}, historyTexts(t, s, "a"))
 
 	must(s.Fork(ctx, ForkParams{SourceID: "a", ID: "b", At: first[1].ID}))(t)
 	inherited := must(try("b", keyed("k2", "two")))(t)
@@ -95,7 +95,7 @@ func TestOneOfRacingAppendsGetsTheHead(t *testing.T) {
 		return errOf(s.Append(t.Context(), AppendParams{SessionID: "a", Entries: numbered(2), ExpectHead: &head}))
 	})
 	assertOneWinner(t, errs)
-	assert.Equal(t, []string{"one", "0", "1"}, said(t, s, "a"))
+	assert.Equal(t, []string{"one", "0", "1"}, historyTexts(t, s, "a"))
 }
 
 // race runs n calls at once.
@@ -164,7 +164,7 @@ func TestLargeBatchFollowsAnAppendThatOvertookIt(t *testing.T) {
 	}
 	assert.ErrorIs(t, overtaken(AppendParams{SessionID: "a", Entries: batch, ExpectHead: &head}), ErrConflict)
 	require.NoError(t, overtaken(AppendParams{SessionID: "a", Entries: batch}))
-	assert.Equal(t, append([]string{"first", "between", "between"}, contents(batch)...), said(t, s, "a"))
+	assert.Equal(t, append([]string{"first", "between", "between"}, contents(batch)...), historyTexts(t, s, "a"))
 	assert.Equal(t, len(batch)+3, countRows(t, s, "entries"))
 }
 

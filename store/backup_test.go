@@ -57,8 +57,8 @@ func TestBackupIsOneMomentOfAStoreInUse(t *testing.T) {
 	assert.Equal(t, []string{backup}, must(filepath.Glob(filepath.Join(filepath.Dir(backup), "*")))(t))
 	second := openAt(t, home, Options{})
 	requireHealthy(t, second)
-	assert.Equal(t, said(t, s, "a"), said(t, second, "a"))
-	assert.Equal(t, 1, len(said(t, second, "c"))%2)
+	assert.Equal(t, historyTexts(t, s, "a"), historyTexts(t, second, "a"))
+	assert.Equal(t, 1, len(historyTexts(t, second, "c"))%2)
 	assert.Equal(t, 2, must(read(t.Context(), second, func(tx *sqlite.Tx) (int, error) { return sqlite.Value[int](tx, `PRAGMA auto_vacuum`) }))(t), "prune can still shrink it")
 }
 
@@ -122,7 +122,7 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 	unset()
 
 	assert.NoDirExists(t, filepath.Join(s.Home(), home.RestoringDir))
-	assert.Equal(t, []string{"apart", "after the backup"}, said(t, openAt(t, s.Home(), Options{}), "c"))
+	assert.Equal(t, []string{"apart", "after the backup"}, historyTexts(t, openAt(t, s.Home(), Options{}), "c"))
 }
 
 func TestRestoreDistrustsWhatHasMovedOn(t *testing.T) {
@@ -153,7 +153,7 @@ func TestRestoreDistrustsWhatHasMovedOn(t *testing.T) {
 	assert.Len(t, marked(t, s, SearchParams{Query: "keys"}), 10)
 
 	s, _ = restoreInto(t, s, restored.Replaced)
-	assert.Contains(t, said(t, s, "a"), "lost")
+	assert.Contains(t, historyTexts(t, s, "a"), "lost")
 
 	// With the old database gone, nothing shows that any agent has stood still.
 	require.NoError(t, s.Close())

@@ -48,7 +48,7 @@ func TestResetAndRepoint(t *testing.T) {
 	assert.Equal(t, "#support", reset.Label)
 	assert.Equal(t, "be kind", fresh.SystemPrompt)
 	assert.False(t, fresh.HasHistory())
-	assert.Equal(t, []string{"hello"}, said(t, s, old.SessionID))
+	assert.Equal(t, []string{"hello"}, historyTexts(t, s, old.SessionID))
 
 	assertOneWinner(t, race(8, func(int) error {
 		return errOf(s.SetChannel(ctx, SetChannelParams{Channel: "room", SessionID: old.SessionID, ExpectSession: &reset.SessionID}))

@@ -124,7 +124,7 @@ func TestAFireIsAnsweredInTheChannelsSession(t *testing.T) {
 		}
 		reset := must(f.ResetChannel(ctx, ResetChannelParams{Channel: "C"}))(t)
 		must(f.EndTurn(ctx, EndTurnParams{Token: must(f.BeginTurn(ctx, begin))(t).Token, Reply: "all is well"}))(t)
-		assert.Equal(t, []string{"report", "all is well"}, said(t, f.Store, reset.SessionID))
+		assert.Equal(t, []string{"report", "all is well"}, historyTexts(t, f.Store, reset.SessionID))
 		assert.Equal(t, DeliveryDone, must(f.BeginTurn(ctx, begin))(t).Delivery)
 		assert.Equal(t, "all is well", f.ack(fire).Reply)
 	}

@@ -57,15 +57,15 @@ func TestFork(t *testing.T) {
 	}
 	children := listedIDs(t, s, ListSessionsParams{OwnerID: "b"})
 	require.Len(t, children, 1)
-	assert.Equal(t, []string{"sub-task"}, said(t, s, children[0]))
+	assert.Equal(t, []string{"sub-task"}, historyTexts(t, s, children[0]))
 
 	say(t, s, "a", "in a")
 	say(t, s, "b", "in b")
-	assert.Equal(t, []string{"q1", "a1", "q2", "a2", "in a"}, said(t, s, "a"))
-	assert.Equal(t, []string{"q1", "a1", "q2", "a2", "in b"}, said(t, s, "b"))
+	assert.Equal(t, []string{"q1", "a1", "q2", "a2", "in a"}, historyTexts(t, s, "a"))
+	assert.Equal(t, []string{"q1", "a1", "q2", "a2", "in b"}, historyTexts(t, s, "b"))
 
 	require.NoError(t, s.DeleteSession(ctx, DeleteSessionParams{SessionID: "a"}))
-	assert.Equal(t, []string{"q1", "a1", "q2", "a2", "in b"}, said(t, s, "b"))
+	assert.Equal(t, []string{"q1", "a1", "q2", "a2", "in b"}, historyTexts(t, s, "b"))
 	assert.Equal(t, clones, tasksIn(t, s, "b"))
 	assert.Equal(t, "a", must(s.Session(ctx, "b"))(t).SourceID, "provenance outlives the source")
 	assert.Zero(t, countRows(t, s, "entries WHERE content = 'in a'"))

@@ -98,8 +98,8 @@ func contents(entries []Entry) []string {
 	return texts
 }
 
-// said returns the contents of a session's history.
-func said(t testing.TB, s *Store, session string) []string {
+// historyTexts returns the contents of a session's history.
+func historyTexts(t testing.TB, s *Store, session string) []string {
 	t.Helper()
 	return contents(readHistory(t, s, HistoryParams{SessionID: session}))
 }

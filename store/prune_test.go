@@ -62,7 +62,7 @@ func TestPruneSparesWhatIsInUse(t *testing.T) {
 	pruned := must(s.Prune(ctx, PruneParams{OlderThan: time.Hour}))(t)
 	assert.Equal(t, []string{"idle age", "archived age", "crashed age"}, prunedIDs(pruned))
 	assert.Equal(t, 4, pruned.Spared)
-	assert.Equal(t, []string{"said in idle"}, said(t, s, "fork"))
+	assert.Equal(t, []string{"said in idle"}, historyTexts(t, s, "fork"))
 	requireHealthy(t, s)
 }
 

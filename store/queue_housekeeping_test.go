@@ -35,7 +35,7 @@ func TestClearingDropsResultsAndLeavesTheQueue(t *testing.T) {
 	must(s.ClearSession(t.Context(), ClearSessionParams{SessionID: "a"}))(t)
 	assert.Empty(t, undelivered(t, s, Target{}))
 	assert.Equal(t, queued, startNext(t, s).ID)
-	assert.Equal(t, []string{"second"}, said(t, s, "a"))
+	assert.Equal(t, []string{"second"}, historyTexts(t, s, "a"))
 	var w turnWatcher
 	w.catchUp(t, s, ended)
 	assert.Equal(t, "<first><last>", w.seen)
@@ -52,8 +52,8 @@ func TestAQueuedTurnStaysWithItsSession(t *testing.T) {
 	for _, id := range []string{queued, sent.TurnID} {
 		assert.Equal(t, id, finishTurn(t, s, startNext(t, s).Token, "ok").ID)
 	}
-	assert.Equal(t, []string{"second", "ok", "prompt 3", "ok"}, said(t, s, "a"))
-	assert.Equal(t, []string{"first", "one"}, said(t, s, "b"))
+	assert.Equal(t, []string{"second", "ok", "prompt 3", "ok"}, historyTexts(t, s, "a"))
+	assert.Equal(t, []string{"first", "one"}, historyTexts(t, s, "b"))
 	assert.Equal(t, []string{"done one", "done ok", "room done ok"}, undelivered(t, s, Target{}))
 }
 
@@ -97,7 +97,7 @@ func TestRedactReachesTheQueueAndLiveText(t *testing.T) {
 	assert.NotContains(t, fmt.Sprint(dumpTables(t, s)), secret)
 	finishTurn(t, s, running.Token, "")
 	startNext(t, s)
-	assert.Equal(t, []string{"prompt 1", "use " + RedactedMark}, said(t, s, running.SessionID))
+	assert.Equal(t, []string{"prompt 1", "use " + RedactedMark}, historyTexts(t, s, running.SessionID))
 }
 
 func TestTheFeedTellsOfADetachedTurn(t *testing.T) {

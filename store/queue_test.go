@@ -44,7 +44,7 @@ func TestQueuedTurnsStartInOrderForEachSession(t *testing.T) {
 	assert.Equal(t, TurnQueued, must(s.Turn(ctx, first.TurnID))(t).Outcome)
 	assert.Len(t, must(s.ListQueued(ctx, ListQueuedParams{Target: Target{Channel: "room"}}))(t).Turns, 2)
 	assert.Equal(t, 3, countRows(t, s, "v_queued_turns"))
-	assert.Empty(t, said(t, s, first.SessionID))
+	assert.Empty(t, historyTexts(t, s, first.SessionID))
 	assert.Zero(t, countRows(t, s, "v_turns"))
 
 	a, b := startNext(t, s), startNext(t, s)
@@ -56,7 +56,7 @@ func TestQueuedTurnsStartInOrderForEachSession(t *testing.T) {
 	assert.Equal(t, second.TurnID, c.ID)
 	assert.ErrorIs(t, errOf(s.AckTurn(ctx, c.ID)), ErrConflict)
 	finishTurn(t, s, c.Token, "two")
-	assert.Equal(t, []string{"prompt 1", "one", "prompt 2", "two"}, said(t, s, first.SessionID))
+	assert.Equal(t, []string{"prompt 1", "one", "prompt 2", "two"}, historyTexts(t, s, first.SessionID))
 
 	assert.Equal(t, []string{"hall done hi", "room done one", "room done two"}, undelivered(t, s, Target{}))
 	assert.Equal(t, []string{"hall done hi"}, undelivered(t, s, Target{Scope: "bot"}))
@@ -86,7 +86,7 @@ func TestARedeliveredMessageIsTheSameDetachedTurn(t *testing.T) {
 	again(TurnQueued, DeliveryInterrupted)
 	finishTurn(t, s, startNext(t, s).Token, "one")
 	again(TurnDone, DeliveryDone)
-	assert.Equal(t, []string{"prompt 1", "one"}, said(t, s, first.SessionID))
+	assert.Equal(t, []string{"prompt 1", "one"}, historyTexts(t, s, first.SessionID))
 	assert.Equal(t, []string{"room done one"}, undelivered(t, s, Target{}))
 }
 
@@ -127,7 +127,7 @@ func TestAttachedAndDetachedTurnsKeepTheirOrder(t *testing.T) {
 	assert.Empty(t, startNext(t, s).ID)
 	finishTurn(t, s, (<-begun).Token, "")
 	startNext(t, s)
-	assert.Equal(t, []string{"prompt 0", "prompt 1", "prompt 2", "prompt 3"}, said(t, s, first.SessionID))
+	assert.Equal(t, []string{"prompt 0", "prompt 1", "prompt 2", "prompt 3"}, historyTexts(t, s, first.SessionID))
 	stop()
 	serving.Wait()
 	assert.False(t, s.QueueIsServed())

@@ -35,20 +35,20 @@ func TestNoImportBringsARedactedSecretBack(t *testing.T) {
 	say(t, elsewhere, "a", "and more")
 	putText(t, elsewhere, "a", "env", leakedText+", and more")
 	assert.Equal(t, []string{"env"}, bring("a").FilesRedacted)
-	assert.Equal(t, []string{"key [redacted] here", "clean", "and more"}, said(t, s, "a"))
+	assert.Equal(t, []string{"key [redacted] here", "clean", "and more"}, historyTexts(t, s, "a"))
 	assert.Equal(t, "key [redacted] here", filesOf(t, s, "a")["env"])
 
 	must(elsewhere.Fork(ctx, ForkParams{SourceID: "a", ID: "b", Title: "a fork", Metadata: json.RawMessage(`{}`)}))(t)
 	must(elsewhere.UpdateSession(ctx, UpdateSessionParams{SessionID: "b", SystemPrompt: new("")}))(t)
 	must(elsewhere.DeleteFiles(ctx, DeleteFilesParams{SessionID: "b", Paths: []string{"env"}}))(t)
 	bring("b")
-	assert.Equal(t, []string{"key [redacted] here", "clean", "and more"}, said(t, s, "b"))
+	assert.Equal(t, []string{"key [redacted] here", "clean", "and more"}, historyTexts(t, s, "b"))
 
 	for _, id := range []string{"a", "b"} {
 		require.NoError(t, s.DeleteSession(ctx, DeleteSessionParams{SessionID: id}))
 	}
 	bring("a")
-	assert.Equal(t, []string{RedactedMark, "clean", "and more"}, said(t, s, "a"))
+	assert.Equal(t, []string{RedactedMark, "clean", "and more"}, historyTexts(t, s, "a"))
 	assert.Equal(t, 1, countRows(t, s, `v_cron WHERE paused AND prompt = '[redacted]'`))
 	requireHealthy(t, s)
 }
@@ -98,7 +98,7 @@ func TestARetryOfWhatWasRedactedChangesNothing(t *testing.T) {
 	assert.Equal(t, forked.ID, must(s.Fork(ctx, fork))(t).ID)
 	must(s.Rewind(ctx, RewindParams{SessionID: "a", ToStart: true}))(t)
 	must(s.BeginTurn(ctx, begin))(t)
-	assert.Equal(t, []string{"key [redacted] here"}, said(t, s, "a"))
+	assert.Equal(t, []string{"key [redacted] here"}, historyTexts(t, s, "a"))
 	assert.Empty(t, filesHolding(t, s.Home()))
 
 	assert.NotEqual(t, added.ID, must(s.AddCronTask(ctx, AddCronTaskParams{SessionID: "a", Name: "use less", Expr: "@daily", Prompt: "another job"}))(t).ID)

@@ -79,7 +79,7 @@ func TestIDsAreExact(t *testing.T) {
 		say(t, s, id, id)
 	}
 	for _, id := range ids {
-		assert.Equal(t, []string{id}, said(t, s, id))
+		assert.Equal(t, []string{id}, historyTexts(t, s, id))
 	}
 }
 

@@ -29,7 +29,7 @@ func TestACancelledTurnIsNeverRunAgain(t *testing.T) {
 		assert.Equal(t, TurnInterrupted, enqueue(t, s, message(id)).Outcome)
 	}
 	assert.Empty(t, startNext(t, s).ID)
-	assert.Equal(t, []string{"prompt 1", "so far"}, said(t, s, queued.SessionID))
+	assert.Equal(t, []string{"prompt 1", "so far"}, historyTexts(t, s, queued.SessionID))
 	assert.Equal(t, []string{"room interrupted"}, undelivered(t, s, Target{}))
 	assert.Equal(t, 2, countRows(t, s, `v_turns WHERE cancelled_by = 'ana'`))
 }

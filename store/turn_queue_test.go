@@ -19,6 +19,6 @@ func TestAWaitingMessageStaysWithTheSessionItWasSentTo(t *testing.T) {
 	clock.advance(waiterLife / 2)
 	must(s.EndTurn(ctx, EndTurnParams{Token: first.Token}))(t)
 	assert.NoError(t, <-done)
-	assert.Equal(t, []string{"prompt 1", "prompt 2"}, said(t, s, first.SessionID))
-	assert.Equal(t, []string{"prompt 3"}, said(t, s, reset.SessionID))
+	assert.Equal(t, []string{"prompt 1", "prompt 2"}, historyTexts(t, s, first.SessionID))
+	assert.Equal(t, []string{"prompt 3"}, historyTexts(t, s, reset.SessionID))
 }

@@ -45,7 +45,7 @@ func TestRedelivery(t *testing.T) {
 	end := EndTurnParams{Token: retaken.Token, Reply: "answer", ResumeMode: ResumeInjected, ResumeReason: "stale id", Usage: Usage{OutputTokens: 7}}
 	ended := must(s.EndTurn(ctx, end))(t)
 	assert.Equal(t, ended, must(s.EndTurn(ctx, end))(t), "ending it again changes nothing")
-	assert.Equal(t, []string{"prompt m1", "answer"}, said(t, s, first.SessionID))
+	assert.Equal(t, []string{"prompt m1", "answer"}, historyTexts(t, s, first.SessionID))
 	assert.Equal(t, [][]any{{"done", int64(2), "injected", "stale id", int64(7)}},
 		queryRows(t, s, `SELECT outcome, attempts, resume_mode, resume_reason, output_tokens FROM v_turns`))
 
@@ -71,13 +71,13 @@ func TestAMessageTakenAgainAfterARewindIsBackInTheHistory(t *testing.T) {
 
 	second := must(s.BeginTurn(ctx, p))(t)
 	assert.Equal(t, first.PromptID, second.PromptID)
-	assert.Equal(t, []string{"q", "a", "prompt"}, said(t, s, "a"))
+	assert.Equal(t, []string{"q", "a", "prompt"}, historyTexts(t, s, "a"))
 	failAndRewind(second)
 
 	say(t, s, "a", "another way")
 	third := must(s.BeginTurn(ctx, p))(t)
 	must(s.EndTurn(ctx, EndTurnParams{Token: third.Token, Reply: "answer"}))(t)
-	assert.Equal(t, []string{"q", "a", "another way", "prompt", "answer"}, said(t, s, "a"))
+	assert.Equal(t, []string{"q", "a", "another way", "prompt", "answer"}, historyTexts(t, s, "a"))
 }
 
 func TestLeaseFencesWrites(t *testing.T) {
@@ -106,7 +106,7 @@ func TestLeaseFencesWrites(t *testing.T) {
 
 	must(s.Fork(ctx, ForkParams{SourceID: "a", ID: "b"}))(t)
 	say(t, s, "b", "not leased")
-	assert.Equal(t, []string{"q", "a", "not leased"}, said(t, s, "b"), "a fork cuts before the running turn")
+	assert.Equal(t, []string{"q", "a", "not leased"}, historyTexts(t, s, "b"), "a fork cuts before the running turn")
 
 	clock.advance(time.Second)
 	assert.ErrorIs(t, appendWith(turn.Token), ErrLeaseLost)
@@ -144,7 +144,7 @@ func TestTurnsRunInArrivalOrder(t *testing.T) {
 	assert.NotEmpty(t, must(s.BeginTurn(ctx, BeginTurnParams{Prompt: "another session is not held up"}))(t).Token)
 	must(s.EndTurn(ctx, EndTurnParams{Token: first.Token, Reply: "reply 0"}))(t)
 	wg.Wait()
-	assert.Equal(t, want, said(t, s, first.SessionID))
+	assert.Equal(t, want, historyTexts(t, s, first.SessionID))
 }
 
 func TestWaitersThatGoLoseTheirPlace(t *testing.T) {
@@ -171,7 +171,7 @@ func TestWaitersThatGoLoseTheirPlace(t *testing.T) {
 	assert.ErrorIs(t, errOf(s.BeginTurn(t.Context(), next)), ErrBusy)
 	clock.advance(waiterLife)
 	must(s.BeginTurn(t.Context(), next))(t)
-	assert.Equal(t, []string{"prompt first", "prompt next"}, said(t, s, first.SessionID))
+	assert.Equal(t, []string{"prompt first", "prompt next"}, historyTexts(t, s, first.SessionID))
 }
 
 func TestBindingFollowsItsAgentsTurns(t *testing.T) {

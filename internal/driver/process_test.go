@@ -21,10 +21,10 @@ import (
 )
 
 // requireGone waits for the processes in "pids=1,2" to end. One that nobody has reaped has ended.
-func requireGone(t *testing.T, said string) {
+func requireGone(t *testing.T, output string) {
 	t.Helper()
-	pids, ok := strings.CutPrefix(strings.TrimSpace(said), "pids=")
-	require.True(t, ok, said)
+	pids, ok := strings.CutPrefix(strings.TrimSpace(output), "pids=")
+	require.True(t, ok, output)
 	if runtime.GOOS != "linux" {
 		t.Skip("processes are looked up in /proc")
 	}
@@ -68,12 +68,12 @@ func TestNoAgentOutlivesAKilledHost(t *testing.T) {
 	out, err := host.StdoutPipe()
 	require.NoError(t, err)
 	require.NoError(t, host.Start())
-	said, err := bufio.NewReader(out).ReadString('\n')
+	output, err := bufio.NewReader(out).ReadString('\n')
 	assert.NoError(t, err)
 
 	require.NoError(t, host.Process.Kill())
 	assert.Error(t, host.Wait())
-	requireGone(t, said)
+	requireGone(t, output)
 }
 
 func TestACPIsRestartedIfItDies(t *testing.T) {
@@ -85,7 +85,7 @@ func TestACPIsRestartedIfItDies(t *testing.T) {
 	require.NoError(t, process.Kill())
 	assert.Equal(t, "saw=[a b]", c.ask(t, "#b"))
 
-	said := c.ask(t, "PID")
+	output := c.ask(t, "PID")
 	c.pool.Close()
-	requireGone(t, said)
+	requireGone(t, output)
 }

@@ -85,11 +85,11 @@ func TestCancellingKeepsWhatWasSaidAndTheNativeSession(t *testing.T) {
 		defer h.runQueue(0)()
 		h.detach("general", "first #a1")
 		id, next := h.detach("general", "wait #a2 HANG"), h.detach("general", "third #a3")
-		said := h.watchUntil(id, runner.EventText).Text
+		text := h.watchUntil(id, runner.EventText).Text
 		_, err := h.CancelTurn(t.Context(), store.CancelTurnParams{TurnID: id, By: "ana"})
 		require.NoError(t, err)
 		result := h.result(id)
-		assert.Equal(t, []string{"interrupted", "ana", said}, []string{string(result.Outcome), result.CancelledBy, result.Text})
+		assert.Equal(t, []string{"interrupted", "ana", text}, []string{string(result.Outcome), result.CancelledBy, result.Text})
 		assert.Equal(t, "native saw=[a1 a2 a3]", summary(h.result(next)))
 	}, "claude", "opencode")
 }

@@ -112,18 +112,18 @@ func TestARewindStays(t *testing.T) {
 	other.rewind(f.id, cut)
 	h.take(f.turns("c").path)
 	other.takeBundle(h, f.id)
-	assert.Equal(t, exchanges("a"), other.said(f.id), "after a bundle")
+	assert.Equal(t, exchanges("a"), other.historyTexts(f.id), "after a bundle")
 
 	h.rewind(f.id, cut)
 	for _, prompt := range []string{"d", "e"} {
 		assert.Contains(t, h.take(f.turns(prompt).path).Problems[0].Message, "another branch")
-		assert.Equal(t, exchanges("a"), h.said(f.id))
+		assert.Equal(t, exchanges("a"), h.historyTexts(f.id))
 	}
 	assert.Len(t, h.tree(f.id), 10)
 
 	f.last = cut // the person goes back there in the agent too
 	h.take(f.turns("f").path)
-	assert.Equal(t, exchanges("a", "f"), h.said(f.id))
+	assert.Equal(t, exchanges("a", "f"), h.historyTexts(f.id))
 }
 
 func TestTheSourcesOwnRewindIsFollowed(t *testing.T) {
@@ -134,8 +134,8 @@ func TestTheSourcesOwnRewindIsFollowed(t *testing.T) {
 	f.last = cut
 	h.take(f.turns("c").path)
 	other.takeBundle(h, f.id)
-	assert.Equal(t, exchanges("a", "c"), h.said(f.id))
-	assert.Equal(t, exchanges("a", "c"), other.said(f.id))
+	assert.Equal(t, exchanges("a", "c"), h.historyTexts(f.id))
+	assert.Equal(t, exchanges("a", "c"), other.historyTexts(f.id))
 }
 
 func TestATitleFollowsItsSourceUnlessItWasSetHere(t *testing.T) {
@@ -209,7 +209,7 @@ func TestUsageIsCountedOnceInAnyOrder(t *testing.T) {
 			h.take(files[i].path)
 		}
 		assert.Equal(t, want, h.tokens(), order)
-		assert.Equal(t, exchanges("a", "b", "c", "d", "e", "f"), h.said(files[2].id))
+		assert.Equal(t, exchanges("a", "b", "c", "d", "e", "f"), h.historyTexts(files[2].id))
 	}
 }
 
@@ -311,7 +311,7 @@ func TestARemovedSessionComesBackOnlyOnRequest(t *testing.T) {
 	assert.Equal(t, 2, h.take(removed.path).Sessions.Created)
 	_, err = h.try(transcript.ImportOptions{KeepRemoved: true}, removed.turns("d").path)
 	require.NoError(t, err)
-	assert.Equal(t, exchanges("a", "d"), h.said(removed.id))
+	assert.Equal(t, exchanges("a", "d"), h.historyTexts(removed.id))
 }
 
 // inPlace imports messages as from an agent that changes them after it has written them.
@@ -346,7 +346,7 @@ func TestAChangeInPlaceIsABranch(t *testing.T) {
 		{[]string{"A", "b"}, 2},
 	} {
 		assert.Equal(t, step.added, h.inPlace(step.texts...).Added, step.texts)
-		assert.Equal(t, step.texts, h.said("s"))
+		assert.Equal(t, step.texts, h.historyTexts("s"))
 		assert.Equal(t, int64(len(step.texts)), h.tokens()["s"])
 	}
 }
@@ -365,8 +365,8 @@ func TestARedactedSecretDoesNotComeBack(t *testing.T) {
 	_, err = h.takeText(readText(t, f.turns("c").path))
 	require.NoError(t, err)
 	h.inPlace("changed", secret)
-	assert.Len(t, h.said(f.id), 6)
-	assert.Equal(t, []string{"changed", store.RedactedMark}, h.said("s"))
+	assert.Len(t, h.historyTexts(f.id), 6)
+	assert.Equal(t, []string{"changed", store.RedactedMark}, h.historyTexts("s"))
 
 	files, err := filepath.Glob(filepath.Join(h.Home(), "stemma.db*"))
 	require.NoError(t, err)

@@ -45,7 +45,7 @@ func TestExportToTheSourceFormatKeepsRecordsAndAddsTheTail(t *testing.T) {
 			grown := h.export(id, f)
 			assert.True(t, strings.HasPrefix(grown, source))
 			other, otherID := moved(t, grown)
-			assert.Equal(t, h.said(id), other.said(otherID))
+			assert.Equal(t, h.historyTexts(id), other.historyTexts(otherID))
 		})
 	}
 }
@@ -55,7 +55,7 @@ func TestRewoundSessionExportsItsPath(t *testing.T) {
 	_, err := h.Rewind(h.ctx, store.RewindParams{SessionID: id, EntryID: "a1"})
 	require.NoError(t, err)
 	other, _ := moved(t, h.export(id, transcript.FormatClaude))
-	assert.Equal(t, []string{"ask", "answer"}, other.said(id))
+	assert.Equal(t, []string{"ask", "answer"}, other.historyTexts(id))
 }
 
 func TestConversionKeepsTheEffectiveHistory(t *testing.T) {
@@ -66,7 +66,7 @@ func TestConversionKeepsTheEffectiveHistory(t *testing.T) {
 		assert.Contains(t, text, `"ask"`, "what was compacted is still there")
 		assert.NotContains(t, text, "c2ln", "Claude's signature is not")
 		other, id := moved(t, text)
-		assert.Equal(t, []string{"second", "more", "kept", "last"}, other.said(id), f)
+		assert.Equal(t, []string{"second", "more", "kept", "last"}, other.historyTexts(id), f)
 	}
 }
 
@@ -109,7 +109,7 @@ func TestBundleMovesASessionThereAndBack(t *testing.T) {
 		assert.Equal(t, here.session(id), there.session(id))
 		assert.Equal(t, here.tree(id), there.tree(id))
 	}
-	assert.Equal(t, here.said("s"), there.said("s"))
+	assert.Equal(t, here.historyTexts("s"), there.historyTexts("s"))
 	assert.Equal(t, "the plan", there.file("s", "plans/next.md"))
 	family, err := there.Lineage(there.ctx, "s")
 	require.NoError(t, err)
@@ -121,7 +121,7 @@ func TestBundleMovesASessionThereAndBack(t *testing.T) {
 	report, err := here.takeText(there.export("s", transcript.FormatBundle))
 	require.NoError(t, err)
 	assert.Equal(t, transcript.ImportTally{Found: 2, Updated: 1, Unchanged: 1}, report.Sessions)
-	assert.Equal(t, there.said("s"), here.said("s"))
+	assert.Equal(t, there.historyTexts("s"), here.historyTexts("s"))
 
 	require.NoError(t, there.DeleteSession(there.ctx, store.DeleteSessionParams{SessionID: "s"}))
 	assert.Zero(t, there.count("entries"))
@@ -138,7 +138,7 @@ func TestARewindOnTheOtherHostComesBack(t *testing.T) {
 	report, err := here.takeText(there.export("s", transcript.FormatBundle))
 	require.NoError(t, err)
 	assert.Empty(t, report.Problems)
-	assert.Equal(t, []string{"ask", "right"}, here.said("s"))
+	assert.Equal(t, []string{"ask", "right"}, here.historyTexts("s"))
 }
 
 func TestAFailureAtAnyStepOfAnImportLeavesNoSession(t *testing.T) {
@@ -164,7 +164,7 @@ func TestAFailureAtAnyStepOfAnImportLeavesNoSession(t *testing.T) {
 		require.ErrorIs(t, err, failure)
 		require.Zero(t, h.count("sessions")+h.count("entries")+h.count("blobs")+h.count("cron_tasks"), "step %d", failAt)
 	}
-	assert.Equal(t, []string{"summary", "a\x00b", "better"}, h.said("s"))
+	assert.Equal(t, []string{"summary", "a\x00b", "better"}, h.historyTexts("s"))
 }
 
 func TestATaskThatHasEndedDoesNotStartAgain(t *testing.T) {

@@ -87,8 +87,8 @@ func (h host) tree(id string) (entries []store.Entry) {
 	return entries
 }
 
-// said returns the content of the effective history, without thinking or entries of type other.
-func (h host) said(id string) (texts []string) {
+// historyTexts returns the content of the effective history, without thinking or entries of type other.
+func (h host) historyTexts(id string) (texts []string) {
 	h.t.Helper()
 	for e, err := range h.History(h.ctx, store.HistoryParams{SessionID: id, Effective: true}) {
 		require.NoError(h.t, err)

@@ -55,7 +55,7 @@ func TestImportAddsOnlyWhatIsNew(t *testing.T) {
 		assert.Equal(t, step.status, report.Results[0].Status)
 		assert.Equal(t, []int{step.added, step.present}, []int{report.EntriesAdded, report.EntriesPresent})
 	}
-	assert.Equal(t, []string{"ask", "answer", "more"}, h.said(claudeID))
+	assert.Equal(t, []string{"ask", "answer", "more"}, h.historyTexts(claudeID))
 	assert.Equal(t, time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC), h.session(claudeID).UpdatedAt)
 }
 
@@ -75,7 +75,7 @@ func TestImportReportsConflicts(t *testing.T) {
 		assert.Equal(t, transcript.ImportTally{Found: 1, Conflicts: 1}, report.Sessions, name)
 	}
 	assert.Len(t, h.tree(claudeID), 3)
-	assert.Equal(t, []string{"mine"}, h.said("native"))
+	assert.Equal(t, []string{"mine"}, h.historyTexts("native"))
 }
 
 func TestGrownSourceDoesNotSetAsideWhatWasSaidHere(t *testing.T) {
@@ -85,7 +85,7 @@ func TestGrownSourceDoesNotSetAsideWhatWasSaidHere(t *testing.T) {
 	h.add(claudeID, store.UserMessage("here"))
 	report, err := h.takeText(jsonLines(ask, answer, more))
 	require.NoError(t, err)
-	assert.Equal(t, []string{"ask", "answer", "here"}, h.said(claudeID))
+	assert.Equal(t, []string{"ask", "answer", "here"}, h.historyTexts(claudeID))
 	assert.Len(t, h.tree(claudeID), 5)
 	assert.Contains(t, report.Problems[0].Message, "another branch")
 }
@@ -132,7 +132,7 @@ func TestAnUnfitTitleOrModelDoesNotCostTheSession(t *testing.T) {
 		fmt.Sprintf(`{"type":"custom-title","customTitle":%q}`, strings.Repeat("t", store.MaxFieldBytes+1))))
 	require.NoError(t, err)
 	assert.Equal(t, 1, report.Repaired)
-	assert.Equal(t, []string{"ask", "answer"}, h.said(claudeID))
+	assert.Equal(t, []string{"ask", "answer"}, h.historyTexts(claudeID))
 }
 
 func TestASessionGoesOnWithTheAgentThatWroteIt(t *testing.T) {
@@ -161,8 +161,8 @@ func TestOneBadFileDoesNotStopTheRest(t *testing.T) {
 	require.ErrorIs(t, err, store.ErrInvalid)
 	assert.Equal(t, transcript.ImportTally{Found: 4, Created: 2, Failed: 2}, report.Sessions)
 	assert.Equal(t, 4, report.Records)
-	assert.Equal(t, []string{"1", "3"}, h.said("team/a"))
-	assert.Equal(t, []string{"2", "4"}, h.said("team_a"))
+	assert.Equal(t, []string{"1", "3"}, h.historyTexts("team/a"))
+	assert.Equal(t, []string{"2", "4"}, h.historyTexts("team_a"))
 	require.Len(t, report.Problems, 1)
 	assert.Equal(t, "history.jsonl", filepath.Base(report.Problems[0].File))
 }
@@ -189,7 +189,7 @@ func TestCodexForkSharesItsSource(t *testing.T) {
 	assert.Equal(t, "main", h.session("child").OwnerID)
 
 	require.NoError(t, h.DeleteSession(h.ctx, store.DeleteSessionParams{SessionID: "main"}))
-	assert.Equal(t, []string{"one", "aside"}, h.said("fork"))
+	assert.Equal(t, []string{"one", "aside"}, h.historyTexts("fork"))
 	assert.Equal(t, fork, h.export("fork", transcript.FormatCodex))
 
 	late := newHost(t)

@@ -68,7 +68,7 @@ func TestOwnTurnsAreNotImportedAgain(t *testing.T) {
 			_, err = h.takeText(readText(t, f.path))
 			require.NoError(t, err)
 			assert.Zero(t, h.take(dir).EntriesAdded)
-			assert.Equal(t, exchanges("a", "again", "b", "c", "d"), h.said("s"))
+			assert.Equal(t, exchanges("a", "again", "b", "c", "d"), h.historyTexts("s"))
 			assert.Equal(t, map[string]int64{"s": 500}, h.tokens())
 			assert.Equal(t, 5, bytes.Count([]byte(h.export("s", transcript.FormatClaude)), []byte(`"text":"re `)))
 
@@ -84,7 +84,7 @@ func TestAPromptTypedAgainInTheTerminalIsNew(t *testing.T) {
 	f.now = time.Now
 	h.run("s", f, "", "yes")
 	h.take(f.turns("yes").path)
-	assert.Equal(t, exchanges("yes", "yes"), h.said("s"))
+	assert.Equal(t, exchanges("yes", "yes"), h.historyTexts("s"))
 }
 
 func TestARebuiltTranscriptAddsOnlyWhatFollowsIt(t *testing.T) {
@@ -110,7 +110,7 @@ func TestARebuiltTranscriptAddsOnlyWhatFollowsIt(t *testing.T) {
 		}
 		_, err := h.try(opts, f.turns("d").path)
 		require.NoError(t, err)
-		assert.Equal(t, want, h.said(swept.id))
+		assert.Equal(t, want, h.historyTexts(swept.id))
 		assert.Equal(t, 1, h.count("sessions"))
 	}
 }
@@ -122,14 +122,14 @@ func TestAnImportedSessionThatGoesOnHereAndInTheTerminal(t *testing.T) {
 	h.run(f.id, f, "", "b")
 	assert.Empty(t, h.take(f.path).Problems)
 	h.take(f.turns("c").path)
-	assert.Equal(t, exchanges("a", "b", "c"), h.said(f.id))
+	assert.Equal(t, exchanges("a", "b", "c"), h.historyTexts(f.id))
 	assert.Equal(t, 3, bytes.Count([]byte(h.export(f.id, transcript.FormatClaude)), []byte(`"text":"re `)))
 
 	cut := h.session(f.id).HeadID
 	h.run(f.id, f, "", "d")
 	h.rewind(f.id, cut)
 	h.take(f.turns("e").path)
-	assert.Equal(t, exchanges("a", "b", "c"), h.said(f.id), "a turn that was taken back stays so")
+	assert.Equal(t, exchanges("a", "b", "c"), h.historyTexts(f.id), "a turn that was taken back stays so")
 }
 
 func TestTheTranscriptHasTheReplyThatACrashLost(t *testing.T) {
@@ -142,7 +142,7 @@ func TestTheTranscriptHasTheReplyThatACrashLost(t *testing.T) {
 	_, err = h.EndTurn(h.ctx, store.EndTurnParams{Token: turn.Token, Outcome: store.TurnInterrupted})
 	require.NoError(t, err)
 	h.take(f.path)
-	assert.Equal(t, exchanges("a"), h.said("s"))
+	assert.Equal(t, exchanges("a"), h.historyTexts("s"))
 }
 
 func TestOwnTurnsStayRemovedAndCleared(t *testing.T) {
@@ -160,8 +160,8 @@ func TestOwnTurnsStayRemovedAndCleared(t *testing.T) {
 
 	require.NoError(t, os.Remove(removed.path))
 	h.take(dir)
-	assert.Empty(t, h.said("cleared"))
-	assert.Equal(t, exchanges("b"), h.said(cleared.id))
+	assert.Empty(t, h.historyTexts("cleared"))
+	assert.Equal(t, exchanges("b"), h.historyTexts(cleared.id))
 }
 
 func TestATerminalGoesOnFromAnyTurnOfARebuiltTranscript(t *testing.T) {
@@ -188,6 +188,6 @@ func TestATerminalGoesOnFromAnyTurnOfARebuiltTranscript(t *testing.T) {
 		f.last, f.now = parent.UUID, time.Now
 		_, err = h.try(transcript.ImportOptions{Token: held.Token}, f.turns("c").path)
 		require.NoError(t, err)
-		assert.Equal(t, want, h.said(swept.id))
+		assert.Equal(t, want, h.historyTexts(swept.id))
 	}
 }

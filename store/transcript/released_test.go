@@ -35,7 +35,7 @@ func releasedHost(t *testing.T) (h host, dir string, files map[int]*claudeFile) 
 func TestWhatTheReleaseImportedIsFollowed(t *testing.T) {
 	h, dir, files := releasedHost(t)
 	stored := h.tokens()
-	require.Equal(t, []string{"tide?", "wind?", "westerly"}, h.said(files[1].id), "the release left a reply out")
+	require.Equal(t, []string{"tide?", "wind?", "westerly"}, h.historyTexts(files[1].id), "the release left a reply out")
 	assert.Equal(t, "tide?", h.session("forked").Name())
 
 	report := h.take(dir)
@@ -57,7 +57,7 @@ func TestWhatTheReleaseImportedIsFollowed(t *testing.T) {
 	} {
 		f := files[n]
 		h.take(f.turns("next in " + f.id).path)
-		assert.Equal(t, append(want, exchanges("next in "+f.id)...), h.said(f.id), n)
+		assert.Equal(t, append(want, exchanges("next in "+f.id)...), h.historyTexts(f.id), n)
 		assert.Equal(t, stored[f.id]+100, h.tokens()[f.id], n)
 		assert.Equal(t, readText(t, f.path), h.export(f.id, transcript.FormatClaude), n)
 	}
@@ -65,7 +65,7 @@ func TestWhatTheReleaseImportedIsFollowed(t *testing.T) {
 	other := newHost(t)
 	other.takeBundle(h, files[1].id)
 	assert.Equal(t, 2, other.take(files[1].turns("on another host").path).EntriesAdded)
-	assert.Len(t, other.said(files[1].id), 8)
+	assert.Len(t, other.historyTexts(files[1].id), 8)
 
 	resumed := newClaudeFile(t, dir, 7)
 	resumed.write(resumed.record("user", `"content":"fuel?"`) + resumed.reply("half a tank"))

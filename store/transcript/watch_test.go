@@ -55,7 +55,7 @@ func (w watching) next() transcript.ImportReport {
 func (w watching) await(id string, want []string) {
 	w.t.Helper()
 	for {
-		if _, err := w.Session(w.ctx, id); err == nil && assert.ObjectsAreEqual(want, w.said(id)) {
+		if _, err := w.Session(w.ctx, id); err == nil && assert.ObjectsAreEqual(want, w.historyTexts(id)) {
 			return
 		}
 		r := w.next()
@@ -68,7 +68,7 @@ func TestWatchFollowsFilesAsTheyAreWritten(t *testing.T) {
 	h, dir := newHost(t), t.TempDir()
 	f := newClaudeFile(t, dir, 1).turns("a")
 	w := h.watch(dir)
-	assert.Equal(t, exchanges("a"), h.said(f.id))
+	assert.Equal(t, exchanges("a"), h.historyTexts(f.id))
 
 	prompt, reply := f.record("user", `"content":"b"`), f.reply("re b")
 	f.write(prompt + reply[:50])
@@ -100,7 +100,7 @@ func TestWatchLosesNothingToAFileThatIsCutReplacedOrSwept(t *testing.T) {
 
 	require.NoError(t, os.WriteFile(f.path, []byte(short), 0o600))
 	settle()
-	assert.Equal(t, exchanges("a", "b"), h.said(f.id))
+	assert.Equal(t, exchanges("a", "b"), h.historyTexts(f.id))
 	f.write(whole[len(short):])
 	w.await(f.turns("c").id, exchanges("a", "b", "c"))
 	assert.Len(t, h.tree(f.id), 6)

@@ -28,7 +28,7 @@ func TestDetachedTurnsWaitForTheServerAndCanBeCancelled(t *testing.T) {
 		h.expect(watch(first), store.ResumeNew, "1")
 
 		h.await(arrived, "the agent to ask the model")
-		cancelled := decode[store.Turn](t, h.stemma("turn", "cancel", held, "--wait", patience.String()))
+		cancelled := decode[store.Turn](t, h.stemma("turn", "cancel", held, "--wait", waitLimit.String()))
 		assert.Equal(t, store.TurnInterrupted, cancelled.Outcome)
 		t.Logf("it ended %v after it was cancelled", cancelled.EndedAt.Sub(cancelled.CancelledAt))
 		h.await(dropped, "the agent to hang up")

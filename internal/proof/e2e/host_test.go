@@ -26,8 +26,8 @@ import (
 	"github.com/stemma-store/stemma/store/runner"
 )
 
-// patience bounds a command, so that one which hangs fails with its output.
-const patience = 3 * time.Minute
+// waitLimit bounds a command, so that one which hangs fails with its output.
+const waitLimit = 3 * time.Minute
 
 var (
 	installed = os.Getenv("STEMMA_E2E_AGENTS")
@@ -97,7 +97,7 @@ func (h *host) write(name, content string) {
 
 // command inherits nothing of this process's environment.
 func (h *host) command(argv ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit)
 	h.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.WaitDelay = h.work, time.Second
@@ -173,8 +173,8 @@ func (h *host) await(event <-chan struct{}, what string) {
 	h.t.Helper()
 	select {
 	case <-event:
-	case <-time.After(patience):
-		h.t.Fatalf("waited %v for %s", patience, what)
+	case <-time.After(waitLimit):
+		h.t.Fatalf("waited %v for %s", waitLimit, what)
 	}
 }
 

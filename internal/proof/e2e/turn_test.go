@@ -126,7 +126,7 @@ func (h *host) signal(sig os.Signal, agent, name string, flags ...string) (stdou
 	require.NoError(h.t, cmd.Process.Signal(sig))
 	require.Error(h.t, cmd.Wait())
 	h.await(dropped, "the agent to hang up")
-	require.NoError(h.t, alive.SetReadDeadline(time.Now().Add(patience)))
+	require.NoError(h.t, alive.SetReadDeadline(time.Now().Add(waitLimit)))
 	_, err = io.ReadAll(alive)
 	require.NoError(h.t, err, "a process outlived Stemma")
 	return out.Bytes()
