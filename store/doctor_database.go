@@ -36,7 +36,8 @@ func (c *Checkup) examineDatabase(tx *sqlite.Tx) error {
 	var ofFile, ofIndex []string
 	for _, fault := range faults {
 		// Only FTS5's own complaints are about the index alone. One about a page is not, whichever table it names.
-		switch fault = strings.Join(strings.Fields(strings.TrimPrefix(fault, "*** in database main ***")), " "); {
+		fault = strings.Join(strings.Fields(strings.TrimPrefix(fault, "*** in database main ***")), " ")
+		switch {
 		case strings.HasPrefix(fault, "fts5:") || strings.Contains(fault, "FTS5 table"):
 			ofIndex = append(ofIndex, fault)
 		case fault != "ok":
@@ -199,7 +200,8 @@ func (c *Checkup) examineLeases(tx *sqlite.Tx) error {
 	}
 	sessions := make([]string, len(expired))
 	for i, lease := range expired {
-		if sessions[i], err = sqlite.Value[string](tx, `SELECT quote(id) FROM sessions WHERE pk = ?`, lease.Session); err != nil {
+		sessions[i], err = sqlite.Value[string](tx, `SELECT quote(id) FROM sessions WHERE pk = ?`, lease.Session)
+		if err != nil {
 			return err
 		}
 	}

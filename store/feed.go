@@ -129,11 +129,13 @@ func (s *Store) FollowHistory(ctx context.Context, p HistoryParams) iter.Seq2[En
 			if p.Last < 0 || p.Before != "" {
 				return session, nil, fault.Invalidf("a history cannot be followed with before, or with a negative last")
 			}
-			if session, err = findTarget(tx, Target{p.SessionID, p.Scope, p.Channel}); err != nil {
+			session, err = findTarget(tx, Target{p.SessionID, p.Scope, p.Channel})
+			if err != nil {
 				return session, nil, err
 			}
 			followed = session.ID
-			if newest, err = newestEvent(tx); err != nil {
+			newest, err = newestEvent(tx)
+			if err != nil {
 				return session, nil, err
 			}
 			spans, err = p.spans(tx, session)
@@ -283,7 +285,8 @@ func (e *eventRow) items(tx *sqlite.Tx, after feedPlace) ([]FeedItem, bool, erro
 	items := make([]FeedItem, len(entries))
 	for i := range entries {
 		items[i] = bare
-		if items[i].Entry = &entries[i]; entries[i].Seq < e.LastSeq {
+		items[i].Entry = &entries[i]
+		if entries[i].Seq < e.LastSeq {
 			items[i].Position = feedPlace{e.Position, entries[i].Seq}.String()
 		}
 	}
