@@ -96,7 +96,7 @@ linters:
         examples:
           list-mode: strict
           files: ["**/docs/examples/*/main.go"]
-          allow: [$gostd, github.com/stemma-store/stemma/store]
+          allow: [$gostd, github.com/google/uuid, github.com/stemma-store/stemma/store]
 
 formatters:
   enable: [gofmt]

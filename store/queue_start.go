@@ -49,7 +49,7 @@ func (s *Store) ServeQueue(ctx context.Context) error {
 }
 
 // watchQueueLock calls touched after each [touchQueueLock], in any process, until stop is called.
-func watchQueueLock(in home.Dir, touched func()) (stop func() error, _ error) {
+func watchQueueLock(in home.Dir, touched func()) (stop func(), _ error) {
 	file, err := os.OpenFile(in.Path(queueLock), os.O_CREATE|os.O_RDONLY, 0o600)
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func watchQueueLock(in home.Dir, touched func()) (stop func() error, _ error) {
 			}
 		}
 	}()
-	return watcher.Close, nil
+	return func() { _ = watcher.Close() }, nil // it holds nothing to lose
 }
 
 func touchQueueLock(in home.Dir) {
