@@ -84,8 +84,12 @@ func (s *Store) Redact(ctx context.Context, p RedactParams) (Redaction, error) {
 		NotKeptOut: slices.Clone(notKeptOut),
 	}}
 	for _, step := range []func(context.Context) error{r.redactStored, r.redactHome, r.purge, r.findRemaining, r.findBackups} {
-		if err := step(ctx); err != nil {
+		err := step(ctx)
+		if err != nil && p.DryRun {
 			return Redaction{}, fmt.Errorf("redact: %w", leaked.HideIn(err))
+		}
+		if err != nil { // it takes many commits, and some may have been made
+			return Redaction{}, fmt.Errorf("redact: %w; the secret may or may not be gone, so redact it again", leaked.HideIn(err))
 		}
 	}
 	for _, list := range [][]string{r.Removed, r.Remaining, r.Backups} {

@@ -62,7 +62,7 @@ var shellBlocks = []shellBlock{
 		given:     givenHarvest + "; deliver() { echo delivered; }",
 		meanwhile: `stemma cron add harvest --in 1ms "Post the forecast"`,
 	},
-	{page: "docs/examples/README.md", has: "go run", needs: "go", prints: `is it up\?`},
+	{page: "docs/examples/README.md", has: "go run", needs: "go", prints: `Why\?\nsession \w+ \(native\)`},
 
 	{page: "README.md", has: "go install", notRun: isInRelease},
 	{page: "docs/install.md", has: "go install", notRun: isInRelease},
