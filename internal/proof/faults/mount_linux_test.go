@@ -67,13 +67,19 @@ func TestMountedDiskFillsUnderACommand(t *testing.T) {
 				err := u.Do(h.Run, op)
 				d.empty()
 				s := h.Open()
-				require.False(t, u.Check(t, s), "it failed, yet took effect")
+				tookEffect := u.Check(t, s)
 				require.NoError(t, s.Close())
 				if err == nil {
 					break
 				}
 				requireRefusal(t, err, "no room|no space")
 				refusals++
+				if tookEffect { // only a redaction may, as it rewrites the database after its commits
+					require.Equal(t, "redact", op.Kind, "it failed, yet took effect")
+					requireRefusal(t, err, "redact it again")
+					require.NoError(t, u.Do(h.Run, u.Next()), "the retry")
+					break
+				}
 			}
 			require.Positive(t, refusals)
 			u.Check(t, h.Recover())
