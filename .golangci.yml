@@ -41,7 +41,7 @@ linters:
           list-mode: lax
           files:
             - "${base-path}/{internal,migrations,store/agent}/**"
-            - "!**/internal/{format,driver,api,console,config,metrics,server,cli,proof}/**"
+            - "!**/internal/{format,driver,api,console,mcp,acp,config,metrics,server,cli,proof}/**"
             - "!$test"
           allow: [github.com/stemma-store/stemma/store/agent]
           deny:
@@ -50,7 +50,7 @@ linters:
           files:
             - "${base-path}/{internal,migrations,store/agent}/**"
             - "${base-path}/store/*.go"
-            - "!**/internal/{format,driver,api,console,config,metrics,server,cli,proof}/**"
+            - "!**/internal/{format,driver,api,console,mcp,acp,config,metrics,server,cli,proof}/**"
             - "!$test"
           deny:
             - {pkg: github.com/stemma-store/stemma/internal/format, desc: imports point down}
@@ -59,11 +59,12 @@ linters:
             - {pkg: github.com/spf13/cobra, desc: store knows nothing of the CLI}
             - {pkg: github.com/pelletier/go-toml, desc: store reads no config file}
             - {pkg: github.com/coder/acp-go-sdk, desc: store runs no agent}
+            - {pkg: github.com/modelcontextprotocol/go-sdk, desc: store knows nothing of MCP}
         below-transcript:
           files:
             - "${base-path}/{internal,migrations,store}/**"
             - "!**/{store/transcript,internal/driver,store/runner}/**"
-            - "!**/internal/{api,console,config,metrics,server,cli,proof}/**"
+            - "!**/internal/{api,console,mcp,acp,config,metrics,server,cli,proof}/**"
             - "!$test"
           deny:
             - {pkg: github.com/stemma-store/stemma/store/transcript, desc: imports point down}
@@ -71,16 +72,18 @@ linters:
           files:
             - "${base-path}/{internal,migrations,store}/**"
             - "!**/{internal/driver,store/runner}/**"
-            - "!**/internal/{api,console,config,metrics,server,cli,proof}/**"
+            - "!**/internal/{api,console,mcp,acp,config,metrics,server,cli,proof}/**"
             - "!$test"
           deny:
             - {pkg: github.com/stemma-store/stemma/internal/driver, desc: imports point down}
         below-faces:
-          files: ["${base-path}/{internal,migrations,store}/**", "!**/internal/{api,console,config,metrics,server,cli,proof}/**", "!$test"]
+          files: ["${base-path}/{internal,migrations,store}/**", "!**/internal/{api,console,mcp,acp,config,metrics,server,cli,proof}/**", "!$test"]
           deny:
             - {pkg: github.com/stemma-store/stemma/store/runner, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/api, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/console, desc: imports point down}
+            - {pkg: github.com/stemma-store/stemma/internal/mcp, desc: imports point down}
+            - {pkg: github.com/stemma-store/stemma/internal/acp, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/config, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/metrics, desc: imports point down}
         below-cli:
@@ -89,7 +92,7 @@ linters:
             - {pkg: github.com/stemma-store/stemma/internal/server, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/cli, desc: imports point down}
         above-store:
-          files: ["**/internal/{format,driver,api,console,config,metrics,server,cli}/**", "**/store/{transcript,runner}/**", "!$test"]
+          files: ["**/internal/{format,driver,api,console,mcp,acp,config,metrics,server,cli}/**", "**/store/{transcript,runner}/**", "!$test"]
           deny:
             - {pkg: github.com/stemma-store/stemma/internal/sqlite, desc: SQL lives in store}
             - {pkg: database/sql, desc: SQL lives in store}
