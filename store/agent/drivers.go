@@ -28,12 +28,14 @@ type traits struct {
 	rebuilds bool
 	// asks is set if the agent can wait for permission to use a tool.
 	asks bool
+	// takesMCP is set if the agent can be given MCP servers.
+	takesMCP bool
 }
 
 var drivers = map[Driver]traits{
-	DriverClaude:  {preset: "claude", home: HomeSession, rebuilds: true, asks: true},
-	DriverCodex:   {preset: "codex", home: HomeSession, rebuilds: true, asks: true},
-	DriverACP:     {home: HomeShared, asks: true},
+	DriverClaude:  {preset: "claude", home: HomeSession, rebuilds: true, asks: true, takesMCP: true},
+	DriverCodex:   {preset: "codex", home: HomeSession, rebuilds: true, asks: true, takesMCP: true},
+	DriverACP:     {home: HomeShared, asks: true, takesMCP: true},
 	DriverCommand: {home: HomeSession},
 	DriverEcho:    {home: HomeSession},
 }

@@ -118,6 +118,8 @@ type Params struct {
 	WaitIfRunning bool
 	// Timeout bounds the agent's work, in place of the agent's own limit.
 	Timeout time.Duration
+	// MCPServers are given to the agent for this turn alone. Their tools are subject to its permissions.
+	MCPServers []agent.MCPServer
 
 	// OnEvent is told of the turn as it happens, one event at a time. The turn waits for it.
 	OnEvent func(Event)
