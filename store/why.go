@@ -43,6 +43,10 @@ type Story struct {
 	Next string `json:"next"`
 	// NextMode is the rung that it will try first.
 	NextMode ResumeMode `json:"next_mode" enum:"new,native,rebuilt,injected"`
+	// NextLeftOut is what the agent will lack on that rung.
+	NextLeftOut LeftOut `json:"next_left_out,omitzero"`
+	// NextRefused reports that the turn will not reach the agent. Next says why.
+	NextRefused bool `json:"next_refused,omitempty"`
 }
 
 // StoryStep is one thing that happened, or a run of turns that went alike.
@@ -53,6 +57,14 @@ type StoryStep struct {
 	Text      string    `json:"text"`
 	// Forgot marks a step at which the agent lost some or all of the conversation.
 	Forgot bool `json:"forgot,omitempty"`
+	// Recovered marks a step at which all that an earlier one lost came back.
+	Recovered bool `json:"recovered,omitempty"`
+	// Detail is the whole of a reason or an error that Text shortens or puts on one line.
+	Detail string `json:"detail,omitempty"`
+	// Deleted reports that the session is gone. Another may have its id now.
+	Deleted bool `json:"deleted,omitempty"`
+	// TurnID is that of a turn, or of the last in a run of them.
+	TurnID string `json:"turn_id,omitempty"`
 	// Failed marks a turn or fire that did not finish.
 	Failed bool `json:"failed,omitempty"`
 	// Failure is the class of a turn that failed.

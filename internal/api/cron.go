@@ -44,6 +44,14 @@ func (s *server) cronRoutes() {
 		})
 	route(s, op{ID: "get-cron-task", Route: "GET /v1/cron/tasks/{id}", Summary: "Get a cron task"},
 		func(ctx context.Context, in *TaskPath) (store.CronTask, error) { return s.Store.CronTask(ctx, in.ID) })
+	type outlook struct {
+		TaskPath
+		Count int `query:"count" doc:"How many coming times to list, from 1 to 1000; 3 by default."`
+	}
+	route(s, op{ID: "get-cron-outlook", Route: "GET /v1/cron/tasks/{id}/outlook", Summary: "Say what a task is doing, and when it will next fire"},
+		func(ctx context.Context, in *outlook) (store.CronOutlook, error) {
+			return s.Store.CronOutlook(ctx, store.CronOutlookParams{TaskID: in.ID, Count: in.Count})
+		})
 	route(s, op{ID: "pause-cron-task", Route: "POST /v1/cron/tasks/{id}/pause", Summary: "Stop a task from firing"},
 		func(ctx context.Context, in *TaskPath) (store.CronTask, error) {
 			return s.Store.PauseCronTask(ctx, in.ID)

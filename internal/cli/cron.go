@@ -19,7 +19,7 @@ import (
 
 func (a *app) cronCommands() []*cobra.Command {
 	return []*cobra.Command{group("cron", "Prompt a session on a schedule", `  stemma cron add harvest "0 7 * * mon-fri" "Check the weather." --tz Europe/Berlin`,
-		a.cronAddCommand(), a.cronLsCommand(), a.cronRmCommand(),
+		a.cronAddCommand(), a.cronLsCommand(), a.cronInfoCommand(), a.cronRmCommand(),
 		a.cronSwitchCommand("pause", "Stop a task from firing", (*store.Store).PauseCronTask),
 		a.cronSwitchCommand("resume", "Let a paused task fire again, from now on", (*store.Store).ResumeCronTask),
 		a.cronNextCommand(), a.cronLogCommand(), a.cronClaimCommand(), a.cronRenewCommand(), a.cronAckCommand())}
@@ -141,28 +141,19 @@ func (a *app) cronLsCommand() *cobra.Command {
 		Example: "  stemma cron ls harvest\n  stemma cron ls --tag team=orchard",
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
 			p.SessionID = optionalArg(args, 0)
-			return table[store.CronTask]{
+			return table[listedTask]{
 				empty:  "no cron tasks",
 				header: []string{"ID", "SESSION", "NAME", "SCHEDULE", "ZONE", "NEXT", "PROMPT"},
-				row: func(t store.CronTask) []string {
-					expr, next := t.Expr, cmp.Or(localTime(t.NextAt), "none")
+				row: func(t listedTask) []string {
+					expr := t.Expr
 					if t.Once {
 						expr += " (once)"
 					}
-					switch {
-					case t.Ended:
-						next = "ended"
-					case t.Paused:
-						next = "paused"
-					case t.Archived:
-						next = "archived"
-					}
-					return []string{t.ID, t.SessionID, t.Name, expr, t.Zone, next, cell(t.Prompt)}
+					return []string{t.ID, t.SessionID, t.Name, expr, t.Zone, nextCell(t.outlook), cell(t.Prompt)}
 				},
-			}.print(a, pages(limit, func(page string, size int) ([]store.CronTask, string, error) {
+			}.print(a, pages(limit, func(page string, size int) ([]listedTask, string, error) {
 				p.Page, p.Limit = page, size
-				got, err := s.ListCronTasks(ctx, p)
-				return got.Tasks, got.Next, err
+				return listTasks(ctx, s, p)
 			}))
 		}),
 	}
