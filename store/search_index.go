@@ -156,3 +156,16 @@ func (s *Store) compactIndex(ctx context.Context) error {
 		return true, tx.Exec(`UPDATE search_state SET removed = 0`)
 	})
 }
+
+// reindexEntry gives the index the content that an entry is about to have.
+func reindexEntry(tx *sqlite.Tx, pk int64, content string) error {
+	e, indexed, err := sqlite.Get[indexable](tx, `SELECT pk, type, content FROM entries WHERE pk = ? AND pk <= (SELECT indexed FROM search_state)`, pk)
+	if err != nil || !indexed {
+		return err
+	}
+	if err := e.unindex(tx); err != nil {
+		return err
+	}
+	e.Content = content
+	return e.index(tx)
+}
