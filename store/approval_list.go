@@ -31,7 +31,7 @@ const (
 )
 
 func findApproval(tx *sqlite.Tx, id string) (approvalRow, error) {
-	a, found, err := sqlite.Get[approvalRow](tx, selectApprovals+` WHERE a.id = ?2`, tx.Now, id)
+	a, found, err := getCovered[approvalRow](tx, "s.pk", selectApprovals+` WHERE a.id = ?2`, tx.Now, id)
 	if err == nil && !found {
 		err = fault.NotFoundf("approval %.600q does not exist", id)
 	}
@@ -94,6 +94,7 @@ func (s *Store) ListApprovals(ctx context.Context, p ListApprovalsParams) (Appro
 		if p.TurnID != "" {
 			where, args = where+` AND a.turn = (SELECT pk FROM turns WHERE id = ?)`, append(args, p.TurnID)
 		}
+		where += granted(tx, "s.pk", &args)
 		rows, next, err := selectPage(tx, size, func(a approvalRow) int64 { return a.PK },
 			selectApprovals+where+` ORDER BY a.pk LIMIT ?`, append(args, size+1)...)
 		page := ApprovalPage{Approvals: make([]Approval, len(rows)), Next: next}

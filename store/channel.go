@@ -211,9 +211,11 @@ func (s *Store) ListChannels(ctx context.Context, p ListChannelsParams) (Channel
 		ofSession = `s.id = ?4`
 	}
 	return read(ctx, s, func(tx *sqlite.Tx) (page ChannelPage, err error) {
+		args := []any{after.Scope, after.Channel, p.Scope, p.SessionID}
+		inGrant := grantedChannels(tx, &args)
 		page.Channels, page.Next, err = selectPage(tx, size, func(c Channel) channelKey { return channelKey{c.Scope, c.Channel} }, selectChannels+`
-			WHERE (c.scope, c.channel) > (?1, ?2) AND ?3 IN ('', c.scope) AND `+ofSession+`
-			ORDER BY c.scope, c.channel LIMIT ?5`, after.Scope, after.Channel, p.Scope, p.SessionID, size+1)
+			WHERE (c.scope, c.channel) > (?1, ?2) AND ?3 IN ('', c.scope) AND `+ofSession+inGrant+`
+			ORDER BY c.scope, c.channel LIMIT ?`, append(args, size+1)...)
 		return page, err
 	})
 }
@@ -236,7 +238,9 @@ func lookUpChannel(tx *sqlite.Tx, key channelKey) (Channel, bool, error) {
 	if err := key.check(); err != nil {
 		return Channel{}, false, err
 	}
-	return sqlite.Get[Channel](tx, selectChannels+` WHERE c.scope = ? AND c.channel = ?`, key.Scope, key.Channel)
+	args := []any{key.Scope, key.Channel}
+	inGrant := grantedChannels(tx, &args)
+	return sqlite.Get[Channel](tx, selectChannels+` WHERE c.scope = ? AND c.channel = ?`+inGrant, args...)
 }
 
 func findChannel(tx *sqlite.Tx, key channelKey) (Channel, error) {
@@ -247,8 +251,11 @@ func findChannel(tx *sqlite.Tx, key channelKey) (Channel, error) {
 	return c, err
 }
 
-// expectChannel returns the channel, or the zero Channel, if it points where expected.
+// expectChannel returns the channel, or the zero Channel, if the caller may change it and it points where expected.
 func expectChannel(tx *sqlite.Tx, key channelKey, expected *string) (Channel, error) {
+	if err := grantOf(tx).admitScope(key.Scope); err != nil {
+		return Channel{}, err
+	}
 	c, _, err := lookUpChannel(tx, key)
 	if err == nil && expected != nil && *expected != c.SessionID {
 		err = fault.Conflictf("channel %q points at session %q, not %.600q (read it again)", key.Channel, c.SessionID, *expected)
@@ -257,6 +264,10 @@ func expectChannel(tx *sqlite.Tx, key channelKey, expected *string) (Channel, er
 }
 
 func openChannel(tx *sqlite.Tx, key channelKey, label string, like CreateSessionParams) (Channel, error) {
+	grant := grantOf(tx)
+	if err := cmp.Or(grant.admitScope(key.Scope), grant.admitSettings(like)); err != nil {
+		return Channel{}, err
+	}
 	c, found, err := lookUpChannel(tx, key)
 	if err == nil && !found {
 		c, err = startChannel(tx, key, like)
@@ -306,10 +317,16 @@ func moveChannel(tx *sqlite.Tx, key channelKey, to sessionRef, reason string, ch
 }
 
 func pointChannel(tx *sqlite.Tx, key channelKey, fromID string, to sessionRef, reason string) error {
+	if err := grantOf(tx).admitScope(key.Scope); err != nil {
+		return err
+	}
 	if err := tx.Exec(`
 		INSERT INTO channels (scope, channel, session, label, created_at, updated_at) VALUES (?1, ?2, ?3, '', ?4, ?4)
 		ON CONFLICT DO UPDATE SET session = ?3, updated_at = ?4`,
 		key.Scope, key.Channel, to.PK, tx.Now); err != nil {
+		return err
+	}
+	if err := cmp.Or(joinScope(tx, to.PK, key.Scope), leaveScopes(tx, to.ID), leaveScopes(tx, fromID)); err != nil {
 		return err
 	}
 	return record(tx, to, Event{Kind: EventChannelMoved, Scope: key.Scope, Channel: key.Channel, Old: fromID, New: to.ID, Reason: reason})
@@ -341,6 +358,9 @@ func closeChannels(tx *sqlite.Tx, session sessionRef, reason string) error {
 // session: it is the answer to why the channel forgot everything.
 func closeChannel(tx *sqlite.Tx, c Channel, reason string) error {
 	if err := tx.Exec(`DELETE FROM channels WHERE scope = ? AND channel = ?`, c.Scope, c.Channel); err != nil {
+		return err
+	}
+	if err := leaveScopes(tx, c.SessionID); err != nil {
 		return err
 	}
 	if err := releaseEvents(tx, `channel = ? AND scope = ? AND kind = 'channel_closed'`, c.Channel, c.Scope); err != nil {

@@ -49,7 +49,7 @@ func (s *Store) SetCursor(ctx context.Context, p SetCursorParams) (Cursor, error
 }
 
 func loadCursor(tx *sqlite.Tx, scope string) (Cursor, error) {
-	if err := checkName("scope", scope); err != nil {
+	if err := cmp.Or(checkName("scope", scope), grantOf(tx).admitScope(scope)); err != nil {
 		return Cursor{}, err
 	}
 	scope = cmp.Or(scope, DefaultScope)

@@ -10,6 +10,10 @@ var (
 	ErrTooLarge = fault.ErrTooLarge
 	// ErrNotFound is returned when something that a call names does not exist.
 	ErrNotFound = fault.ErrNotFound
+	// ErrUnauthorized is returned for a token that is unknown, revoked or expired.
+	ErrUnauthorized = fault.ErrUnauthorized
+	// ErrForbidden is returned for what a [Grant] does not allow. What is outside it is an ErrNotFound.
+	ErrForbidden = fault.ErrForbidden
 	// ErrConflict is returned when an id is taken or a precondition does not hold.
 	ErrConflict = fault.ErrConflict
 	// ErrLeaseLost is returned to the holder of a lease that has expired or ended.

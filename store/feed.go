@@ -234,6 +234,13 @@ func (page *FeedPage) fill(tx *sqlite.Tx, p FeedParams) (bool, error) {
 		if len(p.Kinds) > 0 && !slices.Contains(p.Kinds, e.Kind) {
 			continue
 		}
+		shown, err := showEvent(tx, &e)
+		if err != nil {
+			return false, err
+		}
+		if !shown {
+			continue
+		}
 		items, whole, err := e.items(tx, at)
 		if err != nil {
 			return false, err
@@ -253,9 +260,10 @@ func (page *FeedPage) fill(tx *sqlite.Tx, p FeedParams) (bool, error) {
 func (e *eventRow) items(tx *sqlite.Tx, after feedPlace) ([]FeedItem, bool, error) {
 	bare := FeedItem{Position: feedPlace{Event: e.Position}.String(), Event: e.Event}
 	if e.Kind == EventFireEnded {
-		fires, err := selectFires(tx, `f.key = ?`, e.SubjectID)
-		if len(fires) > 0 {
-			bare.Fire = &fires[0].Fire
+		fire, found, err := lookUpFire(tx, `f.key = ?`, e.SubjectID)
+		if found {
+			fire.Fire, err = showFire(tx, fire)
+			bare.Fire = &fire.Fire
 		}
 		return []FeedItem{bare}, true, err
 	}

@@ -88,7 +88,7 @@ func (s *Store) AckFire(ctx context.Context, p AckFireParams) (Fire, error) {
 		case f.State != FireClaimed && succeeded != (f.State == FireDone):
 			return Fire{}, fault.Conflictf("fire %s was already acknowledged with another outcome, and is %s", f.Key, f.State)
 		case f.State != FireClaimed:
-			return f.Fire, nil
+			return showFire(tx, f)
 		case succeeded:
 			f.State, f.Error = FireDone, ""
 		case p.Release:
@@ -98,8 +98,10 @@ func (s *Store) AckFire(ctx context.Context, p AckFireParams) (Fire, error) {
 		default:
 			f.State, f.Error = FireFailed, p.Error
 		}
-		err = f.save(tx)
-		return f.Fire, err
+		if err := f.save(tx); err != nil {
+			return Fire{}, err
+		}
+		return showFire(tx, f)
 	})
 }
 
@@ -122,8 +124,10 @@ func (s *Store) RenewFire(ctx context.Context, p RenewFireParams) (Fire, error) 
 			return Fire{}, cmp.Or(err, errClaimLost)
 		}
 		f.lease(tx.Now, p.Lease)
-		err = f.save(tx)
-		return f.Fire, err
+		if err := f.save(tx); err != nil {
+			return Fire{}, err
+		}
+		return showFire(tx, f)
 	})
 }
 
@@ -156,12 +160,17 @@ func (s *Store) ListFires(ctx context.Context, p ListFiresParams) (FirePage, err
 		}
 		rows, next, err := selectPage(tx, size, func(f fireRow) int64 { return f.Number },
 			selectFiresWhere+`t.id = ? AND f.number < ? ORDER BY f.number DESC LIMIT ?`, p.TaskID, before, size+1)
-		err = cmp.Or(err, decodeFireTags(rows))
+		if err := cmp.Or(err, decodeFireTags(rows)); err != nil {
+			return FirePage{}, err
+		}
 		page := FirePage{Fires: make([]Fire, len(rows)), Next: next}
 		for i, row := range rows {
-			page.Fires[i] = row.Fire
+			page.Fires[i], err = showFire(tx, row)
+			if err != nil {
+				return FirePage{}, err
+			}
 		}
-		return page, err
+		return page, nil
 	})
 }
 
@@ -173,17 +182,28 @@ func backoff(attempts int) time.Duration {
 var errClaimLost = fault.Errorf(ErrLeaseLost, "the token holds no fire: its attempt has ended, another host has claimed it, or its task is gone")
 
 func findHeldFire(tx *sqlite.Tx, token string) (fireRow, error) {
-	rows, err := selectFires(tx, `f.token = ?`, token)
-	if err != nil || len(rows) == 0 {
-		return fireRow{}, cmp.Or(err, errClaimLost)
+	fire, found, err := lookUpFire(tx, `f.token = ?`, token)
+	if err == nil && !found {
+		err = errClaimLost
 	}
-	return rows[0], nil
+	return fire, err
+}
+
+// lookUpFire returns the fire that matches where, if its task is in the caller's grant.
+func lookUpFire(tx *sqlite.Tx, where string, args ...any) (fireRow, bool, error) {
+	inGrant := granted(tx, "s.pk", &args)
+	rows, err := selectFires(tx, where+inGrant, args...)
+	if err != nil || len(rows) == 0 {
+		return fireRow{}, false, err
+	}
+	return rows[0], true, nil
 }
 
 type fireRow struct {
 	Fire
 	leaseStart
 	PK, Task, Number int64
+	TurnSession      int64
 	Owner            sessionRef // the task's session now
 	Token            string
 	MaxAttempts      int
@@ -197,7 +217,7 @@ const selectFiresWhere = `
 	       coalesce((SELECT id FROM sessions WHERE pk = turn.session), f.session_id) AS session_id,
 	       t.id AS task_id, t.name, t.prompt, t.agent, t.scope, t.channel, t.max_attempts,
 	       (SELECT json_group_object(key, value) FROM cron_tags WHERE task_id = t.id) AS tags_json,
-	       s.pk AS "owner.pk", s.id AS "owner.id", turn.id AS turn_id, turn.reply
+	       s.pk AS "owner.pk", s.id AS "owner.id", turn.id AS turn_id, turn.reply, turn.session AS turn_session
 	FROM cron_fires f
 	JOIN cron_tasks t    ON t.pk = f.task
 	JOIN cron_tags tag   ON tag.task_id = t.id AND tag.key = 'sessionId'

@@ -57,6 +57,11 @@ func (s *Store) ClaimFires(ctx context.Context, p ClaimFiresParams) ([]ClaimedFi
 	if err := cmp.Or(err, checkLeaseLength(p.Lease), checkWait(p.Wait), checkName("scope", p.Scope)); err != nil {
 		return nil, err
 	}
+	if p.WithAgent {
+		if err := grantIn(ctx).require(AccessHome, "claiming tasks that have an agent"); err != nil {
+			return nil, err
+		}
+	}
 	if p.SessionID != "" {
 		if _, err := s.Session(ctx, p.SessionID); err != nil {
 			return nil, err
@@ -118,11 +123,13 @@ const selectDueTasks = `
 	FROM cron_tasks t CROSS JOIN cron_tags owner ON owner.task_id = t.id AND owner.key = 'sessionId'`
 
 func (p *ClaimFiresParams) firstDue(tx *sqlite.Tx) (dueTask, bool, error) {
+	args := []any{p.WithAgent, tx.Now, p.SessionID, p.Scope}
+	inGrant := granted(tx, taskSession, &args)
 	return sqlite.Get[dueTask](tx, selectDueTasks+`
 		WHERE t.has_agent = ?1 AND t.wake_at <= ?2 AND ?3 IN ('', owner.value) AND ?4 IN ('', t.scope)
 		  AND NOT (?1 AND EXISTS (
-			SELECT 1 FROM cron_fires WHERE state = 'claimed' AND session_id = owner.value AND lease_expires_at > ?2))
-		ORDER BY t.wake_at LIMIT 1`, p.WithAgent, tx.Now, p.SessionID, p.Scope)
+			SELECT 1 FROM cron_fires WHERE state = 'claimed' AND session_id = owner.value AND lease_expires_at > ?2))`+inGrant+`
+		ORDER BY t.wake_at LIMIT 1`, args...)
 }
 
 // firstStranded returns a task that was planned by a clock far ahead of this one.
@@ -189,7 +196,11 @@ func (p *ClaimFiresParams) claim(tx *sqlite.Tx, limit int) (claimed []ClaimedFir
 		} else {
 			f.State, f.Token, f.Attempts, f.ClaimedAt, f.SessionID = FireClaimed, rand.Text(), f.Attempts+1, tx.Now, task.SessionID
 			f.lease(tx.Now, p.Lease)
-			claimed = append(claimed, ClaimedFire{f.Fire, f.Token})
+			fire, err := showFire(tx, *f)
+			if err != nil {
+				return nil, err
+			}
+			claimed = append(claimed, ClaimedFire{fire, f.Token})
 		}
 		if err := f.save(tx); err != nil {
 			return nil, err

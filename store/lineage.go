@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -72,11 +73,18 @@ func (s *Store) relatives(ctx context.Context, sessionID, walk string) ([]Relati
 		if err != nil {
 			return nil, err
 		}
-		return sqlite.Select[Relative](tx, walk+`
+		args := []any{session.PK, session.ID}
+		inGrant := granted(tx, "s.pk", &args)
+		relatives, err := sqlite.Select[Relative](tx, walk+`
 			SELECT family.id, s.title, family.depth, s.pk IS NULL AS gone, f.source_id, f.entry_id, f.seq, f.forked_at, f.reason
 			FROM family
 			LEFT JOIN sessions s ON s.pk = family.pk
 			LEFT JOIN forks f    ON f.session = family.pk
-			ORDER BY rank`, session.PK, session.ID)
+			WHERE true`+inGrant+`
+			ORDER BY rank`, args...)
+		for i := range relatives {
+			err = cmp.Or(err, hideOutside(tx, &relatives[i].SourceID))
+		}
+		return relatives, err
 	})
 }

@@ -166,9 +166,11 @@ func (s *Store) ListQueued(ctx context.Context, p ListQueuedParams) (TurnPage, e
 		if err := p.checkFilter(tx); err != nil {
 			return TurnPage{}, err
 		}
+		args := []any{after, p.SessionID, p.scopeFilter(), p.Channel}
+		inGrant := granted(tx, "s.pk", &args)
 		rows, next, err := selectPage(tx, size, func(t turnRow) int64 { return t.Position }, selectQueued+`
-			WHERE q.pk > ? AND ? IN ('', s.id) AND ? IN ('', q.scope) AND ? IN ('', q.channel) ORDER BY q.pk LIMIT ?`,
-			after, p.SessionID, p.scopeFilter(), p.Channel, size+1)
+			WHERE q.pk > ? AND ? IN ('', s.id) AND ? IN ('', q.scope) AND ? IN ('', q.channel)`+inGrant+` ORDER BY q.pk LIMIT ?`,
+			append(args, size+1)...)
 		return turnPage(rows, next), err
 	})
 }

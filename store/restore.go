@@ -251,6 +251,9 @@ func (old *oldDatabase) handOver(tx *sqlite.Tx, path string) error {
 	if err := expireTurns(tx); err != nil {
 		return err
 	}
+	if err := revokeTokens(tx); err != nil {
+		return err
+	}
 	return interruptQueue(tx)
 }
 

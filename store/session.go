@@ -89,7 +89,7 @@ func (p *CreateSessionParams) check() error {
 
 // CreateSession makes an empty session. An id that is taken is an [ErrConflict].
 func (s *Store) CreateSession(ctx context.Context, p CreateSessionParams) (Session, error) {
-	if err := p.check(); err != nil {
+	if err := cmp.Or(p.check(), grantIn(ctx).admitSession(p)); err != nil {
 		return Session{}, err
 	}
 	return write(ctx, s, func(tx *sqlite.Tx) (Session, error) {
@@ -141,7 +141,7 @@ func deref(s *string) string {
 
 // UpdateSession changes a session's description.
 func (s *Store) UpdateSession(ctx context.Context, p UpdateSessionParams) (Session, error) {
-	if err := p.check(); err != nil {
+	if err := cmp.Or(p.check(), grantIn(ctx).admitUpdate(p)); err != nil {
 		return Session{}, err
 	}
 	return write(ctx, s, func(tx *sqlite.Tx) (Session, error) {
@@ -254,7 +254,7 @@ func lookUpSession(tx *sqlite.Tx, id string) (sessionState, bool, error) {
 	if err := checkID("session id", id); err != nil {
 		return sessionState{}, false, err
 	}
-	return sqlite.Get[sessionState](tx, `
+	return getCovered[sessionState](tx, "sessions.pk", `
 		SELECT pk, id, head_branch AS "head.branch", head_seq AS "head.seq",
 		       (SELECT pk FROM turns WHERE session = sessions.pk AND state = 'running') AS running
 		FROM sessions WHERE id = ?`, id)
@@ -275,6 +275,10 @@ func withChildren(tx *sqlite.Tx, id string) ([]sessionRef, error) {
 }
 
 func insertSession(tx *sqlite.Tx, p CreateSessionParams) (session sessionState, err error) {
+	grant := grantOf(tx)
+	if err := grant.admitInsert(p); err != nil {
+		return session, err
+	}
 	session.ID = orNewID(p.ID)
 	if _, taken, err := lookUpSession(tx, session.ID); err != nil || taken {
 		return session, cmp.Or(err, fault.Conflictf("session %q already exists (pick another id)", session.ID))
@@ -290,6 +294,9 @@ func insertSession(tx *sqlite.Tx, p CreateSessionParams) (session sessionState, 
 		INSERT INTO sessions (id, owner, created_at, updated_at, agent, model, chosen_model, provider, title, cwd, metadata, system_prompt)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		session.ID, sqlite.Null(owner.PK), tx.Now, tx.Now, p.Agent, p.Model, p.Model, p.Provider, p.Title, p.CWD, p.Metadata, p.SystemPrompt)
+	if err == nil && grant.Scope != "" && p.OwnerID == "" {
+		err = joinScope(tx, session.PK, grant.Scope) // its channel follows in this commit
+	}
 	if err != nil {
 		return session, err
 	}
@@ -327,16 +334,17 @@ const selectSessions = `
 // firstPromptRunes is the most that Session.FirstPrompt has.
 const firstPromptRunes = 100
 
-func (r sessionRow) session() Session {
+func (r sessionRow) session(tx *sqlite.Tx) (Session, error) {
 	r.Usage, r.InheritedUsage = r.Total.minus(r.Base).usage(), r.Base.usage()
 	r.FirstPrompt = fmt.Sprintf("%.*s", firstPromptRunes, strings.Join(strings.Fields(r.FirstPrompt), " "))
-	return r.Session
+	err := hideOutside(tx, &r.OwnerID, &r.SourceID)
+	return r.Session, err
 }
 
 func loadSession(tx *sqlite.Tx, id string) (Session, error) {
-	row, found, err := sqlite.Get[sessionRow](tx, selectSessions+` WHERE s.id = ?`, id)
-	if err == nil && !found {
-		err = errNoSession(id)
+	row, found, err := getCovered[sessionRow](tx, "s.pk", selectSessions+` WHERE s.id = ?`, id)
+	if err != nil || !found {
+		return Session{}, cmp.Or(err, errNoSession(id))
 	}
-	return row.session(), err
+	return row.session(tx)
 }

@@ -64,14 +64,22 @@ func (s *Store) ListSessions(ctx context.Context, p ListSessionsParams) (Session
 		if err != nil {
 			return SessionPage{}, err
 		}
+		args = append(args, after.UpdatedAt, after.PK)
+		inGrant := grantedAmongMany(tx, "s.pk", &args)
 		rows, next, err := selectPage(tx, size, func(r sessionRow) sessionKey { return sessionKey{r.UpdatedAt.UnixNano(), r.PK} },
-			selectSessions+` WHERE `+where+` (s.updated_at, s.pk) < (?, ?) ORDER BY s.updated_at DESC, s.pk DESC LIMIT ?`,
-			append(args, after.UpdatedAt, after.PK, size+1)...)
+			selectSessions+` WHERE `+where+` (s.updated_at, s.pk) < (?, ?)`+inGrant+` ORDER BY s.updated_at DESC, s.pk DESC LIMIT ?`,
+			append(args, size+1)...)
+		if err != nil {
+			return SessionPage{}, err
+		}
 		page := SessionPage{Sessions: make([]Session, len(rows)), Next: next}
 		for i, row := range rows {
-			page.Sessions[i] = row.session()
+			page.Sessions[i], err = row.session(tx)
+			if err != nil {
+				return SessionPage{}, err
+			}
 		}
-		return page, err
+		return page, nil
 	})
 }
 
@@ -109,7 +117,8 @@ func (p *ListSessionsParams) conditions(tx *sqlite.Tx) (where string, args []any
 		}
 		add(`s.owner = ?`, owner.PK)
 	} else if !p.IncludeChildren {
-		add(`s.owner IS NULL`)
+		ownerInGrant := granted(tx, "s.owner", &args) // a child whose owner is outside the grant seems to have none
+		add(`NOT (s.owner IS NOT NULL` + ownerInGrant + `)`)
 	}
 	if p.Match != "" {
 		add(`(instr(lower(s.id), lower(?)) OR instr(lower(s.title), lower(?)))`, p.Match, p.Match)

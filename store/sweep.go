@@ -41,7 +41,7 @@ func (s *Store) collect(ctx context.Context) error {
 
 // cleanUp runs collect after a commit that has already succeeded, so it logs a failure and does not return it.
 func (s *Store) cleanUp(ctx context.Context) {
-	if err := s.collect(ctx); err != nil {
+	if err := s.collect(WithoutGrant(ctx)); err != nil {
 		s.logLeftover(ctx, err)
 	}
 }

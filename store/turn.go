@@ -240,7 +240,7 @@ func announceEnd(tx *sqlite.Tx, turn turnRow, outcome TurnOutcome, reason string
 			return err
 		}
 	}
-	if err := withdrawApprovals(tx, turn.PK); err != nil {
+	if err := cmp.Or(withdrawApprovals(tx, turn.PK), dropTurnTokens(tx, turn.PK)); err != nil {
 		return err
 	}
 	if !turn.QueuedAt.IsZero() {
@@ -319,9 +319,9 @@ func (s *Store) Turn(ctx context.Context, id string) (Turn, error) {
 
 // findTurn returns a turn that is queued, or else one that has left the queue or was never in it.
 func findTurn(tx *sqlite.Tx, id string) (turnRow, error) {
-	turn, found, err := sqlite.Get[turnRow](tx, selectQueued+` WHERE q.id = ?`, id)
+	turn, found, err := getCovered[turnRow](tx, "s.pk", selectQueued+` WHERE q.id = ?`, id)
 	if err == nil && !found {
-		turn, found, err = sqlite.Get[turnRow](tx, selectTurns+` WHERE t.id = ?`, id)
+		turn, found, err = getCovered[turnRow](tx, "s.pk", selectTurns+` WHERE t.id = ?`, id)
 	}
 	if err == nil && !found {
 		err = fault.NotFoundf("turn %.600q does not exist", id)

@@ -245,12 +245,14 @@ func (p *BeginTurnParams) movedTaskSession(tx *sqlite.Tx, turn *turnRow) (string
 
 // knownTurn returns the turn that a message already has, or the zero turnRow.
 func knownTurn(tx *sqlite.Tx, p BeginTurnParams) (turnRow, error) {
-	turn, queued, err := queuedMessage(tx, p)
-	if err != nil || queued {
-		return turn, err
+	if err := admitMessage(tx, p); err != nil {
+		return turnRow{}, err
 	}
-	turn, _, err = earlierTurn(tx, p)
-	if err != nil || !turn.cancelled() || !turn.expired(tx.Now) {
+	turn, queued, err := queuedMessage(tx, p)
+	if err == nil && !queued {
+		turn, _, err = earlierTurn(tx, p)
+	}
+	if err := cmp.Or(err, admitKnownTurn(tx, turn)); err != nil || !turn.cancelled() || !turn.expired(tx.Now) {
 		return turn, err
 	}
 	if err := interruptTurn(tx, turn); err != nil {
@@ -303,7 +305,7 @@ func takeTurn(tx *sqlite.Tx, session sessionState, turn turnRow, p BeginTurnPara
 	if err := tx.Exec(`UPDATE turns SET state = 'running' WHERE pk = ?`, turn.PK); err != nil {
 		return begun, err
 	}
-	begun.Binding, err = followTurn(tx, session, cmp.Or(p.Agent, turn.Agent), turn.PK)
+	begun.Binding, err = followTurn(tx, session, steeredAgent(tx, cmp.Or(p.Agent, turn.Agent)), turn.PK)
 	if err != nil {
 		return begun, err
 	}
@@ -321,7 +323,7 @@ func takeTurn(tx *sqlite.Tx, session sessionState, turn turnRow, p BeginTurnPara
 	if err := leaseTurn(tx, turn.PK, tx.Now.Add(lease)); err != nil {
 		return begun, err
 	}
-	if err := tx.Exec(`UPDATE sessions SET agent = ?1 WHERE pk = ?2 AND ?1 NOT IN ('', agent)`, p.Agent, session.PK); err != nil {
+	if err := tx.Exec(`UPDATE sessions SET agent = ?1 WHERE pk = ?2 AND ?1 NOT IN ('', agent)`, steeredAgent(tx, p.Agent), session.PK); err != nil {
 		return begun, err
 	}
 	turn, err = turnByPK(tx, turn.PK)

@@ -75,7 +75,10 @@ func (s *Store) CancelTurns(ctx context.Context, p CancelTurnsParams) ([]Turn, e
 		}
 		queued, err := sqlite.Select[turnRow](tx, selectQueued+` WHERE q.session = ? OR q.scope = ? AND q.channel = ? ORDER BY q.pk`,
 			session.PK, key.Scope, key.Channel)
-		return append(running, queued...), err
+		if err != nil {
+			return nil, err
+		}
+		return keepCovered(tx, append(running, queued...), func(t turnRow) int64 { return t.Session })
 	})
 }
 

@@ -47,11 +47,13 @@ func (p *ListUndeliveredParams) page(tx *sqlite.Tx, after int64, size int) (Turn
 	if err := p.checkFilter(tx); err != nil {
 		return TurnPage{}, err
 	}
+	args := []any{after, p.SessionID, p.scopeFilter(), p.Channel}
+	inGrant := granted(tx, "s.pk", &args)
 	rows, next, err := selectPage(tx, size, func(t turnRow) int64 { return t.Position }, `
 		SELECT u.pk AS position, u.scope, u.channel,`+turnColumns+`
 		FROM undelivered_turns u CROSS JOIN turns t ON t.pk = u.turn JOIN sessions s ON s.pk = t.session
-		WHERE u.pk > ? AND t.state <> 'running' AND ? IN ('', s.id) AND ? IN ('', u.scope) AND ? IN ('', u.channel)
-		ORDER BY u.pk LIMIT ?`, after, p.SessionID, p.scopeFilter(), p.Channel, size+1)
+		WHERE u.pk > ? AND t.state <> 'running' AND ? IN ('', s.id) AND ? IN ('', u.scope) AND ? IN ('', u.channel)`+inGrant+`
+		ORDER BY u.pk LIMIT ?`, append(args, size+1)...)
 	return turnPage(rows, next), err
 }
 

@@ -84,7 +84,7 @@ var errLeaseLost = fault.Errorf(ErrLeaseLost, "the token's turn has ended or its
 
 // findHeldTurn returns the turn that a token holds, or that it ended.
 func findHeldTurn(tx *sqlite.Tx, token string) (turnRow, error) {
-	turn, found, err := sqlite.Get[turnRow](tx, selectTurns+` WHERE t.token = ?`, token)
+	turn, found, err := getCovered[turnRow](tx, "s.pk", selectTurns+` WHERE t.token = ?`, token)
 	if err == nil && (!found || turn.expired(tx.Now)) {
 		err = errLeaseLost
 	}

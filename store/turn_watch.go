@@ -56,7 +56,7 @@ func (s *Store) ReadTurn(ctx context.Context, id, after string, wait time.Durati
 			return false, err
 		}
 		if r.abandoned && len(r.Steps) == 0 {
-			return false, s.db.Write(ctx, expireTurns) // nobody else may be there to end it
+			return false, s.db.Write(WithoutGrant(ctx), expireTurns) // nobody else may be there to end it
 		}
 		return len(r.Steps) > 0 || r.Over, nil
 	})

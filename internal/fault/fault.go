@@ -21,6 +21,9 @@ var (
 	ErrVersion   = errors.New("database is from a newer version")
 	ErrFull      = errors.New("disk is full")
 	ErrCorrupt   = errors.New("database is damaged")
+
+	ErrUnauthorized = errors.New("no valid token")
+	ErrForbidden    = errors.New("not granted")
 )
 
 // Outcome is how an error leaves the process.
@@ -38,6 +41,8 @@ var outcomes = []struct {
 }{
 	{ErrTooLarge, Outcome{"too_large", 413, 2}},
 	{ErrInvalid, Outcome{"invalid", 400, 2}},
+	{ErrUnauthorized, Outcome{"unauthorized", 401, 1}},
+	{ErrForbidden, Outcome{"forbidden", 403, 1}},
 	{ErrNotFound, Outcome{"not_found", 404, 3}},
 	{ErrConflict, Outcome{"conflict", 409, 4}},
 	{ErrLeaseLost, Outcome{"lease_lost", 409, 4}},
@@ -88,6 +93,9 @@ func (m Missing) Unwrap() error { return ErrNotFound }
 
 // Conflictf returns an ErrConflict.
 func Conflictf(format string, args ...any) error { return Errorf(ErrConflict, format, args...) }
+
+// Forbiddenf returns an ErrForbidden.
+func Forbiddenf(format string, args ...any) error { return Errorf(ErrForbidden, format, args...) }
 
 // Busyf returns an ErrBusy.
 func Busyf(format string, args ...any) error { return Errorf(ErrBusy, format, args...) }

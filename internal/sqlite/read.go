@@ -95,7 +95,7 @@ func (db *DB) readWithin(ctx context.Context, allowance int, fn func(*Tx) error)
 	if err := cmp.Or(tx.allow(allowance), tx.Exec(`BEGIN`)); err != nil {
 		return db.classify(err)
 	}
-	tx.ctx, tx.Now = ctx, db.cfg.Now().UTC()
+	tx.Caller, tx.ctx, tx.Now = ctx, ctx, db.cfg.Now().UTC()
 	err = fn(tx)
 	if allowance != readgate.Unlimited && (errors.Is(tx.err, errOverAllowance) || code(tx.err) == sqlite3.SQLITE_TOOBIG) {
 		return errOverAllowance

@@ -29,6 +29,8 @@ import (
 type Tx struct {
 	// Now is when the read or write began, so that all it stores bears one time.
 	Now time.Time
+	// Caller is the context that the read or write was asked for with. It is there for its values.
+	Caller context.Context
 
 	ctx        context.Context
 	conn       *sqlx.Conn
@@ -55,7 +57,7 @@ func newTx(ctx context.Context, pool *sqlx.DB) (*Tx, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Tx{ctx: context.Background(), conn: conn, share: 1, allowance: readgate.Unlimited, statements: map[string]*statement{}}, nil
+	return &Tx{Caller: context.Background(), ctx: context.Background(), conn: conn, share: 1, allowance: readgate.Unlimited, statements: map[string]*statement{}}, nil
 }
 
 func (tx *Tx) close() (err error) {

@@ -270,9 +270,9 @@ func (tx *Tx) Accept() error {
 
 // run calls fn. It turns a panic into an error, as that would end the leader and leave the rest waiting.
 func (w *write) run(tx *Tx) (err error) {
-	tx.running, tx.err, tx.bytesRead = true, nil, 0
+	tx.Caller, tx.running, tx.err, tx.bytesRead = w.ctx, true, nil, 0
 	defer func() {
-		tx.running = false
+		tx.Caller, tx.running = context.Background(), false
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic in a write: %v\n%s", p, debug.Stack())
 		}
