@@ -42,7 +42,7 @@ func acpDriver() driver {
 }
 
 func runACP(ctx context.Context, p *Pool, req Request, sink Sink) (Result, error) {
-	req.policyEnv = acpPolicyEnv(req.Spec.Permissions)
+	req.policyEnv = acpPolicyEnv(req)
 	for first := true; ; first = false {
 		a, reused, err := p.acquire(req)
 		if err != nil {
@@ -65,7 +65,7 @@ func runACP(ctx context.Context, p *Pool, req Request, sink Sink) (Result, error
 // acquire returns the agent's process, starting one if none is alive.
 func (p *Pool) acquire(req Request) (a *acpAgent, reused bool, err error) {
 	argv := slices.Concat(req.Spec.Command, filesFlags(req), specFlags(req.Spec, req.Model))
-	key := fmt.Sprintf("%q %q %q %q %q", req.Spec.Name, argv, req.HomeEnv, req.policyEnv, req.Spec.Env)
+	key := fmt.Sprintf("%q %q %q %q %q %s", req.Spec.Name, argv, req.HomeEnv, req.policyEnv, req.Spec.Env, serversKey(req))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	a = p.agents[key]

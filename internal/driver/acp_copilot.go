@@ -20,9 +20,17 @@ func copilotProgram() acpProgram {
 		countsFromOpen: true,
 		rewordsCalls:   true,
 		checkDeny:      checkCopilotHooks,
+		refusesServer:  copilotRefusesServer,
 		ownError:       copilotError,
 		findTranscript: func(state fs.FS, _, id string) string { return firstMatch(state, "session-state/"+id+"/events.jsonl") },
 	}
+}
+
+func copilotRefusesServer(server agent.MCPServer, _ Request) string {
+	if server.URL != "" {
+		return ""
+	}
+	return "Copilot takes only those that speak HTTP"
 }
 
 // checkCopilotHooks allows for Copilot running a project's hooks over ACP even if

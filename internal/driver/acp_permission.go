@@ -32,7 +32,7 @@ func (t *acpTurn) permit(ctx context.Context, ask *permissionRequest) acp.Reques
 	c.checked = true
 	// A call may ask twice, for two things. An answer to one is none to the other.
 	if details := c.details(ask.Call); details != c.Details && ctx.Err() == nil {
-		c.Details, c.ReadsAttachment = details, t.readsAttachment(c)
+		c.Details, c.Exempt = details, t.readsAttachment(c) || t.callsOwnTool(c)
 		c.verdict = t.req.ask(ctx, t.sink, t.agent.proc, c.Call)
 		if c.verdict.Explained {
 			t.denials = append(t.denials, c.verdict.Message)

@@ -2,7 +2,6 @@ package driver
 
 import (
 	"context"
-	"encoding/json"
 	"io/fs"
 	"maps"
 	"time"
@@ -16,8 +15,11 @@ type acpProgram struct {
 	// env makes it obey a policy. It is set before the program has given its name,
 	// so every ACP agent gets these variables, whatever the user calls it.
 	env map[agent.Policy]map[string]string
-	// denyMeta is the _meta with which a session is opened under deny, and denyMode its mode unless one is set.
-	denyMeta json.RawMessage
+	// adjustEnv, if not nil, changes that for one request.
+	adjustEnv func(env map[string]string, req Request)
+	// configureSession, if not nil, changes the request that opens a session.
+	configureSession func(*openRequest, Request)
+	// denyMode is a session's mode under deny, unless one is set.
 	denyMode string
 	// commandMarks are the characters, besides "/", that make a prompt a command.
 	commandMarks string
@@ -35,6 +37,8 @@ type acpProgram struct {
 
 	// checkDeny, if not nil, refuses a session in which it would run something in spite of deny.
 	checkDeny func(Request) error
+	// refusesServer, if not nil, says why it would ignore an MCP server, if it would.
+	refusesServer func(agent.MCPServer, Request) string
 	// ownError is set if its warnings and errors come as pieces of the reply. It
 	// says whether a last piece that looks like an error is one.
 	ownError func(req Request, nativeID, text string, usage store.Usage) (report, bool)
@@ -56,10 +60,10 @@ func acpPrograms() map[string]acpProgram {
 				agent.PolicyDeny:  {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"},
 				agent.PolicyAllow: {"CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"},
 			},
-			denyMeta:        json.RawMessage(`{"claudeCode":{"options":{"settingSources":["user"]}}}`),
-			denyMode:        "default", // in "auto" it decides for itself
-			findTranscript:  findClaudeTranscript,
-			completeSummary: withKeptMessages,
+			configureSession: configureClaudeSession,
+			denyMode:         "default", // in "auto" it decides for itself
+			findTranscript:   findClaudeTranscript,
+			completeSummary:  withKeptMessages,
 		},
 		"Copilot":    copilotProgram(),
 		"gemini-cli": geminiProgram(),
@@ -67,13 +71,17 @@ func acpPrograms() map[string]acpProgram {
 	}
 }
 
-func acpPolicyEnv(policy agent.Policy) map[string]string {
+func acpPolicyEnv(req Request) map[string]string {
+	policy := req.Spec.Permissions
 	if policy != agent.PolicyAllow {
 		policy = agent.PolicyDeny
 	}
 	env := map[string]string{}
 	for _, program := range acpPrograms() {
 		maps.Copy(env, program.env[policy])
+		if program.adjustEnv != nil {
+			program.adjustEnv(env, req)
+		}
 	}
 	return env
 }

@@ -76,9 +76,9 @@ type openRequest struct {
 }
 
 func (a *acpAgent) open(ctx context.Context, method string, req Request) (sessionState, error) {
-	params := openRequest{SessionID: req.Resume, Cwd: req.Dir, Servers: []acp.McpServer{}}
-	if req.Spec.Permissions != agent.PolicyAllow {
-		params.Meta = a.program.denyMeta
+	params := openRequest{SessionID: req.Resume, Cwd: req.Dir, Servers: a.mcpServers(req)}
+	if configure := a.program.configureSession; configure != nil {
+		configure(&params, req)
 	}
 	if dir := a.filesDir(req); dir != "" {
 		params.MoreDirs = []string{dir}
@@ -113,6 +113,8 @@ func (p *Pool) runACPTurn(ctx context.Context, t *acpTurn) error {
 			return err
 		}
 	}
+
+	a.reportSkippedServers(t.req, t.sink)
 
 	var state sessionState
 	var err error
@@ -157,9 +159,15 @@ func (p *Pool) runACPTurn(ctx context.Context, t *acpTurn) error {
 // leave frees a turn's session. An agent that is slow to cancel keeps it a little
 // longer, as other sessions share the process, and is stopped only after that.
 func (p *Pool) leave(t *acpTurn, s *acpSession) {
-	a, ttl := t.agent, cmp.Or(t.req.Spec.IdleTTL.Duration, defaultIdleTTL)
+	a := t.agent
+	free := func() {
+		if t.req.OwnTools != nil && s.loaded { // the next turn has another process
+			a.unload(s)
+		}
+		p.idle(a, s, cmp.Or(t.req.Spec.IdleTTL.Duration, defaultIdleTTL))
+	}
 	if t.unanswered == nil {
-		p.idle(a, s, ttl)
+		free()
 		return
 	}
 	go func() {
@@ -168,7 +176,7 @@ func (p *Pool) leave(t *acpTurn, s *acpSession) {
 		case <-time.After(grace):
 			a.proc.stop()
 		}
-		p.idle(a, s, ttl)
+		free()
 	}()
 }
 

@@ -308,6 +308,8 @@ func (t *acpTurn) chunk(kind store.EntryType, u acpUpdate) {
 	t.chunks.WriteString(text)
 	if kind == store.EntryAgentMessage {
 		t.sink.Text(text)
+	} else {
+		t.sink.Thought(text)
 	}
 }
 

@@ -67,6 +67,8 @@ func runClaude(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, er
 	if req.Spec.Permissions == agent.PolicyAsk {
 		args = append(args, "--permission-prompt-tool", "stdio")
 	}
+	serverFlags, env := claudeServerFlags(req)
+	args, req.serverEnv = append(args, serverFlags...), env
 
 	read := eachLine(func(line []byte) error { return c.handle(ctx, line) })
 	err := dialog{begin: c.begin, read: read, interrupt: interruptClaude}.run(ctx, req, slices.Concat(req.Spec.Command, args, specFlags(req.Spec, req.Model)))

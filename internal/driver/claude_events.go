@@ -25,7 +25,8 @@ type claudeEvent struct {
 	Event struct {
 		Type  string `json:"type"`
 		Delta struct {
-			Text string `json:"text"`
+			Text     string `json:"text"`
+			Thinking string `json:"thinking"`
 		} `json:"delta"`
 	} `json:"event"`
 	Message struct {
@@ -129,6 +130,9 @@ func (c *claudeTurn) handle(ctx context.Context, line []byte) error {
 		if text := e.Event.Delta.Text; text != "" {
 			c.partial.WriteString(text)
 			c.sink.Text(text)
+		}
+		if thought := e.Event.Delta.Thinking; thought != "" {
+			c.sink.Thought(thought)
 		}
 	case "assistant":
 		c.accept(e)

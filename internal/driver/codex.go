@@ -34,6 +34,7 @@ var codexBoundedRetries = []string{"-c", "features.unbounded_connection_retries=
 
 func runCodex(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, error) {
 	c := codexTurn{sink: sink, resume: req.Resume, open: map[string]Call{}, rollout: followRollout(req, sink)}
+	c.serverFlags, req.serverEnv = codexServerFlags(req, sink)
 	run := c.runExec
 	if req.Spec.Permissions == agent.PolicyAsk {
 		run = c.runServer
@@ -58,7 +59,7 @@ func (c *codexTurn) runExec(ctx context.Context, req Request) error {
 	c.run = rand.Text()[:10]
 	// The flags go before "resume", which accepts fewer of them than "exec" does.
 	argv := slices.Concat(req.Spec.Command, []string{"exec"}, codexDirFlags(req.Spec), []string{"--json", "--skip-git-repo-check"},
-		codexBoundedRetries, specFlags(req.Spec, req.Model))
+		codexBoundedRetries, c.serverFlags, specFlags(req.Spec, req.Model))
 	if req.Resume != "" {
 		argv = append(argv, "resume", req.Resume)
 	}
@@ -148,6 +149,8 @@ type codexTurn struct {
 	run     string          // empty for the app server, whose items have the model's own ids
 	open    map[string]Call // by item id
 	steps   steps
+	// serverFlags give Codex the turn's MCP servers.
+	serverFlags []string
 	// messages holds those that were printed, in case the rollout ends without them.
 	messages []string
 

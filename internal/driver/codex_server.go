@@ -44,7 +44,7 @@ func checkCodex(s agent.Spec) error {
 func (c *codexTurn) runServer(ctx context.Context, req Request) error {
 	s := &codexServer{codexTurn: c, req: req, items: map[string]codexServerItem{}}
 	read := eachLine(func(line []byte) error { return s.handle(ctx, line) })
-	argv := slices.Concat(req.Spec.Command, []string{"app-server"}, codexBoundedRetries, specFlags(req.Spec, ""))
+	argv := slices.Concat(req.Spec.Command, []string{"app-server"}, codexBoundedRetries, c.serverFlags, specFlags(req.Spec, ""))
 	return dialog{begin: s.begin, read: read, interrupt: s.interrupt}.run(ctx, req, argv)
 }
 

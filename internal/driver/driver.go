@@ -23,7 +23,8 @@ import (
 
 // Request is one prompt for one agent.
 type Request struct {
-	Spec agent.Spec
+	Spec      agent.Spec
+	SessionID string
 	// HomeEnv points the agent at its instance. It is empty for the host's home.
 	HomeEnv map[string]string
 	// Dir is the working directory, as an absolute path.
@@ -48,9 +49,13 @@ type Request struct {
 	// Turn is the prompt's turn number, by which a long-lived process can tell
 	// that another has moved the conversation on.
 	Turn int64
+	// Servers are the caller's MCP servers, and OwnTools, if not nil, is Stemma's.
+	Servers  []agent.MCPServer
+	OwnTools *OwnTools
 
 	// policyEnv tells the program of the permission policy. The Spec's own Env overrides it.
 	policyEnv map[string]string
+	serverEnv serverEnv
 	silence   *silenceTimer
 }
 
@@ -107,8 +112,8 @@ type Call struct {
 	Asks bool
 	// Details, if not empty, is what the agent asks to do, and is shown in place of Arguments.
 	Details string
-	// ReadsAttachment says that the call only reads in the request's FilesDir, which every policy allows.
-	ReadsAttachment bool
+	// Exempt says that every policy allows the call: it only reads in the request's FilesDir, or is of its OwnTools.
+	Exempt bool
 }
 
 // Sink receives a turn as it happens, in order, on the goroutine that called Run.
@@ -120,6 +125,8 @@ type Sink interface {
 	Accepted()
 	// Text gives the next piece of an agent message, ahead of its Entry.
 	Text(delta string)
+	// Thought does the same for the model's reasoning, if the agent streams that.
+	Thought(delta string)
 	// Entry gives a completed entry.
 	Entry(store.Entry)
 	// Notice gives something that a person should know.
@@ -183,7 +190,7 @@ func (p *Pool) run(ctx context.Context, req Request, sink Sink) (Result, error) 
 // Environ returns the agent's whole environment. Of two settings, the later counts.
 func (r Request) Environ() []string {
 	env := os.Environ()
-	for _, vars := range []map[string]string{r.HomeEnv, r.policyEnv, r.Spec.Env} {
+	for _, vars := range []map[string]string{r.HomeEnv, r.policyEnv, r.Spec.Env, r.serverEnv} {
 		for _, name := range slices.Sorted(maps.Keys(vars)) {
 			env = append(env, name+"="+vars[name])
 		}

@@ -49,6 +49,7 @@ func newChat(t *testing.T, kind string) *chat {
 
 func (c *chat) Bound(id string)    { c.req.Resume = id }
 func (c *chat) Accepted()          { c.accepted = true }
+func (c *chat) Thought(string)     {}
 func (c *chat) Finished()          {}
 func (c *chat) Notice(text string) { c.notices = append(c.notices, text) }
 

@@ -165,10 +165,16 @@ func (r Request) explain(err error) *Error {
 	return e
 }
 
+// minSecretBytes keeps a setting such as "1" from being taken for a credential.
+const minSecretBytes = 8
+
 // withoutSecrets makes what an agent printed fit to be stored and shown.
 func (r Request) withoutSecrets(text string) string {
+	for _, secret := range r.Secrets() {
+		text = strings.ReplaceAll(text, secret, "[redacted]")
+	}
 	for _, setting := range r.Environ() {
-		if name, value, _ := strings.Cut(setting, "="); len(value) >= 8 && secretName.MatchString(name) {
+		if name, value, _ := strings.Cut(setting, "="); len(value) >= minSecretBytes && secretName.MatchString(name) {
 			text = strings.ReplaceAll(text, value, "[redacted]")
 		}
 	}

@@ -39,7 +39,7 @@ func (t *turn) prepare(ctx context.Context) (err error) {
 		}
 	}
 	t.request = driver.Request{
-		Spec: t.spec, Model: cmp.Or(t.params.Model, t.session.ChosenModel, t.spec.Model), SystemPrompt: t.session.SystemPrompt,
+		Spec: t.spec, SessionID: t.session.ID, Model: cmp.Or(t.params.Model, t.session.ChosenModel, t.spec.Model), SystemPrompt: t.session.SystemPrompt,
 		PromptID: t.prompt.ID, Turn: t.session.Turns,
 	}
 	if !isModelName(t.request.Model) {

@@ -16,6 +16,9 @@ import (
 // to the store: [Runner.RunQueue] answers it, in this process or another. Follow
 // it with [Watch], as p.OnEvent is not called. See [store.Store.QueueTurn].
 func (r *Runner) Detach(ctx context.Context, p Params) (store.QueuedTurn, error) {
+	if len(p.MCPServers) > 0 {
+		return store.QueuedTurn{}, fault.Invalidf("a detached turn cannot have MCP servers, as their credentials would have to be stored")
+	}
 	spec, err := r.resolve(ctx, &p)
 	if err != nil {
 		return store.QueuedTurn{}, err

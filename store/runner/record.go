@@ -43,7 +43,18 @@ func (t *turn) Text(delta string) {
 		delta = "\n\n" + delta
 	}
 	t.speaking = true
-	t.emit(Event{Type: EventText, Text: delta})
+	t.emit(Event{Type: EventText, Text: t.withoutSecrets(delta)})
+}
+
+// Thought implements [driver.Sink].
+func (t *turn) Thought(delta string) {
+	if t.params.OnThought == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.flush()
+	t.params.OnThought(t.withoutSecrets(delta))
 }
 
 // Entry implements [driver.Sink].
@@ -51,6 +62,9 @@ func (t *turn) Entry(e store.Entry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.stopHoldTimer()
+	if len(t.secrets) > 0 {
+		e.Content, e.Payload = t.withoutSecrets(e.Content), []byte(t.withoutSecrets(string(e.Payload)))
+	}
 	// An agent may compact, or note something, before its model has taken the prompt.
 	if e.Type != store.EntryCompaction && e.Type != store.EntryOther {
 		t.markReplied()

@@ -123,6 +123,9 @@ type Params struct {
 
 	// OnEvent is told of the turn as it happens, one event at a time. The turn waits for it.
 	OnEvent func(Event)
+	// OnThought is given the model's reasoning a piece at a time, ahead of its entry,
+	// if the agent streams it. It is called as OnEvent is.
+	OnThought func(delta string)
 
 	// compacts makes the reply the session's summary.
 	compacts bool
@@ -273,6 +276,9 @@ func (r *Runner) resolve(ctx context.Context, p *Params) (spec agent.Spec, err e
 		return spec, fault.Invalidf("model %.64q is not a model's name", p.Model)
 	case p.Timeout < 0:
 		return spec, fault.Invalidf("timeout %v is negative", p.Timeout)
+	}
+	if err := checkServers(p.MCPServers); err != nil {
+		return spec, err
 	}
 	if p.Continue {
 		latest, err := r.latestSession(ctx, p.ContinueIn)

@@ -34,6 +34,8 @@ type turn struct {
 	// request is what every rung has in common.
 	request driver.Request
 	plan    store.ResumePlan
+	// secrets are the credentials of its MCP servers.
+	secrets []string
 	// reason says why the turn is not native. It grows as rungs fail.
 	reason string
 
@@ -119,6 +121,7 @@ func (t *turn) work(ctx context.Context) error {
 	if err := t.prepare(ctx); err != nil {
 		return err
 	}
+	t.attachServers()
 	return t.runLadder(ctx)
 }
 
