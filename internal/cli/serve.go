@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/metrics"
 	"github.com/stemma-store/stemma/internal/server"
 	"github.com/stemma-store/stemma/store"
@@ -65,11 +66,16 @@ func (a *app) serve(ctx context.Context, opts server.Options) (err error) {
 	defer func() { err = errors.Join(err, s.Close()) }()
 	opts.Store, opts.Config, opts.Runner = s, a.config, newRunner(s, a.config)
 	defer opts.Runner.Close()
-	opts.OnListening = func(url string) error { return a.announce(url, s.Home()) }
+	opts.OnListening = func(url string) error {
+		if err := home.Dir(s.Home()).WriteURL(url); err != nil { // on a full disk, there are still reads to serve
+			opts.Log.WarnContext(ctx, "clients will need STEMMA_URL", "error", err)
+		}
+		return a.announce(url, s.Home())
+	}
 	return server.Run(ctx, opts)
 }
 
-func (a *app) announce(url, home string) error {
+func (a *app) announce(url, dir string) error {
 	type listening struct {
 		URL  string `json:"url"`
 		Home string `json:"home"`
@@ -78,6 +84,6 @@ func (a *app) announce(url, home string) error {
 	if !strings.HasPrefix(url, "unix:") {
 		text += "\nIts console is at " + url + "/"
 	}
-	text += "\nIts token is in " + filepath.Join(home, "token")
-	return errors.Join(a.print(listening{url, home}, nil, text), a.stdout.Flush())
+	text += "\nIts token is in " + filepath.Join(dir, home.TokenFile)
+	return errors.Join(a.print(listening{url, dir}, nil, text), a.stdout.Flush())
 }

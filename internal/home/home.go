@@ -18,6 +18,7 @@ const (
 	DatabaseFile  = "stemma.db"
 	ConfigFile    = "config.toml"
 	TokenFile     = "token"
+	URLFile       = "url" // where the latest server listened
 	BackupsDir    = "backups"
 	InstancesDir  = "instances"
 	LocksDir      = "locks"
