@@ -23,9 +23,7 @@ const (
 
 // examineDatabase looks for damage, in the live database or a copy.
 func (c *Checkup) examineDatabase(tx *sqlite.Tx) error {
-	// FTS5 checks the index by the outline that this connection last read, which may
-	// be stale. A query refreshes it, and if that fails, the check will say why.
-	_, _ = sqlite.Value[int64](tx, `SELECT rowid FROM search_index('a') LIMIT 1`)
+	refreshIndexOutline(tx)
 	faults, err := sqlite.Select[string](tx, `PRAGMA integrity_check(20)`)
 	if sqlite.IsDamage(err) {
 		faults, err = append(faults, err.Error()), nil
@@ -58,14 +56,7 @@ func (c *Checkup) examineDatabase(tx *sqlite.Tx) error {
 		c.addAbout(brokenIndex("the search index is malformed"), ofIndex)
 		return nil
 	}
-	return c.apply(tx, []rule{{brokenIndex("the search index is out of step with entries, by pk"), `
-		WITH due AS NOT MATERIALIZED (SELECT pk FROM entries WHERE pk <= (SELECT indexed FROM search_state))
-		SELECT CAST(pk AS TEXT) FROM due WHERE pk NOT IN (SELECT id FROM search_index_docsize)
-		UNION ALL
-		SELECT CAST(id AS TEXT) FROM search_index_docsize WHERE NOT EXISTS (SELECT 1 FROM due WHERE pk = search_index_docsize.id)
-		UNION ALL
-		SELECT 'any' WHERE NOT EXISTS (
-			SELECT 1 FROM search_state WHERE indexed <= (SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'entries'))`}})
+	return c.apply(tx, indexRules)
 }
 
 func brokenIndex(problem string) Finding {

@@ -189,7 +189,7 @@ func (p *ClaimFiresParams) claim(tx *sqlite.Tx, limit int) (claimed []ClaimedFir
 			continue
 		}
 		if f.State == FireClaimed {
-			f.Error = "its lease expired with no acknowledgement"
+			f.Error = leaseExpiredError
 		}
 		if f.Attempts >= f.MaxAttempts {
 			f.State, f.Token = FireFailed, ""
@@ -223,23 +223,13 @@ func (t *dueTask) openFire(tx *sqlite.Tx) (*fireRow, error) {
 		}
 		return nil, t.dropFire(tx, t.NextAt, 0, FireFailed, "the task was paused: "+err.Error())
 	}
-	now := tx.Now.Add(-t.Delay)
-	missed, at, next := int64(0), t.NextAt, time.Time{}
-	if !t.Once {
-		until := now
-		if !t.ExpiresAt.IsZero() && t.ExpiresAt.Before(now) {
-			until = t.ExpiresAt
-		}
-		if later, last := when.Between(t.NextAt, until); later > 0 {
-			missed, at = later, last
-		}
-		next = nextBefore(when, now, t.ExpiresAt)
-	}
-	if err := planCronTask(tx, t.PK, next); err != nil {
+	times := t.timesCome(when, tx.Now)
+	if err := planCronTask(tx, t.PK, times.next); err != nil {
 		return nil, err
 	}
+	at, missed := times.latest, times.missed
 	switch {
-	case t.OnMissed == MissedSkip && now.Sub(at) > skipAfter:
+	case times.skipped:
 		return nil, t.dropFire(tx, at, missed, FireSkipped, "")
 	case t.OnMissed == MissedSkip && missed > 0:
 		_, previous := when.Between(t.NextAt.Add(-1), at.Add(-1))
@@ -296,8 +286,8 @@ func replanStranded(tx *sqlite.Tx) error {
 		if err != nil || !found {
 			return err
 		}
-		if when, err := schedule.Parse(t.Expr, t.Zone); err == nil && (!t.Once || !t.NextAt.IsZero()) {
-			t.NextAt = nextBefore(when, tx.Now, t.ExpiresAt)
+		if when, err := schedule.Parse(t.Expr, t.Zone); err == nil {
+			t.replan(when, tx.Now)
 		}
 		if err := planCronTask(tx, t.PK, t.NextAt); err != nil {
 			return err

@@ -118,18 +118,12 @@ func (r *redactor) redactValue(tx *sqlite.Tx, c textColumn, key string) error {
 
 // beforeEntryChanges stops the native sessions that may have seen an entry, and gives the index its new content.
 func (r *redactor) beforeEntryChanges(tx *sqlite.Tx, pk string, content bool, text string) error {
-	e, err := sqlite.Value[struct {
-		indexable
-		place
-		Indexed bool
-	}](tx, `SELECT pk, type, content, branch, seq, pk <= (SELECT indexed FROM search_state) AS indexed FROM entries WHERE pk = ?`, pk)
+	e, err := sqlite.Value[struct{ PK, Branch, Seq int64 }](tx, `SELECT pk, branch, seq FROM entries WHERE pk = ?`, pk)
+	if err == nil && content {
+		err = reindexEntry(tx, e.PK, text)
+	}
 	if err != nil {
 		return err
-	}
-	if content && e.Indexed {
-		if err := errors.Join(e.unindex(tx), indexable{e.PK, e.Type, text}.index(tx)); err != nil {
-			return err
-		}
 	}
 	return r.outdate(tx, withHolders+outdateBindings+`session IN (SELECT session FROM holders)`+returningNative, e.Branch, e.Seq)
 }
