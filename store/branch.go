@@ -53,13 +53,14 @@ type sessionHead struct {
 
 // lookUpHead finds in one statement what every append needs, as appends take turns at the writer.
 func lookUpHead(tx *sqlite.Tx, sessionID string) (sessionHead, error) {
-	head, err := sqlite.Value[sessionHead](tx, `
+	head, _, err := getCovered[sessionHead](tx, "session_pk", `
 		SELECT session_pk AS "session.pk", head_branch AS "session.head.branch", head_seq AS "session.head.seq",
 		       (SELECT pk FROM turns WHERE session = session_pk AND state = 'running') AS "session.running",
 		       EXISTS (SELECT 1 FROM branches WHERE pk = head_branch AND session = session_pk)
 		       AND NOT EXISTS (SELECT 1 FROM entries WHERE branch = head_branch AND seq = head_seq + 1) AS at_tip,`+nodeColumns+`
 		FROM (SELECT pk AS session_pk, head_branch, head_seq FROM sessions WHERE id = ?)
-		LEFT JOIN entries ON branch = head_branch AND seq = head_seq`, sessionID)
+		LEFT JOIN entries ON branch = head_branch AND seq = head_seq
+		WHERE true`, sessionID)
 	head.Session.ID = sessionID
 	if err == nil && head.Seq != head.Session.Head.Seq {
 		err = errMissing(head.Session.Head)

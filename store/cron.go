@@ -169,9 +169,9 @@ func (s *Store) AddCronTask(ctx context.Context, p AddCronTaskParams) (CronTask,
 			return CronTask{}, err
 		}
 		old, err := sqlite.Value[CronTask](tx, `
-			SELECT t.id, t.paused FROM cron_tags owner JOIN cron_tasks t ON t.id = owner.task_id
+			SELECT t.id, t.paused, t.agent FROM cron_tags owner JOIN cron_tasks t ON t.id = owner.task_id
 			WHERE owner.session_id = ?1 AND t.name = ?2 AND ?2 <> ''`, task.SessionID, task.Name)
-		if err != nil {
+		if err := cmp.Or(err, admitTask(tx, task, old.Agent)); err != nil {
 			return CronTask{}, err
 		}
 		task.ID, task.Paused = orNewID(old.ID), task.Paused || old.Paused
@@ -272,11 +272,13 @@ func (s *Store) ListCronTasks(ctx context.Context, p ListCronTasksParams) (CronT
 			}
 			ofSession = `owner.session_id = ?1`
 		}
+		args := []any{p.SessionID, after, json.RawMessage(wanted)}
+		inGrant := granted(tx, taskSession, &args)
 		rows, next, err := selectPage(tx, size, func(r cronRow) int64 { return r.PK }, selectCronTasks+`
 			WHERE `+ofSession+` AND t.pk > ?2 AND NOT EXISTS (
 				SELECT 1 FROM json_each(nullif(?3, 'null')) wanted
-				WHERE wanted.value IS NOT (SELECT value FROM cron_tags WHERE task_id = t.id AND key = wanted.key))
-			ORDER BY t.pk LIMIT ?4`, p.SessionID, after, json.RawMessage(wanted), size+1)
+				WHERE wanted.value IS NOT (SELECT value FROM cron_tags WHERE task_id = t.id AND key = wanted.key))`+inGrant+`
+			ORDER BY t.pk LIMIT ?`, append(args, size+1)...)
 		if err != nil {
 			return CronTaskPage{}, err
 		}
@@ -298,6 +300,9 @@ func (s *Store) ResumeCronTask(ctx context.Context, id string) (CronTask, error)
 
 func (s *Store) setPaused(ctx context.Context, id string, paused bool) (CronTask, error) {
 	return write(ctx, s, func(tx *sqlite.Tx) (CronTask, error) {
+		if _, err := findTaskToChange(tx, id); err != nil {
+			return CronTask{}, err
+		}
 		if err := dropBacklog(tx, `t.id = ? AND t.paused`, id); err != nil {
 			return CronTask{}, err
 		}
@@ -315,7 +320,7 @@ func (s *Store) setPaused(ctx context.Context, id string, paused bool) (CronTask
 // DeleteCronTask removes a task and its fires.
 func (s *Store) DeleteCronTask(ctx context.Context, id string) error {
 	return s.db.Write(ctx, func(tx *sqlite.Tx) error {
-		task, err := findCronTask(tx, id)
+		task, err := findTaskToChange(tx, id)
 		if err != nil {
 			return err
 		}
@@ -359,7 +364,7 @@ func sessionCronTasks(tx *sqlite.Tx, sessionID string) ([]CronTask, error) {
 }
 
 func findCronTask(tx *sqlite.Tx, id string) (CronTask, error) {
-	row, found, err := sqlite.Get[cronRow](tx, selectCronTasks+` WHERE t.id = ?`, id)
+	row, found, err := getCovered[cronRow](tx, taskSession, selectCronTasks+` WHERE t.id = ?`, id)
 	if err != nil || !found {
 		return CronTask{}, cmp.Or[error](err, fault.Missing{Kind: "cron task", ID: id})
 	}

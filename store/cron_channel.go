@@ -103,7 +103,9 @@ func followDeclaredTask(tx *sqlite.Tx, t *CronTask) error {
 }
 
 func tasksDeliveringTo(tx *sqlite.Tx, key channelKey) ([]CronTask, error) {
-	rows, err := sqlite.Select[cronRow](tx, selectCronTasks+` WHERE t.channel = ? AND t.scope = ? AND t.channel <> '' ORDER BY t.pk`, key.Channel, key.Scope)
+	args := []any{key.Channel, key.Scope}
+	inGrant := granted(tx, taskSession, &args)
+	rows, err := sqlite.Select[cronRow](tx, selectCronTasks+` WHERE t.channel = ? AND t.scope = ? AND t.channel <> ''`+inGrant+` ORDER BY t.pk`, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +153,7 @@ func (c *taskChanges) follow(tx *sqlite.Tx, tasks []CronTask, to sessionRef) err
 		switch {
 		case t.SessionID == to.ID:
 		case i >= 0:
-			err = c.handOver(tx, t, own[i].ID)
+			err = cmp.Or(admitHandOver(tx, t, own[i]), c.handOver(tx, t, own[i].ID))
 		default:
 			nameTaken := t.Name != "" && slices.ContainsFunc(own, func(o CronTask) bool { return o.Name == t.Name })
 			err = c.move(tx, t, to, nameTaken)

@@ -57,8 +57,14 @@ func (f *forkCommit) cloneTask(tx *sqlite.Tx, t CronTask, target sessionRef, p F
 	if t.Channel != "" && p.Channel != "" {
 		clone.Scope, clone.Channel = cmp.Or(p.Scope, DefaultScope), p.Channel
 	}
-	if err := putCronTask(tx, clone); err != nil || t.Channel == "" {
+	if err := putCronTask(tx, clone); err != nil {
 		return err
+	}
+	if !mayRunClone(tx, t, p) {
+		return f.tasks.pause(tx, clone, "it has an agent, so resuming it needs the home's token")
+	}
+	if t.Channel == "" {
+		return nil
 	}
 	doubled := slices.ContainsFunc(f.delivering, clone.sameJob) // the source may run one job for each of its channels
 	if !clone.Paused {

@@ -73,6 +73,13 @@ var invariants = []rule{
 	{broken("rows that refer to one that is gone"), `
 		SELECT format('%d of %s (to %s)', count(*), "table", parent) FROM pragma_foreign_key_check GROUP BY "table", parent`},
 
+	{broken("sessions whose scopes are not those of their channels"), `
+		SELECT quote(id) FROM sessions WHERE pk IN (
+			SELECT session FROM channels c WHERE NOT EXISTS (SELECT 1 FROM session_scopes WHERE session = c.session AND scope = c.scope)
+			UNION
+			SELECT session FROM session_scopes had WHERE scope NOT IN (SELECT scope FROM channels WHERE session = had.session)
+			AND EXISTS (SELECT 1 FROM channels WHERE session = had.session))`},
+
 	{broken("sessions whose head is no entry"), `
 		SELECT quote(id) FROM sessions s
 		WHERE (head_branch IS NOT NULL OR head_seq <> 0)

@@ -80,6 +80,9 @@ func (s *Store) Fork(ctx context.Context, p ForkParams) (Session, error) {
 	if err := cmp.Or(checkID("session id", p.SourceID), p.check()); err != nil {
 		return Session{}, err
 	}
+	if err := s.admitFork(ctx, &p); err != nil {
+		return Session{}, fmt.Errorf("fork %q: %w", p.SourceID, err)
+	}
 	var forked Session
 	seeded, err := s.seedFork(ctx, p)
 	defer seeded.release(ctx, s)

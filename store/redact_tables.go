@@ -31,7 +31,7 @@ var redactedColumns = []textColumn{
 	{Table: "turns", Column: "reply"}, {Table: "turns", Column: "error"}, {Table: "turns", Column: "resume_reason"},
 	{Table: "turns", Column: "cancelled_by"}, {Table: "turn_drafts", Column: "text"}, {Table: "turn_notes", Column: "notice"},
 	{Table: "queued_turns", Column: "content"}, {Table: "queued_turns", Column: "payload"}, {Table: "queued_turns", Column: "author"},
-	{Table: "tool_checks", Column: "result"},
+	{Table: "tool_checks", Column: "result"}, {Table: "tokens", Column: "name"},
 	{Table: "cron_tasks", Column: "name"}, {Table: "cron_tasks", Column: "prompt"},
 	{Table: "cron_tags", Column: "value", where: `key <> 'sessionId'`},
 	{Table: "cron_fires", Column: "error"},

@@ -142,6 +142,9 @@ func TestRedactKnowsEveryTextColumn(t *testing.T) {
 		"turns":             "agent channel code failure fire_key first_mode id left_out message_id model provider resume_mode scope state stop_reason token",
 		"undelivered_turns": "channel scope",
 		"uploads":           "id",
+		"tokens":            "access hash id scope",
+		"turn_tokens":       "hash",
+		"session_scopes":    "scope",
 	}, named)
 }
 

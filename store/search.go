@@ -148,7 +148,7 @@ func (p *SearchParams) sessions(tx *sqlite.Tx) ([]int64, error) {
 		return []int64{session.PK}, err
 	}
 	if p.Scope == "" && p.Channel == "" {
-		return nil, nil
+		return grantedSessions(tx)
 	}
 	sessions, err := sqlite.Select[int64](tx, `
 		WITH named AS (
@@ -158,6 +158,9 @@ func (p *SearchParams) sessions(tx *sqlite.Tx) ([]int64, error) {
 		SELECT e.session FROM named CROSS JOIN events e ON e.channel = named.channel AND e.scope = named.scope
 		WHERE e.kept AND e.kind = 'channel_moved'
 		ORDER BY 1`, p.Scope, p.Channel)
+	if err == nil {
+		sessions, err = keepCovered(tx, sessions, func(pk int64) int64 { return pk })
+	}
 	switch {
 	case err != nil || len(sessions) > 0:
 		return sessions, err
