@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -17,6 +18,9 @@ var errUnknownToken = fault.Errorf(ErrUnauthorized, "the token is not known: it 
 
 // Authenticate returns what a scoped token or a turn's token grants, or an [ErrUnauthorized].
 func (s *Store) Authenticate(ctx context.Context, secret string) (Grant, error) {
+	if !strings.HasPrefix(secret, secretPrefix) {
+		return Grant{}, errUnknownToken
+	}
 	return s.authenticate(ctx, hashSecret(secret))
 }
 

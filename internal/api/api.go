@@ -6,7 +6,6 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -25,14 +24,15 @@ type Options struct {
 	Config *config.Config
 	// Runner takes the turns of /v1/run.
 	Runner *runner.Runner
-	// Token is what requests must carry as a bearer token.
+	// Token is the home's, which grants everything.
 	Token string
 	Log   *slog.Logger
 	// Draining is closed when the server shuts down, which ends streams and long polls.
 	Draining drain.Signal
-	// Metrics, if set, is served at /metrics, and Observe is told of each request.
+	// Metrics, if set, is served at /metrics.
 	Metrics http.Handler
-	Observe func(operation string, status int, took time.Duration)
+	// MCP, if set, is served at /mcp to any token. It gets the caller's grant from [store.GrantOf].
+	MCP http.Handler
 }
 
 type server struct {
@@ -41,11 +41,12 @@ type server struct {
 	mux      *http.ServeMux
 	requests *semaphore.Weighted
 	bodies   bodyBudget
+	needs    map[string]store.Access // by the route's pattern
 }
 
-// New returns the handler for /v1, /healthz, /metrics and /openapi.json.
+// New returns the handler for /v1, /mcp, /healthz, /metrics and /openapi.json.
 func New(opts Options) http.Handler {
-	s := &server{Options: opts, mux: http.NewServeMux(), requests: semaphore.NewWeighted(maxRequests)}
+	s := &server{Options: opts, mux: http.NewServeMux(), requests: semaphore.NewWeighted(maxRequests), needs: map[string]store.Access{}}
 	if s.Log == nil {
 		s.Log = slog.New(slog.DiscardHandler)
 	}
@@ -75,7 +76,12 @@ func New(opts Options) http.Handler {
 	s.sqlRoutes()
 	s.opsRoutes()
 	s.whyRoutes()
+	s.tokenRoutes()
 	s.serveDocument()
+	if s.MCP != nil {
+		s.mux.Handle(mcpRoute, s.MCP)
+		s.needs[mcpRoute] = store.AccessRead // each tool has its own need
+	}
 	return s
 }
 
@@ -83,7 +89,7 @@ func (s *server) healthRoutes() {
 	type health struct {
 		Status string `json:"status"`
 	}
-	route(s, op{ID: "health", Route: "GET /healthz", Summary: "Check that the store is working; needs no token"},
+	route(s, op{ID: "health", Route: healthRoute, Summary: "Check that the store is working; needs no token"},
 		func(ctx context.Context, _ *struct{}) (health, error) {
 			if err := s.Store.Ping(ctx); err != nil {
 				// Anyone may ask, so the cause goes only to the log.
@@ -92,7 +98,8 @@ func (s *server) healthRoutes() {
 			}
 			return health{"ok"}, nil
 		})
-	s.api.OpenAPI().Paths["/healthz"].Get.Security = []map[string][]string{{}}
+	open := s.api.OpenAPI().Paths["/healthz"].Get
+	open.Security, open.Extensions = []map[string][]string{{}}, nil
 	if s.Metrics != nil {
 		s.mux.Handle("GET /metrics", s.Metrics)
 	}

@@ -93,11 +93,17 @@ func (s *server) streamFeed(ctx context.Context, w http.ResponseWriter, p store.
 		p.After = page.Next
 		page, err = s.readFeed(ctx, p, feedHeartbeat)
 		if err != nil {
-			if !errors.Is(err, context.Canceled) && !errors.Is(err, store.ErrClosed) { // at shutdown the client just reconnects
-				writeEvent(w, "event: problem", s.problemOf(ctx, err))
-			}
+			s.endStream(ctx, w, err)
 			return
 		}
+	}
+}
+
+// endStream tells a client why its events end. At shutdown it says nothing, so that the client just reconnects.
+func (s *server) endStream(ctx context.Context, w io.Writer, err error) {
+	err = cmp.Or(tokenEnded(ctx), err)
+	if !errors.Is(err, context.Canceled) && !errors.Is(err, store.ErrClosed) {
+		writeEvent(w, "event: problem", s.problemOf(ctx, err))
 	}
 }
 

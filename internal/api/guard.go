@@ -1,11 +1,9 @@
 package api
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
-	"strings"
 	"time"
 )
 
@@ -14,40 +12,27 @@ const (
 	stallTimeout = time.Minute // for an upload that has stopped arriving
 )
 
-// ServeHTTP checks the token and logs the request. The log has the route's
-// pattern and never its path, query or body, which are users' own.
+// ServeHTTP checks the token, before any of the body is read. It sets r.Pattern, for the log.
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	start, out := time.Now(), &response{ResponseWriter: w}
-	defer func() {
-		operation, status := cmp.Or(r.Pattern, "unmatched"), cmp.Or(out.status, http.StatusOK)
-		s.Log.InfoContext(r.Context(), "request", "route", operation, "status", status, "took", time.Since(start))
-		if s.Observe != nil {
-			s.Observe(operation, status, time.Since(start))
-		}
-	}()
+	w = response{w}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 
 	hideSlashes(r.URL)
 	var handler http.Handler
 	handler, r.Pattern = s.mux.Handler(r)
+	grant, err := s.authenticate(r)
 	switch {
-	case r.Pattern != "GET /healthz" && r.Pattern != documentRoute && !s.authorized(r):
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		newProblem(http.StatusUnauthorized, "unauthorized", "send Authorization: Bearer, with the content of the file named token in the home").write(out)
+	case err != nil:
+		s.problemOf(r.Context(), err).write(w)
 	case r.Pattern == "":
-		noRoute(out, r, handler)
+		noRoute(w, r, handler)
 	case !s.requests.TryAcquire(1):
-		errOverloaded.write(out)
+		errOverloaded.write(w)
 	default:
 		defer s.requests.Release(1)
-		s.mux.ServeHTTP(out, r)
+		s.serveGranted(w, r, grant)
 	}
-}
-
-func (s *server) authorized(r *http.Request) bool {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return strings.EqualFold(scheme, "Bearer") && SameToken(strings.TrimSpace(token), s.Token)
 }
 
 // SameToken compares in a time that tells nothing of the token, not even its length.
@@ -73,18 +58,17 @@ func (headersOnly) Write(p []byte) (int, error) { return len(p), nil }
 
 var errOverloaded = newProblem(http.StatusTooManyRequests, "busy", "the server is overloaded (try again shortly)")
 
-// response notes the status.
-type response struct {
-	http.ResponseWriter
-	status int
-}
+// response adds the header that goes with a status.
+type response struct{ http.ResponseWriter }
 
-func (w *response) WriteHeader(status int) {
-	w.status = status
-	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+func (w response) WriteHeader(status int) {
+	switch status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 	}
 	w.ResponseWriter.WriteHeader(status)
 }
 
-func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+func (w response) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -38,6 +39,9 @@ func (p *problem) write(w http.ResponseWriter) {
 func (s *server) problemOf(ctx context.Context, err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
+	}
+	if errors.Is(err, context.Canceled) {
+		err = cmp.Or(tokenEnded(ctx), err)
 	}
 	if s.Draining.Started() && errors.Is(err, context.Canceled) {
 		err = fault.Errorf(fault.ErrClosed, "the server is shutting down")

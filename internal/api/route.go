@@ -41,9 +41,10 @@ func action[In any](s *server, o op, handle func(context.Context, *In) error) {
 // register is for a handler that sets its own headers or streams its body.
 func register[In, Out any](s *server, o op, handle func(context.Context, *In) (*Out, error)) {
 	method, path, _ := strings.Cut(o.Route, " ")
+	s.needs[o.Route] = needOf(o.ID)
 	operation := huma.Operation{
 		OperationID: o.ID, Method: method, Path: path, Summary: o.Summary, DefaultStatus: o.Status,
-		BodyReadTimeout: bodyTimeout,
+		BodyReadTimeout: bodyTimeout, Extensions: map[string]any{"x-stemma-access": s.needs[o.Route]},
 		// The store checks every field, and names it; huma would decode the body twice to do the same.
 		SkipValidateBody: true,
 	}

@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"reflect"
@@ -111,9 +110,7 @@ func (s *server) streamTurn(ctx context.Context, w http.ResponseWriter, id, afte
 		var err error
 		events, over, err = runner.ReadEvents(ctx, s.Store, id, after, runHeartbeat)
 		if err != nil {
-			if !errors.Is(err, context.Canceled) && !errors.Is(err, store.ErrClosed) {
-				writeEvent(w, "event: problem", s.problemOf(ctx, err))
-			}
+			s.endStream(ctx, w, err)
 			return
 		}
 	}

@@ -88,7 +88,7 @@ func explainFlagError(_ *cobra.Command, err error) error {
 }
 
 // listers gives the command that lists each kind of thing.
-var listers = map[string]string{"session": "ls --all", "channel": "channel ls", "cron task": "cron ls", "instance": "instance ls"}
+var listers = map[string]string{"session": "ls --all", "channel": "channel ls", "cron task": "cron ls", "instance": "instance ls", "token": "token ls --all"}
 
 // wayOut returns a line to follow err if an id named nothing, or else "".
 func wayOut(cmd *cobra.Command, err error) string {

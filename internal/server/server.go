@@ -61,7 +61,7 @@ func Run(ctx context.Context, opts Options) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	web := &http.Server{
-		Handler:           limitResponses(readgate.New(s.Store.Home()), s.handler(ctx)),
+		Handler:           limitResponses(readgate.New(s.Store.Home()), s.logRequests(s.handler(ctx))),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
@@ -94,7 +94,7 @@ func Run(ctx context.Context, opts Options) error {
 func (s *server) handler(ctx context.Context) http.Handler {
 	routes := api.New(api.Options{
 		Store: s.Store, Config: s.Config, Runner: s.Runner, Token: s.token, Log: s.Log, Draining: ctx.Done(),
-		Metrics: s.Metrics.Handler(s.Store), Observe: s.Metrics.ObserveRequest,
+		Metrics: s.Metrics.Handler(s.Store),
 	})
 	return console.New(console.Options{
 		Store: s.Store, LookupAgent: s.Config.Agent, DefaultAgent: s.Config.DefaultAgent, Log: s.Log, Draining: ctx.Done(),
