@@ -118,20 +118,27 @@ func (a *app) detach(ctx context.Context, s *store.Store, p runner.Params) error
 }
 
 func (a *app) run(ctx context.Context, s *store.Store, p runner.Params) (err error) {
-	// Neither a closed terminal nor a closed pipe may end this process before the turn is recorded.
-	if !signal.Ignored(syscall.SIGHUP) {
-		var stop context.CancelFunc
-		ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
-		defer stop()
-	}
-	brokenPipe := make(chan os.Signal, 1)
-	signal.Notify(brokenPipe, syscall.SIGPIPE)
-	defer signal.Stop(brokenPipe)
-
+	ctx, stop := catchHangUp(ctx)
+	defer stop()
 	r := newRunner(s, a.config)
 	defer r.Close()
 	_, err = r.Run(ctx, p)
 	return err
+}
+
+// catchHangUp keeps a closed terminal or a closed pipe from ending this process
+// before a turn is recorded. A closed terminal ends the context.
+func catchHangUp(ctx context.Context) (_ context.Context, stop func()) {
+	stopHangUp := func() {}
+	if !signal.Ignored(syscall.SIGHUP) {
+		ctx, stopHangUp = signal.NotifyContext(ctx, syscall.SIGHUP)
+	}
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	return ctx, func() {
+		signal.Stop(brokenPipe)
+		stopHangUp()
+	}
 }
 
 // turnPrinter returns what shows a turn's events. An error in writing them
