@@ -42,7 +42,9 @@ type ForkParams struct {
 	// Channel, if set, is pointed at the fork.
 	Scope   string `json:"scope,omitempty"`
 	Channel string `json:"channel,omitempty"`
-	Reason  string `json:"reason,omitempty"`
+	// ExpectSession makes it an [ErrConflict] if Channel points anywhere else. "" expects no channel.
+	ExpectSession *string `json:"-"`
+	Reason        string  `json:"reason,omitempty"`
 	// Key makes the call safe to retry: with the same key and arguments it
 	// returns the fork that it made before.
 	Key string `json:"key,omitempty"`
@@ -113,6 +115,9 @@ func (f *forkCommit) fork(tx *sqlite.Tx, p ForkParams) (Session, error) {
 		return Session{}, err
 	}
 	if p.Channel != "" {
+		if _, err := expectChannel(tx, channelKeyOf(p.Scope, p.Channel), p.ExpectSession); err != nil {
+			return Session{}, err
+		}
 		if err := moveChannel(tx, channelKeyOf(p.Scope, p.Channel), target, cmp.Or(p.Reason, "the session was forked"), &f.tasks); err != nil {
 			return Session{}, err
 		}
