@@ -169,6 +169,7 @@ type appendPlan struct {
 	fresh        []int         // the indexes of the entries to write
 	repeats      map[int]int   // an entry that repeats an earlier one of the batch, to that one
 	keptSeq      map[int]int64 // a compaction, to the depth of its FirstKept
+	payer        payer         // found when the first entry with usage is written
 }
 
 // planAppend only reads.
@@ -346,6 +347,9 @@ func (plan *appendPlan) insert(tx *sqlite.Tx, branch int64, indexes []int) (err 
 	for _, i := range indexes {
 		plan.tip, err = insertEntry(tx, branch, plan.tip, &plan.Entries[i], plan.keptSeq[i])
 		if err != nil {
+			return err
+		}
+		if err := plan.recordUse(tx, &plan.Entries[i]); err != nil {
 			return err
 		}
 	}

@@ -94,6 +94,12 @@ func (t tally) minus(u tally) tally {
 	return tally{t.Input - u.Input, t.Output - u.Output, t.CacheRead - u.CacheRead, t.CacheWrite - u.CacheWrite, t.Cost - u.Cost}
 }
 
+// beyond is how much of each figure t has that u has not.
+func (t tally) beyond(u tally) tally {
+	d := t.minus(u)
+	return tally{max(d.Input, 0), max(d.Output, 0), max(d.CacheRead, 0), max(d.CacheWrite, 0), max(d.Cost, 0)}
+}
+
 // insertBranch starts a branch under parent, for a session. With a stage, the
 // session (which may not exist yet, and be 0) gets it when that is published.
 func insertBranch(tx *sqlite.Tx, session, stage int64, parent node) (int64, error) {

@@ -20,7 +20,11 @@ func (s *Store) trimBranches(ctx context.Context) error {
 }
 
 func trimSlice(tx *sqlite.Tx) (done bool, err error) {
-	for quota := sliceBudget(tx); quota.left(); quota.entries -= 10 {
+	quota := sliceBudget(tx)
+	if done, err := trimUses(tx, &quota); err != nil || !done {
+		return false, err
+	}
+	for ; quota.left(); quota.entries -= 10 {
 		// Children come first, so that their parents need only one visit.
 		branch, found, err := sqlite.Get[int64](tx, `SELECT branch FROM branch_trims ORDER BY branch DESC LIMIT 1`)
 		if err != nil || !found {

@@ -137,6 +137,16 @@ var invariants = []rule{
 		SELECT quote(a.id) FROM approvals a JOIN turns t ON t.pk = a.turn
 		WHERE a.state = 'pending' AND (t.state <> 'running' OR t.attempts <> a.attempt)`},
 
+	{broken("days' totals that differ from the ledger's rows"), `
+		SELECT format('%s of %Q', date(d.day * 86400, 'unixepoch'), d.session_id)
+		FROM usage_days d LEFT JOIN usage u ON u.daily = d.pk WHERE d.stage IS NULL GROUP BY d.pk
+		HAVING d.uses <> count(u.time) OR d.unpriced <> total(u.cost = 0) OR d.first_at > min(u.time) OR d.last_at < max(u.time)
+		    OR d.cost < 1 << 53 AND d.cost <> total(u.cost) -- a total is exact up to there
+		    OR d.input_tokens < 1 << 53 AND d.input_tokens <> total(u.input_tokens)
+		    OR d.output_tokens < 1 << 53 AND d.output_tokens <> total(u.output_tokens)
+		    OR d.cache_read_tokens < 1 << 53 AND d.cache_read_tokens <> total(u.cache_read_tokens)
+		    OR d.cache_write_tokens < 1 << 53 AND d.cache_write_tokens <> total(u.cache_write_tokens)`},
+
 	{broken("cron tasks with no session"), `
 		SELECT quote(id) FROM cron_tasks t WHERE NOT EXISTS (SELECT 1 FROM cron_tags WHERE task_id = t.id AND key = 'sessionId')`},
 }
@@ -226,6 +236,7 @@ func (c *Checkup) examineLeftovers(tx *sqlite.Tx) error {
 		{Finding{Check: checkLeases, Severity: SeverityWarning, Problem: "detached turns that have been queued for over an hour",
 			Advice: "see that stemma serve is running, or cancel them (stemma turn ls --queued)"}, counted(`queued_turns WHERE queued_at < ? - 3600e9`)},
 		{leftover(checkLeftovers, "abandoned large writes"), counted(`stages WHERE expires_at <= ?`)},
+		{leftover(checkLeftovers, "days of usage from abandoned writes"), counted(abandonedUsage)},
 		{leftover(checkLeftovers, "abandoned uploads"), counted(`uploads WHERE expires_at <= ?`)},
 		{leftover(checkLeftovers, "branches of deleted history that are yet to be removed"), counted(`branch_trims`)},
 		{leftover(checkLeftovers, "pieces of file content that are yet to be collected"), counted(`pins WHERE upload NOT IN (SELECT id FROM uploads)`)},

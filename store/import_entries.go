@@ -130,8 +130,9 @@ func (im *importer) hasRoomFor(entries []sourceEntry) bool {
 // beginStages has a commit to itself, so that a stage's key is kept only once it exists.
 func (im *importer) beginStages(ctx context.Context, si *sessionImport, inherits bool) error {
 	t, err := write(ctx, im.Store, func(tx *sqlite.Tx) (t stagedTree, err error) {
-		t = newStagedTree(si.state.PK)
+		t = si.newStagedTree()
 		t.own, err = insertStage(tx)
+		t.uses.payer.Stage = t.own
 		if err == nil && inherits {
 			t.inherited, err = insertStage(tx)
 		}

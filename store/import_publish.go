@@ -90,10 +90,14 @@ func (si *sessionImport) findOwner(tx *sqlite.Tx, id string) (string, error) {
 	return sqlite.Value[string](tx, `SELECT id FROM sessions WHERE id = ?`, id)
 }
 
-func (si *sessionImport) publishEntries(tx *sqlite.Tx) error {
+func (si *sessionImport) publishEntries(tx *sqlite.Tx) (err error) {
 	t, session := &si.staged, si.state.PK
 	if t.own == 0 {
-		*t = newStagedTree(session)
+		*t = si.newStagedTree()
+		t.uses.payer, err = findPayer(tx, session, "")
+		if err != nil {
+			return err
+		}
 		return t.insert(tx, si.sourceID, si.held)
 	}
 	if t.inherited != 0 {
@@ -104,6 +108,9 @@ func (si *sessionImport) publishEntries(tx *sqlite.Tx) error {
 		if err := publishStage(tx, t.inherited, 0); err != nil {
 			return err
 		}
+	}
+	if err := publishUses(tx, t.own, session, ""); err != nil {
+		return err
 	}
 	return publishStage(tx, t.own, session)
 }

@@ -176,7 +176,11 @@ func (m *entryMatcher) copyUnder(tx *sqlite.Tx, parentID string, stored storedEn
 
 // sourceID returns the id that the source has for one of the session's entries.
 func (m *entryMatcher) sourceID(id string) string {
-	id = strings.TrimPrefix(id, m.prefix)
+	return originalID(strings.TrimPrefix(id, m.prefix))
+}
+
+// originalID returns the id of the entry that a revision is of. Any other id comes back as it is.
+func originalID(id string) string {
 	if original, ok := strings.CutSuffix(strings.TrimRight(id, "0123456789"), revisionMark); ok {
 		return original
 	}

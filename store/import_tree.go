@@ -20,14 +20,15 @@ type stagedTree struct {
 	firstPK        int64               // of the first entry written
 	callSpans      map[int64]int64     // each branch that has new model calls, to the depth of the first
 	copiedCalls    bool                // the source marks some as copies
+	uses           importedUses
 	last           node
 	lastInherited  node
 }
 
 type stagedTip struct{ stage, seq int64 }
 
-func newStagedTree(session int64) stagedTree {
-	return stagedTree{session: session, tips: map[int64]stagedTip{}, callSpans: map[int64]int64{}}
+func (si *sessionImport) newStagedTree() stagedTree {
+	return stagedTree{session: si.state.PK, uses: si.newUses(), tips: map[int64]stagedTip{}, callSpans: map[int64]int64{}}
 }
 
 func (t *stagedTree) stages() []int64 {
@@ -88,6 +89,7 @@ func (t *stagedTree) insertOne(tx *sqlite.Tx, sourceID string, e *sourceEntry) e
 	if err != nil {
 		return err
 	}
+	spentElsewhere := e.Inherited
 	t.last, err = insertEntry(tx, branch, parent, &e.Entry, keptSeq)
 	if err != nil {
 		return err
@@ -96,6 +98,11 @@ func (t *stagedTree) insertOne(tx *sqlite.Tx, sourceID string, e *sourceEntry) e
 		t.lastInherited = t.last
 	}
 	t.tips[branch] = stagedTip{stage, t.last.Seq}
+	if !spentElsewhere {
+		if err := t.uses.record(tx, e, t.last.PK); err != nil {
+			return err
+		}
+	}
 	return t.insertCall(tx, e.call)
 }
 

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -15,7 +16,7 @@ import (
 
 // insertCall notes the model call of the entry that was just written.
 func (t *stagedTree) insertCall(tx *sqlite.Tx, call ModelCall) error {
-	if call == (ModelCall{}) {
+	if call.Key == "" && !call.Copied {
 		return nil
 	}
 	if t.callSpans[t.last.Branch] == 0 {
@@ -35,6 +36,9 @@ type fixedCall struct {
 // countCalls decides which session counts each call that the import has brought.
 func (si *sessionImport) countCalls(tx *sqlite.Tx) error {
 	session := si.state.PK
+	if err := si.staged.uses.adopt(tx, session); err != nil {
+		return err
+	}
 	for _, call := range si.matcher.fixedCalls {
 		if err := tx.Exec(`INSERT OR IGNORE INTO model_calls (branch, seq, key, state) VALUES (?, ?, ?, 'fixed')`, call.Branch, call.Seq, call.key); err != nil {
 			return err
@@ -45,7 +49,7 @@ func (si *sessionImport) countCalls(tx *sqlite.Tx) error {
 		if err != nil {
 			return err
 		}
-		return setLastCopied(tx, session, last.PK)
+		return si.setLastCopied(tx, session, last.PK)
 	}
 	copiers := map[int64]bool{}
 	if si.staged.copiedCalls {
@@ -61,7 +65,7 @@ func (si *sessionImport) countCalls(tx *sqlite.Tx) error {
 		}
 	}
 	for _, pk := range slices.Sorted(maps.Keys(copiers)) {
-		if err := leaveOutCopies(tx, pk); err != nil {
+		if err := si.leaveOutCopies(tx, pk); err != nil {
 			return err
 		}
 	}
@@ -104,7 +108,7 @@ func markCopies(tx *sqlite.Tx, session int64, from place) (copiers []int64, _ er
 
 // leaveOutCopies finds the copies that a session begins with. A key that recurs
 // after a call of the session's own is no copy: some proxies reuse their ids.
-func leaveOutCopies(tx *sqlite.Tx, session int64) error {
+func (si *sessionImport) leaveOutCopies(tx *sqlite.Tx, session int64) error {
 	lastCopy, err := sqlite.Value[int64](tx, `
 		WITH first_own (pk) AS (
 			SELECT min((
@@ -121,11 +125,18 @@ func leaveOutCopies(tx *sqlite.Tx, session int64) error {
 	if err != nil || lastCopy == 0 {
 		return err
 	}
-	return setLastCopied(tx, session, lastCopy)
+	return si.setLastCopied(tx, session, lastCopy)
 }
 
-// setLastCopied takes the usage of a session's entries, up to the one with this pk, out of its total.
-func setLastCopied(tx *sqlite.Tx, session, entry int64) error {
+// setLastCopied takes the usage of a session's entries, up to the one with this pk, out of its total and the ledger.
+func (si *sessionImport) setLastCopied(tx *sqlite.Tx, session, entry int64) error {
+	firstNew := int64(math.MaxInt64)
+	if session == si.state.PK {
+		firstNew = cmp.Or(si.staged.firstPK, firstNew)
+	}
+	if err := dropCopiedUses(tx, session, entry, firstNew); err != nil {
+		return err
+	}
 	branches, err := sqlite.Select[int64](tx, `SELECT pk FROM branches WHERE session = ? ORDER BY pk`, session)
 	if err != nil {
 		return err

@@ -43,7 +43,9 @@ type Session struct {
 	Turns            int64  `json:"turns"`
 	// Messages counts the user and agent messages that are not blank.
 	Messages int64 `json:"messages"`
-	// Usage leaves out InheritedUsage.
+	// Spent is all that the ledger has for the session, whatever was rewound or cleared since.
+	Spent Usage `json:"spent,omitzero" doc:"All that the session has spent, whatever was rewound or cleared since."`
+	// Usage is that of the entries in its history now, without InheritedUsage.
 	Usage Usage `json:"usage"`
 	// InheritedUsage was spent in another session: before the fork, or in the
 	// records that an imported transcript had copied.
@@ -337,7 +339,11 @@ const firstPromptRunes = 100
 func (r sessionRow) session(tx *sqlite.Tx) (Session, error) {
 	r.Usage, r.InheritedUsage = r.Total.minus(r.Base).usage(), r.Base.usage()
 	r.FirstPrompt = fmt.Sprintf("%.*s", firstPromptRunes, strings.Join(strings.Fields(r.FirstPrompt), " "))
-	err := hideOutside(tx, &r.OwnerID, &r.SourceID)
+	if err := hideOutside(tx, &r.OwnerID, &r.SourceID); err != nil {
+		return Session{}, err
+	}
+	spent, err := spentBy(tx, sessionRef{r.PK, r.ID})
+	r.Spent = spent
 	return r.Session, err
 }
 

@@ -60,6 +60,8 @@ type ModelCall struct {
 	Key string
 	// Copied is set if the transcript says that another session made the call.
 	Copied bool
+	// Model is the one that was called, if the transcript has said.
+	Model string
 }
 
 // ImportedSource is a file as the last import of it found it.

@@ -131,6 +131,7 @@ func (a *stagedAppend) begin(tx *sqlite.Tx) (err error) {
 	if err != nil {
 		return err
 	}
+	a.payer.Stage = a.stage
 	a.branch, err = insertBranch(tx, a.session.PK, a.stage, a.parent)
 	return err
 }
@@ -154,6 +155,9 @@ func (a *stagedAppend) publish(tx *sqlite.Tx) error {
 		return err
 	}
 	if err := publishStage(tx, a.stage, a.session.PK); err != nil {
+		return err
+	}
+	if err := publishUses(tx, a.stage, a.session.PK, a.Channel); err != nil {
 		return err
 	}
 	return a.finish(tx)

@@ -114,8 +114,8 @@ type EndTurnParams struct {
 	// Model and Provider, if not empty, become the session's.
 	Model    string `json:"model,omitempty"`
 	Provider string `json:"provider,omitempty"`
-	// Usage is what no entry carries. It counts toward the turn, but not the
-	// session, whose usage is that of its entries.
+	// Usage is what no entry carries. It counts toward the turn, the ledger
+	// and the session's Spent, but not its Usage, which is that of its entries.
 	Usage Usage `json:"usage,omitzero"`
 	// NativeUsage is the agent's running total for its native session, if it
 	// reports one. The binding keeps it, so that the next turn can subtract it.
@@ -198,6 +198,9 @@ func (s *Store) endTurn(tx *sqlite.Tx, turn turnRow, p EndTurnParams) error {
 	if err := settleCancellation(tx, turn, &p); err != nil {
 		return err
 	}
+	if err := setModel(tx, turn.Session, p.Model, p.Provider); err != nil {
+		return err
+	}
 	if err := appendEntries(tx, AppendParams{SessionID: turn.SessionID, Token: p.Token, Entries: p.Entries}); err != nil {
 		return err
 	}
@@ -209,10 +212,7 @@ func (s *Store) endTurn(tx *sqlite.Tx, turn turnRow, p EndTurnParams) error {
 	if err != nil {
 		return err
 	}
-	if err := setModel(tx, session.PK, p.Model, p.Provider); err != nil {
-		return err
-	}
-	if err := addTurnUsage(tx, turn.PK, tallyOf(p.Usage)); err != nil {
+	if err := recordTurnUse(tx, turn, tallyOf(p.Usage)); err != nil {
 		return err
 	}
 	if err := setNativeUsage(tx, turn, tallyOf(p.NativeUsage)); err != nil {

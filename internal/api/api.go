@@ -77,6 +77,7 @@ func New(opts Options) http.Handler {
 	s.opsRoutes()
 	s.whyRoutes()
 	s.tokenRoutes()
+	s.usageRoutes()
 	s.serveDocument()
 	if s.MCP != nil {
 		s.mux.Handle(mcpRoute, s.MCP)

@@ -6,7 +6,7 @@ import (
 )
 
 func (a *app) opsCommands() []*cobra.Command {
-	return []*cobra.Command{a.searchCommand(), a.doctorCommand(), a.backupCommand(), a.restoreCommand(), a.pruneCommand(), a.redactCommand(), a.tokenCommand()}
+	return []*cobra.Command{a.searchCommand(), a.usageCommand(), a.doctorCommand(), a.backupCommand(), a.restoreCommand(), a.pruneCommand(), a.redactCommand(), a.tokenCommand()}
 }
 
 // byteSize is a size for people.

@@ -115,21 +115,17 @@ func describeSession(s store.Session) string {
 	if s.ChosenModel == s.Model {
 		s.ChosenModel = ""
 	}
+	if s.Spent == s.Usage {
+		s.Spent = store.Usage{}
+	}
 	return fields(
 		"id", s.ID, "title", s.Title, "first prompt", s.FirstPrompt,
 		"agent", s.Agent, "model", s.Model, "chosen model", s.ChosenModel, "provider", s.Provider, "cwd", s.CWD,
 		"owner", s.OwnerID, "forked from", s.SourceID, "archived", archived,
 		"created", localTime(s.CreatedAt), "updated", localTime(s.UpdatedAt),
 		"head", s.HeadID, "entries", entries, "turns", strconv.FormatInt(s.Turns, 10),
-		"usage", describeUsage(s.Usage), "inherited usage", describeUsage(s.InheritedUsage),
+		"spent", describeUsage(s.Spent), "usage", describeUsage(s.Usage), "inherited usage", describeUsage(s.InheritedUsage),
 		"metadata", cell(string(s.Metadata)), "system prompt", cell(s.SystemPrompt))
-}
-
-func describeUsage(u store.Usage) string {
-	if u == (store.Usage{}) {
-		return ""
-	}
-	return fmt.Sprintf("%d tokens in, %d out, %d cached, $%.4f", u.InputTokens, u.OutputTokens, u.CacheReadTokens+u.CacheWriteTokens, u.CostUSD)
 }
 
 func (a *app) setCommand() *cobra.Command {

@@ -19,8 +19,7 @@ import (
 func (a *app) sqlCommands() []*cobra.Command {
 	var (
 		p      store.QueryParams
-		format string
-		asCSV  bool
+		format outputFormat
 	)
 	cmd := &cobra.Command{
 		Use:   "sql [QUERY]",
@@ -30,11 +29,9 @@ names start with v_ are stable; the tables may change in any version.`,
 		Example: `  stemma sql "SELECT name FROM sqlite_schema WHERE type = 'view'"
   stemma sql --format csv "SELECT seq, type, content FROM v_history WHERE session_id = 'harvest'"`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, args []string) error {
-			switch {
-			case format != "table" && format != "json" && format != "csv":
-				return fault.Invalidf("--format %q is not one of table, json, csv", format)
-			case format == "json":
-				a.json = true
+			asCSV, err := format.choose(a)
+			if err != nil {
+				return err
 			}
 			query, err := a.textArgUpTo(store.MaxQueryBytes, args, 0, "QUERY")
 			if err != nil {
@@ -48,17 +45,36 @@ names start with v_ are stable; the tables may change in any version.`,
 			if result.Truncated {
 				a.notef("warning: the result is cut short at %d rows (narrow the query, or raise --max-rows)", len(result.Rows))
 			}
-			if asCSV || format == "csv" {
+			if asCSV {
 				return a.printCSV(result)
 			}
 			return a.printRows(result)
 		}),
 	}
-	cmd.Flags().StringVar(&format, "format", "table", "table, json or csv")
-	cmd.Flags().BoolVar(&asCSV, "csv", false, "the same as --format csv")
+	format.bind(cmd)
 	cmd.Flags().IntVar(&p.MaxRows, "max-rows", store.DefaultQueryRows, "stop after this many rows")
 	cmd.Flags().DurationVar(&p.Timeout, "timeout", store.DefaultQueryTimeout, "give up after this long")
 	return []*cobra.Command{cmd}
+}
+
+// outputFormat is the flags of a command that can print CSV too.
+type outputFormat struct {
+	name string
+	csv  bool
+}
+
+func (f *outputFormat) bind(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.name, "format", "table", "table, json or csv")
+	cmd.Flags().BoolVar(&f.csv, "csv", false, "the same as --format csv")
+}
+
+// choose reports whether to print CSV, and takes --format json for --json.
+func (f *outputFormat) choose(a *app) (asCSV bool, _ error) {
+	if f.name != "table" && f.name != "json" && f.name != "csv" {
+		return false, fault.Invalidf("--format %q is not one of table, json, csv", f.name)
+	}
+	a.json = a.json || f.name == "json"
+	return f.csv || f.name == "csv", nil
 }
 
 // sqlRow is a row with its columns' names.

@@ -196,7 +196,7 @@ func (r *reader) emit(rec record, d decoded) {
 		}
 		r.Use = Use{}
 		if e.Usage != (store.Usage{}) {
-			r.Use = Use{Key: fitName(d.use.Key), Copied: d.use.Copied || r.now.Before(r.copiedBefore)}
+			r.Use = Use{Key: fitName(d.use.Key), Copied: d.use.Copied || r.now.Before(r.copiedBefore), Model: fitName(r.Model)}
 		}
 		r.fit(rec, &e)
 		if r.err == nil && !r.yield(e, nil) {

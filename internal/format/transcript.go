@@ -80,6 +80,8 @@ type Use struct {
 	Key string
 	// Copied is set if the file says that another session made the call.
 	Copied bool
+	// Model is the one that was called, if the file has said by then.
+	Model string
 }
 
 func useKey(format Name, id string) string { return string(format) + ":" + id }

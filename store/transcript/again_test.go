@@ -209,6 +209,7 @@ func TestUsageIsCountedOnceInAnyOrder(t *testing.T) {
 			h.take(files[i].path)
 		}
 		assert.Equal(t, want, h.tokens(), order)
+		assert.Equal(t, want, h.ledger(), order)
 		assert.Equal(t, exchanges("a", "b", "c", "d", "e", "f"), h.historyTexts(files[2].id))
 	}
 }
@@ -223,6 +224,7 @@ func TestCopiedUsageStaysOutThroughRewindsForksAndBundles(t *testing.T) {
 	other := newHost(t)
 	other.takeBundle(h, copied.id)
 	assert.Equal(t, map[string]int64{copied.id: 100}, other.tokens())
+	assert.Equal(t, other.tokens(), other.ledger())
 
 	_, err := h.Fork(h.ctx, store.ForkParams{SourceID: copied.id, ID: "fork"})
 	require.NoError(t, err)
@@ -241,6 +243,7 @@ func TestAnIDThatAProxyReusesIsNoCopy(t *testing.T) {
 	one, two := newClaudeFile(t, dir, 1).turns("a", "same"), newClaudeFile(t, dir, 2).turns("b", "same")
 	h.take(dir)
 	assert.Equal(t, map[string]int64{one.id: 200, two.id: 200}, h.tokens())
+	assert.Equal(t, h.tokens(), h.ledger())
 }
 
 // bytesRead returns how much of their transcripts an import of paths reads.
@@ -349,6 +352,7 @@ func TestAChangeInPlaceIsABranch(t *testing.T) {
 		assert.Equal(t, step.texts, h.historyTexts("s"))
 		assert.Equal(t, int64(len(step.texts)), h.tokens()["s"])
 	}
+	assert.Equal(t, map[string]int64{"s": 4}, h.ledger(), "a revision is no new use")
 }
 
 func TestARedactedSecretDoesNotComeBack(t *testing.T) {

@@ -35,7 +35,7 @@ func (m *machine) compareLists(t *rapid.T) {
 			}
 		}
 		want = append(want, fmt.Sprintln("session", s.id, s.title, s.archived, cmp.Or(s.owner, &session{}).id, cmp.Or(s.source, &session{}).id,
-			s.head.last().ID, len(s.head), inherited, s.head.last().Turn, len(s.head.spoken()), tokens[false], tokens[true]))
+			s.head.last().ID, len(s.head), inherited, s.head.last().Turn, len(s.head.spoken()), tokens[false], tokens[true], s.spent))
 		for name, task := range s.tasks {
 			want = append(want, fmt.Sprintln("task", s.id, name, task.paused, task.next.Unix(), task.channel))
 		}
@@ -48,7 +48,7 @@ func (m *machine) compareLists(t *rapid.T) {
 		page := must(m.ListSessions(m.ctx, p))(t)
 		for _, s := range page.Sessions {
 			got = append(got, fmt.Sprintln("session", s.ID, s.Title, s.Archived, s.OwnerID, s.SourceID,
-				s.HeadID, s.Entries, s.InheritedEntries, s.Turns, s.Messages, s.Usage.OutputTokens, s.InheritedUsage.OutputTokens))
+				s.HeadID, s.Entries, s.InheritedEntries, s.Turns, s.Messages, s.Usage.OutputTokens, s.InheritedUsage.OutputTokens, s.Spent.OutputTokens))
 		}
 		p.Page = page.Next
 		if p.Page == "" {
@@ -68,6 +68,7 @@ func (m *machine) compareLists(t *rapid.T) {
 	}
 	require.Equal(t, slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got)))
 	require.Equal(t, m.cursor, must(m.Cursor(m.ctx, ""))(t).Value)
+	require.Equal(t, m.spent, must(m.Usage(m.ctx, store.UsageParams{}))(t).Total.Usage.OutputTokens)
 }
 
 func (m *machine) compareSession(t *rapid.T, s *session) {

@@ -87,7 +87,7 @@ func (m *machine) appendMany(t *rapid.T) {
 	}
 	p := store.AppendParams{SessionID: s.id, Token: m.drawToken(t, s), Entries: make([]store.Entry, 1100)}
 	for i := range p.Entries {
-		p.Entries[i] = store.Entry{ID: m.newName(), Type: store.EntryOther}
+		p.Entries[i] = store.Entry{ID: m.newName(), Type: store.EntryOther, Usage: store.Usage{OutputTokens: int64(i % 2)}}
 	}
 	err := m.stopped(t, func(ctx context.Context) error { return errOf(m.Append(ctx, p)) })
 	if m.expect(t, cmp.Or(m.fence(s, p.Token), when(errors.Is(err, context.Canceled), context.Canceled)), err) {

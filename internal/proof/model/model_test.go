@@ -19,6 +19,7 @@ type model struct {
 	channels   map[string]*session
 	turns      map[message]*turn
 	cursor     string
+	spent      int64                 // output tokens, by every session that there has been
 	hadChannel map[string][]*session // each session that a channel has pointed at
 }
 
@@ -35,6 +36,7 @@ type session struct {
 
 	tree     []path // to each entry that the session can see
 	head     path
+	spent    int64 // output tokens
 	turn     *turn // the latest to take the lease
 	bindings map[string]binding
 	tasks    map[string]task // by name
@@ -199,6 +201,7 @@ func (m *model) add(s *session, entries ...store.Entry) {
 		if e.Type == store.EntryUserMessage {
 			e.Turn++
 		}
+		s.spent, m.spent = s.spent+e.Usage.OutputTokens, m.spent+e.Usage.OutputTokens
 		s.head = append(s.head, e)
 		s.tree = append(s.tree, s.head)
 	}

@@ -54,7 +54,7 @@ func (st State) Append(id, name string, n int) Op {
 	)
 	for i := range n {
 		content := fmt.Sprintf("%s.%d.", name, i)
-		entry := object{"type": store.EntryAgentMessage, "content": content, "key": content}
+		entry := object{"type": store.EntryAgentMessage, "content": content, "key": content, "usage": oneToken}
 		entries, contents = append(entries, entry), append(contents, content)
 		op.Stdin = append(append(op.Stdin, entry.json()...), '\n')
 	}
@@ -62,9 +62,11 @@ func (st State) Append(id, name string, n int) Op {
 		op.Kind = "large append"
 	}
 	op.Body = object{"create": true, "entries": entries}.json()
-	op.After = st.with(id, func(s *Session) { s.History = plus(s.History, contents...) })
+	op.After = st.with(id, func(s *Session) { s.History, s.Spent = plus(s.History, contents...), s.Spent+int64(n) })
 	return op
 }
+
+var oneToken = store.Usage{OutputTokens: 1}
 
 // The least that the store writes in more than one commit.
 const (
@@ -88,11 +90,12 @@ func (st State) BeginTurn(id, prompt string) Op {
 // EndTurn answers a session's open turn.
 func (st State) EndTurn(id, token, reply string) Op {
 	return Op{
-		Kind: "end turn", Args: []string{"turn", "end", token, "--reply", reply},
-		Route: "POST /v1/turns/end", Body: object{"token": token, "reply": reply}.json(),
+		Kind: "end turn", Args: []string{"turn", "end", token, "--reply", reply, "--output-tokens", "1"},
+		Route: "POST /v1/turns/end", Body: object{"token": token, "reply": reply, "usage": oneToken}.json(),
 		After: st.with(id, func(s *Session) {
 			s.History, s.Turns = plus(s.History, reply), slices.Clone(s.Turns)
 			s.Turns[len(s.Turns)-1] += answered + reply
+			s.Spent++
 		}),
 	}
 }
@@ -101,7 +104,7 @@ func (st State) EndTurn(id, token, reply string) Op {
 func (st State) Fork(id, fork, channel string) Op {
 	after, forked := maps.Clone(st), st[id]
 	forked.Source, forked.Turns, forked.Channels, forked.ToolCheck = id, nil, []string{channel}, ""
-	forked.Approvals = nil
+	forked.Approvals, forked.Spent = nil, 0
 	for other, s := range st {
 		if s.Channels == nil {
 			continue
@@ -262,7 +265,7 @@ func (st State) Import(id string, n int) Op {
 	op := Op{
 		Kind: "import", Args: []string{"import", "-"}, Stdin: zipped.Bytes(), Route: "POST /v1/import", Body: zipped.Bytes(),
 		After: st.with(id, func(s *Session) {
-			*s = Session{History: history, Children: [][]string{childHistory}, Cron: []string{id}, Files: []string{describeFile("plan", content)}}
+			*s = Session{History: history, Spent: int64(n), Children: [][]string{childHistory}, Cron: []string{id}, Files: []string{describeFile("plan", content)}}
 		}),
 	}
 	if n >= largeBatch {
@@ -281,7 +284,7 @@ func bundleOf(id string, n int) (_ *store.Bundle, history []string) {
 		Entries: func(yield func(store.Entry, error) bool) {
 			parent := ""
 			for _, content := range history {
-				if !yield(store.Entry{ID: content, ParentID: parent, Type: store.EntryUserMessage, Content: content, Time: at}, nil) {
+				if !yield(store.Entry{ID: content, ParentID: parent, Type: store.EntryUserMessage, Content: content, Time: at, Usage: oneToken}, nil) {
 					return
 				}
 				parent = content

@@ -26,6 +26,7 @@ type State map[string]Session
 type Session struct {
 	Source    string
 	History   []string
+	Spent     int64    // output tokens in the ledger
 	Turns     []string // "prompt" while it is open, then "prompt -> reply"
 	Cron      []string // prompts, sorted, each perhaps followed by delivers and paused
 	Files     []string // "path hash", sorted
@@ -70,7 +71,7 @@ func Observe(ctx context.Context, s *store.Store, user string) (State, error) {
 		if !strings.HasPrefix(each.ID, user+"-") {
 			continue
 		}
-		o := observer{ctx: ctx, s: s, id: each.ID, Session: Session{Source: each.SourceID, ToolCheck: checks[each.ID]}}
+		o := observer{ctx: ctx, s: s, id: each.ID, Session: Session{Source: each.SourceID, Spent: each.Spent.OutputTokens, ToolCheck: checks[each.ID]}}
 		if err := errors.Join(o.histories(), o.turns(), o.approvals(), o.cron(), o.files(), o.channels(), o.instances()); err != nil {
 			return nil, err
 		}

@@ -1,0 +1,130 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+// Which of several sessions counts a copied call is decided in import_usage.go,
+// and the ledger follows that. It must also know the uses that no session
+// remembers: those of a session that was removed or cleared, or of a turn.
+
+// importedUses records the uses that an import brings to one session.
+type importedUses struct {
+	payer     payer
+	sessionID string
+	nativeID  string // of the main transcript, if this is an agent's
+	returning bool   // the ledger has some of them, from an earlier session with this id
+}
+
+func (si *sessionImport) newUses() importedUses {
+	uses := importedUses{sessionID: si.SessionID}
+	if si.bundle.Source != nil {
+		main := si
+		for main.owner != nil {
+			main = main.owner
+		}
+		uses.nativeID = cmp.Or(main.ownerID, main.id)
+	}
+	return uses
+}
+
+// record takes an entry that was just written, and adds what the ledger lacks of its usage.
+func (in *importedUses) record(tx *sqlite.Tx, e *sourceEntry, pk int64) error {
+	u := useOf(&e.Entry, pk)
+	if u.tally == (tally{}) || e.call.Copied {
+		return nil
+	}
+	u.call = e.call.Key
+	known, err := in.isKnown(tx, u)
+	if err != nil || known {
+		return err
+	}
+	if original := originalID(e.ID); original != e.ID {
+		before, err := in.earlierRevisions(tx, original)
+		if err != nil {
+			return err
+		}
+		u.tally = u.beyond(before)
+	}
+	p := in.payer
+	p.Model = cmp.Or(e.call.Model, p.Model)
+	return p.record(tx, u)
+}
+
+// isKnown reports whether the ledger has a use already, in any of three ways:
+// under the same entry; under the same call, if no session remembers counting
+// that; or as part of a turn that was running at its time.
+func (in *importedUses) isKnown(tx *sqlite.Tx, u use) (bool, error) {
+	const sameTokens = `(u.input_tokens, u.output_tokens, u.cache_read_tokens, u.cache_write_tokens, u.cost) = (?4, ?5, ?6, ?7, ?11)`
+	sameSession, known, err := sqlite.Get[bool](tx, `
+		SELECT d.session_id = ?8 FROM usage u CROSS JOIN usage_days d ON d.pk = u.daily AND d.stage IS NULL
+		WHERE u.entry_id = ?1 AND u.time = ?2 AND (d.session_id = ?8 OR (u.call IS NULL OR ?3 IS NULL) AND `+sameTokens+`)
+		UNION ALL
+		SELECT d.session_id = ?8 FROM usage u CROSS JOIN usage_days d ON d.pk = u.daily AND d.stage IS NULL
+		WHERE u.call = ?3 AND `+sameTokens+`
+		  AND NOT EXISTS (
+			SELECT 1 FROM entries e CROSS JOIN model_calls USING (branch, seq) CROSS JOIN branches b ON b.pk = e.branch
+			WHERE e.pk = u.entry AND b.session IS NOT NULL)
+		UNION ALL
+		SELECT false WHERE ?10 > (SELECT started_at FROM usage_turns WHERE native_id = ?9 AND ended_at >= ?2 ORDER BY ended_at LIMIT 1)
+		LIMIT 1`,
+		u.entryID, u.time, sqlite.Null(u.call), u.Input, u.Output, u.CacheRead, u.CacheWrite,
+		in.sessionID, in.nativeID, u.time.Add(time.Millisecond), u.Cost) // agents round their times down
+	in.returning = in.returning || sameSession
+	return known, err
+}
+
+// earlierRevisions returns what the ledger has for an entry that its source has since changed.
+func (in *importedUses) earlierRevisions(tx *sqlite.Tx, original string) (tally, error) {
+	sum, err := sqlite.Value[struct{ Used tally }](tx, `
+		SELECT `+sumsAsUsed+` FROM usage
+		WHERE (entry_id = ?1 OR entry_id > ?2 AND entry_id < ?2 || ':') -- which follows the digits
+		  AND EXISTS (SELECT 1 FROM usage_days WHERE pk = daily AND (session_id = ?3 OR stage = ?4))`,
+		original, original+revisionMark, in.sessionID, in.payer.Stage)
+	return sum.Used, err
+}
+
+// adopt gives a session that was removed, and has been imported again, what it had spent.
+func (in *importedUses) adopt(tx *sqlite.Tx, session int64) error {
+	if !in.returning {
+		return nil
+	}
+	return tx.Exec(`UPDATE usage_days SET session = ?1 WHERE session_id = ?2 AND session <> ?1`, session, in.sessionID)
+}
+
+// dropCopiedUses takes out the uses of a session's entries, up to lastCopied, which
+// have turned out to be copies. Those from before firstNew go only if another row has the call.
+func dropCopiedUses(tx *sqlite.Tx, session, lastCopied, firstNew int64) error {
+	dailies, err := sqlite.Select[int64](tx, `
+		DELETE FROM usage
+		WHERE daily IN (SELECT d.pk FROM sessions s CROSS JOIN usage_days d ON d.session_id = s.id AND d.session = s.pk WHERE s.pk = ?1)
+		  AND entry <= ?2
+		  AND (entry >= ?3 OR EXISTS (
+			SELECT 1 FROM usage other CROSS JOIN usage_days d ON d.pk = other.daily
+			WHERE other.call = usage.call AND d.session <> ?1))
+		RETURNING daily`, session, lastCopied, firstNew)
+	if err != nil {
+		return err
+	}
+	slices.Sort(dailies)
+	for _, daily := range slices.Compact(dailies) {
+		if err := recountUses(tx, daily); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func recountUses(tx *sqlite.Tx, daily int64) error {
+	if err := tx.Exec(`
+		UPDATE usage_days SET (uses, unpriced, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost) = (
+			SELECT count(*), count(*) FILTER (WHERE cost = 0),`+sumsAsUsed+` FROM usage WHERE daily = ?1)
+		WHERE pk = ?1`, daily); err != nil {
+		return err
+	}
+	return tx.Exec(`DELETE FROM usage_days WHERE pk = ? AND uses = 0`, daily)
+}
