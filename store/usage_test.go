@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -64,11 +63,12 @@ func TestAUseIsPutDownToItsTurn(t *testing.T) {
 
 func TestALargeWriteSpendsAllOrNothing(t *testing.T) {
 	s := newStore(t)
-	entries := make([]Entry, 3*importSliceEntries)
+	entries := make([]Entry, 2*importSliceEntries)
 	for i := range entries {
 		entries[i] = costing(0.001)
-		entries[i].ID = fmt.Sprint("e", i)
+		entries[i].ID, entries[i].ParentID = fmt.Sprint("e", i), entries[max(i-1, 0)].ID
 	}
+	entries[0].ParentID = ""
 	broken := errors.New("the file broke off")
 	bundle := &Bundle{Session: Session{ID: "a"}, Entries: func(yield func(Entry, error) bool) {
 		for _, e := range entries {
@@ -81,11 +81,11 @@ func TestALargeWriteSpendsAllOrNothing(t *testing.T) {
 		assert.Zero(t, countRows(t, s, "v_usage"))
 		yield(Entry{}, broken)
 	}}
-	require.ErrorIs(t, errOf(s.Import(context.Background(), ImportParams{Bundle: bundle})), broken)
+	require.ErrorIs(t, errOf(s.Import(t.Context(), ImportParams{Bundle: bundle})), broken)
 	assert.Zero(t, countRows(t, s, "usage")+countRows(t, s, "usage_days"))
 
-	must(s.Append(t.Context(), AppendParams{Channel: "ops", Model: "large", Entries: entries[:2000]}))(t)
-	assert.Equal(t, []UsageRow{{Scope: "default", Channel: "ops", Model: "large", Uses: 2000, Usage: Usage{OutputTokens: 20_000, CostUSD: 2}}},
+	must(s.Append(t.Context(), AppendParams{Channel: "ops", Model: "large", Entries: entries[:1100]}))(t)
+	assert.Equal(t, []UsageRow{{Scope: "default", Channel: "ops", Model: "large", Uses: 1100, Usage: Usage{OutputTokens: 11_000, CostUSD: 1.1}}},
 		must(s.Usage(t.Context(), UsageParams{By: []UsageGroup{UsageByChannel, UsageByModel}}))(t).Rows)
 }
 

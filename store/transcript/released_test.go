@@ -35,14 +35,13 @@ func releasedHost(t *testing.T) (h host, dir string, files map[int]*claudeFile) 
 func TestWhatTheReleaseImportedIsFollowed(t *testing.T) {
 	h, dir, files := releasedHost(t)
 	stored, spent := h.tokens(), h.ledger()
-	t.Log(stored, spent)
 	require.Equal(t, []string{"tide?", "wind?", "westerly"}, h.historyTexts(files[1].id), "the release left a reply out")
 	assert.Equal(t, "tide?", h.session("forked").Name())
 
 	report := h.take(dir)
 	assert.Equal(t, transcript.ImportTally{Found: 7, Created: 1, Updated: 3, Unchanged: 3}, report.Sessions, "%+v", report)
 	now := h.tokens()
-	t.Log(now, h.ledger())
+	assert.Equal(t, spent, h.ledger())
 	for id, tokens := range stored {
 		assert.Equal(t, tokens, now[id], id)
 	}
