@@ -105,6 +105,9 @@ type AddCronTaskParams struct {
 	Scope   string            `json:"scope,omitempty"`
 	Channel string            `json:"channel,omitempty"`
 	Tags    map[string]string `json:"tags,omitempty"`
+	// ByAgent says that an agent adds it, in place of Name, Agent, Channel and Tags. The task then delivers
+	// to the session's channel, names the agent of the grant's turn if it has one, and is held to [MaxAgentTasks] and its like.
+	ByAgent bool `json:"-"`
 	FirePolicy
 }
 
@@ -161,6 +164,11 @@ func (s *Store) AddCronTask(ctx context.Context, p AddCronTaskParams) (CronTask,
 	return write(ctx, s, func(tx *sqlite.Tx) (CronTask, error) {
 		if _, err := findSession(tx, p.SessionID); err != nil {
 			return CronTask{}, err
+		}
+		if p.ByAgent {
+			if err := prepareAgentTask(tx, &task); err != nil {
+				return CronTask{}, err
+			}
 		}
 		if err := followDeclaredTask(tx, &task); err != nil {
 			return CronTask{}, err
@@ -239,9 +247,11 @@ func (s *Store) CronTask(ctx context.Context, id string) (CronTask, error) {
 type ListCronTasksParams struct {
 	SessionID string
 	// Tags must all match.
-	Tags  map[string]string
-	Limit int
-	Page  string // the Next of the page before
+	Tags map[string]string
+	// Upcoming leaves out the tasks that have no time left.
+	Upcoming bool
+	Limit    int
+	Page     string // the Next of the page before
 }
 
 // CronTaskPage is part of a list. Next is empty on the last page.
@@ -272,10 +282,10 @@ func (s *Store) ListCronTasks(ctx context.Context, p ListCronTasksParams) (CronT
 			}
 			ofSession = `owner.session_id = ?1`
 		}
-		args := []any{p.SessionID, after, json.RawMessage(wanted)}
+		args := []any{p.SessionID, after, json.RawMessage(wanted), p.Upcoming}
 		inGrant := granted(tx, taskSession, &args)
 		rows, next, err := selectPage(tx, size, func(r cronRow) int64 { return r.PK }, selectCronTasks+`
-			WHERE `+ofSession+` AND t.pk > ?2 AND NOT EXISTS (
+			WHERE `+ofSession+` AND t.pk > ?2 AND (NOT ?4 OR t.next_at IS NOT NULL) AND NOT EXISTS (
 				SELECT 1 FROM json_each(nullif(?3, 'null')) wanted
 				WHERE wanted.value IS NOT (SELECT value FROM cron_tags WHERE task_id = t.id AND key = wanted.key))`+inGrant+`
 			ORDER BY t.pk LIMIT ?`, append(args, size+1)...)
