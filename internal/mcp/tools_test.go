@@ -1,0 +1,207 @@
+package mcp
+
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/store"
+)
+
+// awkward grows in JSON, and has characters of each length.
+const awkward = "beans \"é€😀\"\n\x01<\\"
+
+func TestAReadOnlyGrantHasExactlyTheToolsThatAreMarkedSo(t *testing.T) {
+	c := connect(t, newStore(t), store.GrantParams{SessionID: "mine", ReadOnly: true})
+	listed, err := c.ListTools(t.Context(), nil)
+	require.NoError(t, err)
+	var readers []string
+	for _, tool := range listed.Tools {
+		if tool.Annotations.ReadOnlyHint {
+			readers = append(readers, tool.Name)
+		}
+	}
+	assert.Len(t, listed.Tools, 8)
+	assert.ElementsMatch(t, []string{"search", "history", "cron_list", "file_list", "file_get"}, readers)
+
+	call[historyResult](c, "history", nil)
+	for tool, arguments := range map[string]args{
+		"cron_add": {"in": "1h", "prompt": "x"}, "cron_remove": {"id": "x"}, "file_put": {"path": "x", "content": "x"},
+	} {
+		assert.Contains(t, c.failure(tool, arguments), "read", tool)
+	}
+}
+
+func TestWhatIsOutsideTheGrantLooksAbsent(t *testing.T) {
+	s := newStore(t)
+	say(t, s, "mine", "my beans")
+	theirEntry := say(t, s, "theirs", "their beans")[0]
+	all := connect(t, s, store.GrantParams{All: true})
+	theirTask := call[task](all, "cron_add", args{"session_id": "theirs", "in": "1h", "prompt": "x"})
+	call[file](all, "file_put", args{"session_id": "theirs", "path": "a", "content": "x"})
+	assert.Len(t, call[searchResult](all, "search", args{"query": "beans"}).Hits, 2)
+
+	for _, grant := range []store.GrantParams{mine, {Scope: "mine"}} {
+		c := connect(t, s, grant)
+		hits := call[searchResult](c, "search", args{"query": "beans"}).Hits
+		require.Len(t, hits, 1)
+		assert.Equal(t, "my beans", hits[0].Snippet)
+		assert.Empty(t, call[taskList](c, "cron_list", nil).Tasks)
+
+		sameAsAbsent := func(tool string, arguments args, field, id string) {
+			arguments[field] = id
+			foreign := c.failure(tool, arguments)
+			arguments[field] = "absent"
+			assert.Equal(t, c.failure(tool, arguments), strings.ReplaceAll(foreign, id, "absent"), tool)
+		}
+		for tool, arguments := range map[string]args{
+			"search": {"query": "beans"}, "history": {}, "cron_list": {}, "cron_add": {"in": "1h", "prompt": "x"},
+			"file_list": {}, "file_get": {"path": "a"}, "file_put": {"path": "a", "content": "y"},
+		} {
+			sameAsAbsent(tool, arguments, "session_id", "theirs")
+		}
+		sameAsAbsent("cron_remove", args{}, "id", theirTask.ID)
+		sameAsAbsent("history", args{"session_id": "mine"}, "entry_id", theirEntry.ID)
+	}
+}
+
+func TestHistoryAndSearchGoThroughEverythingInSmallPages(t *testing.T) {
+	s := newStore(t)
+	var ids []string
+	for _, e := range say(t, s, "mine", slices.Repeat([]string{strings.Repeat(awkward, 300)}, 60)...) {
+		ids = append(ids, e.ID)
+	}
+	c := connect(t, s, mine)
+	idsOf := func(page historyResult) (ids []string) {
+		assert.Equal(t, quoted, page.quotation)
+		for _, e := range page.Entries {
+			ids = append(ids, e.ID)
+		}
+		return ids
+	}
+	for _, limit := range []int{3, 1000} {
+		page := call[historyResult](c, "history", args{"limit": limit})
+		back := idsOf(page)
+		for page.NextBefore != "" {
+			page = call[historyResult](c, "history", args{"limit": limit, "before": page.NextBefore})
+			back = append(idsOf(page), back...)
+		}
+		assert.Equal(t, ids, back)
+
+		var forward []string
+		for page.NextAfter = ids[0]; page.NextAfter != ""; {
+			page = call[historyResult](c, "history", args{"limit": limit, "after": page.NextAfter})
+			forward = append(forward, idsOf(page)...)
+		}
+		assert.Equal(t, ids[1:], forward)
+	}
+
+	var found []string
+	for next, more := "", true; more; more = next != "" {
+		page := call[searchResult](c, "search", args{"query": "beans", "limit": 100, "page": next})
+		assert.Equal(t, quoted, page.quotation)
+		for _, h := range page.Hits {
+			found = append(found, h.EntryID)
+		}
+		next = page.NextPage
+	}
+	assert.ElementsMatch(t, ids, found)
+}
+
+func TestALongEntryIsReadInParts(t *testing.T) {
+	s := newStore(t)
+	long := strings.Repeat(awkward, 3000)
+	say(t, s, "mine", long)
+	c := connect(t, s, mine)
+	part := call[historyResult](c, "history", nil).Entries[0]
+	text := part.Text
+	for part.NextOffset != 0 {
+		part = call[historyResult](c, "history", args{"entry_id": part.ID, "offset": part.NextOffset}).Entries[0]
+		text += part.Text
+	}
+	assert.Equal(t, long, text)
+	assert.Contains(t, c.failure("history", args{"entry_id": part.ID, "offset": strings.Index(long, "é") + 1}), "not the start of a character")
+}
+
+func TestFilesComeBackAsTheyWerePut(t *testing.T) {
+	c := connect(t, newStore(t), mine)
+	for name, content := range map[string]string{
+		"empty": "", "text": strings.Repeat(awkward, 3000), "binary": strings.Repeat("\x80", 40_000), "mixed": strings.Repeat("é", 20_000) + "\xff",
+	} {
+		call[file](c, "file_put", args{"path": name, "content": base64.StdEncoding.EncodeToString([]byte(content)), "encoding": "base64"})
+		var read []byte
+		for offset, more := int64(0), true; more; more = offset != 0 {
+			part := call[filePart](c, "file_get", args{"path": name, "offset": offset})
+			assert.False(t, name == "text" && part.Encoding != "")
+			data, err := putFileInput{Content: part.Content, Encoding: part.Encoding}.data()
+			require.NoError(t, err)
+			read, offset = append(read, data...), part.NextOffset
+		}
+		assert.Equal(t, content, string(read), name)
+	}
+
+	for i := range 30 {
+		call[file](c, "file_put", args{"path": fmt.Sprint("deep/", strings.Repeat("directory/", 90), i), "content": "x"})
+	}
+	first := call[fileList](c, "file_list", args{"prefix": "deep/", "limit": 100})
+	rest := call[fileList](c, "file_list", args{"prefix": "deep/", "limit": 100, "page": first.NextPage})
+	assert.NotEmpty(t, rest.Files)
+	assert.Less(t, first.Files[len(first.Files)-1].Path, rest.Files[0].Path)
+}
+
+func TestATaskIsAddedListedAndRemoved(t *testing.T) {
+	s := newStore(t)
+	c := connect(t, s, mine)
+	added := call[addedTask](c, "cron_add", args{"at": "2100-01-31T09:00", "zone": "Europe/Berlin", "prompt": "Water the beans."})
+	assert.Equal(t, "2100-01-31T09:00:00+01:00", added.NextAt)
+	assert.Contains(t, added.Warning, "no agent")
+	stored, err := s.CronTask(t.Context(), added.ID)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"mine", "general", ""}, []string{stored.Scope, stored.Channel, stored.Agent})
+
+	assert.Equal(t, "Water the beans.", call[taskList](c, "cron_list", nil).Tasks[0].Prompt)
+	call[removedTask](c, "cron_remove", args{"id": added.ID})
+	assert.Empty(t, call[taskList](c, "cron_list", nil).Tasks)
+}
+
+func TestBadArgumentsAreExplained(t *testing.T) {
+	s := newStore(t)
+	c := connect(t, s, mine)
+	call[file](c, "file_put", args{"path": "a", "content": "abc"})
+	for _, bad := range []struct {
+		tool      string
+		arguments args
+		cause     string
+	}{
+		{"search", nil, "query"},
+		{"search", args{"query": 7}, "string"},
+		{"search", args{"query": "?!"}, "no letters or digits"},
+		{"search", args{"query": "a", "page": "x"}, "not a value of next"},
+		{"search", args{"query": "a", "limit": -1}, "negative"},
+		{"search", args{"query": "a", strings.Repeat("x", 100_000): 1}, "additional properties"},
+		{"history", args{"offset": 1}, "needs entry_id"},
+		{"history", args{"entry_id": "a", "after": "b"}, "either"},
+		{"cron_add", args{"prompt": "x"}, "one of expr, at and in"},
+		{"cron_add", args{"prompt": "x", "expr": "@daily", "in": "1h"}, "one of expr, at and in"},
+		{"cron_add", args{"prompt": "x", "at": "tomorrow"}, "not a time"},
+		{"cron_add", args{"prompt": "x", "at": "2001-01-01T00:00:00Z"}, "has passed"},
+		{"cron_add", args{"prompt": "x", "in": "-1h"}, "not a length of time"},
+		{"cron_add", args{"prompt": "x", "expr": "@daily", "zone": "Mars/Olympus"}, "unknown time zone"},
+		{"cron_add", args{"prompt": "x", "expr": "* * * * *"}, "too often"},
+		{"cron_add", args{"prompt": "x", "in": "1h", "agent": "claude"}, "additional properties"},
+		{"file_get", args{"path": "a", "offset": 4}, "past the end"},
+		{"file_get", args{"path": "a", "offset": -1}, "before the start"},
+		{"file_put", args{"path": "../a", "content": "x"}, `"../a"`},
+		{"file_put", args{"path": "a", "content": "!", "encoding": "base64"}, "illegal base64"},
+		{"file_put", args{"path": "a", "content": strings.Repeat("\x01", maxPutBytes+1)}, "the limit is"},
+	} {
+		assert.Contains(t, c.failure(bad.tool, bad.arguments), bad.cause)
+	}
+	assert.Equal(t, "abc", call[filePart](c, "file_get", args{"path": "a"}).Content)
+	assert.Contains(t, connect(t, s, store.GrantParams{All: true}).failure("history", nil), "give session_id")
+}
