@@ -112,6 +112,8 @@ func checkAgent(spec agent.Spec) error {
 	switch {
 	case spec.Permissions == agent.PolicyAsk && !spec.CanAsk():
 		return fmt.Errorf(`permissions = "ask" needs an agent that can ask, and the %s driver cannot (use claude, codex or an ACP agent, or choose "deny" or "allow")`, spec.Driver)
+	case spec.StemmaTools && !spec.TakesMCP():
+		return fmt.Errorf("stemma_tools needs an agent that takes MCP servers, and the %s driver takes none (use claude, codex or an ACP agent)", spec.Driver)
 	case spec.ApprovalTimeout.Duration > store.MaxApprovalTimeout:
 		return fmt.Errorf("approval_timeout is longer than the limit of %v", store.MaxApprovalTimeout)
 	}

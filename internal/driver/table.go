@@ -76,6 +76,7 @@ func driverOf(s agent.Spec) (driver, error) {
 	}{
 		{"continue_command", len(s.ContinueCommand) > 0},
 		{`permissions = "ask"`, s.Permissions == agent.PolicyAsk && !s.CanAsk()},
+		{"stemma_tools", s.StemmaTools && !s.TakesMCP()},
 		{"files_flag", len(s.FilesFlag) > 0},
 		{"mode", s.Mode != ""},
 		{"allow_kinds", len(s.AllowKinds) > 0},

@@ -71,6 +71,8 @@ type Spec struct {
 	Mode string `toml:"mode"`
 	// AllowRepeats turns off tool-call dedupe.
 	AllowRepeats bool `toml:"allow_repeats"`
+	// StemmaTools gives the agent Stemma's MCP tools, for its own session alone, whatever the Permissions.
+	StemmaTools bool `toml:"stemma_tools"`
 
 	ExtraFlags []string `toml:"extra_flags"`
 	// Env is added to the program's environment.

@@ -38,6 +38,9 @@ type Options struct {
 	MaxAgents int
 	// MaxQueued is how many detached turns may wait. It defaults to [store.DefaultMaxQueued].
 	MaxQueued int
+	// Program is the stemma command, by default the one on the PATH. Only an ACP
+	// agent that has StemmaTools and takes no MCP server over HTTP needs it.
+	Program string
 }
 
 // Runner runs turns, and keeps ACP agents alive between them. It is safe for concurrent use.
@@ -59,6 +62,7 @@ func New(s *store.Store, opts Options) *Runner {
 		opts.LookupAgent = preset
 	}
 	opts.DefaultAgent, opts.Lease = cmp.Or(opts.DefaultAgent, "claude"), cmp.Or(opts.Lease, defaultLease)
+	opts.Program = cmp.Or(opts.Program, "stemma")
 	r := &Runner{store: s, opts: opts, slots: make(slots, cmp.Or(max(opts.MaxAgents, 0), defaultMaxAgents))}
 	r.life, r.end = context.WithCancel(context.Background())
 	return r
@@ -213,6 +217,7 @@ func (p *Params) message(agentName string, lease time.Duration) store.BeginTurnP
 
 // answer takes a turn that has begun to its end.
 func (r *Runner) answer(ctx context.Context, p Params, spec agent.Spec, begun store.BegunTurn) (_ Result, err error) {
+	ctx = store.WithoutGrant(ctx) // the grant has let the turn begin, and the rest is the host's own work
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	t := &turn{

@@ -121,6 +121,11 @@ func (t *turn) work(ctx context.Context) error {
 	if err := t.prepare(ctx); err != nil {
 		return err
 	}
+	stopTools, err := t.serveTools(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopTools()
 	t.attachServers()
 	return t.runLadder(ctx)
 }

@@ -35,6 +35,7 @@ type settings struct {
 	ExtraFlags      []string          `toml:"extra_flags,omitempty"`
 	ConfigFiles     []string          `toml:"config_files,omitempty"`
 	CopyConfig      bool              `toml:"copy_config,omitempty"`
+	StemmaTools     bool              `toml:"stemma_tools,omitempty"`
 	Env             map[string]string `toml:"env"`
 }
 

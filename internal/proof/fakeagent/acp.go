@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"time"
 )
@@ -18,6 +19,7 @@ type acpMessage struct {
 	Params struct {
 		SessionID string
 		Prompt    []struct{ Text string }
+		Servers   json.RawMessage `json:"mcpServers"`
 	}
 	Result struct{ Outcome struct{ OptionID string } }
 }
@@ -42,6 +44,9 @@ func serveACP(kind string) {
 			continue
 		}
 		logf("%s", m.Method)
+		if m.Params.Servers != nil {
+			appendTo("servers", fmt.Sprintf(`{"pid":%d,"servers":%s}`, os.Getpid(), m.Params.Servers))
+		}
 		s.handle(m)
 	}
 }
@@ -72,7 +77,7 @@ func (s *acpServer) handle(m acpMessage) {
 	switch m.Method {
 	case "initialize":
 		m.reply(`{"protocolVersion":1,` + map[string]string{
-			"opencode":  `"agentCapabilities":{"loadSession":true,"sessionCapabilities":{"close":{},"list":{},"resume":{}}}}`,
+			"opencode":  `"agentCapabilities":{"loadSession":true,"mcpCapabilities":{"http":true},"sessionCapabilities":{"close":{},"list":{},"resume":{}}}}`,
 			"copilot":   `"agentInfo":{"name":"Copilot","version":"1"},"agentCapabilities":{"loadSession":true,"sessionCapabilities":{"close":{},"list":{}}}}`,
 			"forgetful": `"agentCapabilities":{}}`,
 		}[s.kind])
@@ -121,7 +126,7 @@ func (s *acpServer) handle(m acpMessage) {
 	}
 }
 
-// prompt also knows WAIT, which is a HANG that heeds session/cancel, and PID.
+// prompt also knows WAIT, which is a HANG that heeds session/cancel, PID, and LEAK, which prints its MCP servers.
 func (s *acpServer) prompt(m acpMessage, word string, prompts int, cancelled <-chan struct{}) {
 	if s.kind != "copilot" { // which alone counts from when the session was opened
 		prompts = 1
@@ -153,6 +158,10 @@ func (s *acpServer) prompt(m acpMessage, word string, prompts int, cancelled <-c
 	case "CRASH":
 		m.say("half a")
 		exit("out of memory")
+	case "LEAK":
+		m.say(strings.Join(self().lines("servers"), "\n"))
+		m.reply(end)
+		return
 	case "PID":
 		m.say(fmt.Sprintf("pids=%d", os.Getpid()))
 		m.reply(end)

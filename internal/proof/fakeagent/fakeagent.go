@@ -100,8 +100,31 @@ func (f *Fake) TakeSessionIDs() {
 }
 
 // Log returns, in order, each start with its arguments and each ACP message received.
-func (f *Fake) Log() []string {
-	data, _ := os.ReadFile(filepath.Join(f.dir, "log"))
+func (f *Fake) Log() []string { return f.lines("log") }
+
+// Opening is a session that an ACP fake was asked to open.
+type Opening struct {
+	PID     int
+	Servers []struct {
+		Name, Command, URL string
+		Args               []string
+		Env, Headers       []struct{ Name, Value string }
+	}
+}
+
+// Openings returns them in order.
+func (f *Fake) Openings() (openings []Opening) {
+	for _, line := range f.lines("servers") {
+		var o Opening
+		if json.Unmarshal([]byte(line), &o) == nil {
+			openings = append(openings, o)
+		}
+	}
+	return openings
+}
+
+func (f *Fake) lines(name string) []string {
+	data, _ := os.ReadFile(filepath.Join(f.dir, name))
 	return strings.Split(strings.TrimSpace(string(data)), "\n")
 }
 

@@ -1,0 +1,31 @@
+package runner
+
+import (
+	"context"
+	"os/exec"
+
+	"github.com/stemma-store/stemma/internal/driver"
+	"github.com/stemma-store/stemma/internal/mcp"
+)
+
+// serveTools gives the agent Stemma's own tools, if its spec asks for them, until
+// stop is called. This process serves them, under a token that ends with the turn.
+func (t *turn) serveTools(ctx context.Context) (stop func(), _ error) {
+	if !t.spec.StemmaTools || t.params.compacts {
+		return func() {}, nil
+	}
+	r := t.runner
+	token, err := r.store.CreateTurnToken(ctx, t.begun.Token)
+	if err != nil {
+		return nil, err
+	}
+	url, stop, err := mcp.ServeTurn(ctx, r.store, token)
+	if err != nil {
+		return nil, err
+	}
+	t.request.OwnTools = &driver.OwnTools{URL: url, Token: token, Names: mcp.ToolNames()}
+	if program, err := exec.LookPath(r.opts.Program); err == nil {
+		t.request.OwnTools.Command = []string{program, "--home", r.store.Home(), "mcp"}
+	}
+	return stop, nil
+}
