@@ -206,9 +206,7 @@ func collectContent(tx *sqlite.Tx, sum string) (int64, error) {
 	if _, pinned, err := sqlite.Get[int64](tx, `SELECT 1 FROM pins WHERE sha256 = ?`, sum); err != nil || pinned {
 		return 0, err
 	}
-	blobSize, err := sqlite.Value[int64](tx, `
-		DELETE FROM blobs WHERE sha256 = ? AND NOT EXISTS (SELECT 1 FROM files WHERE blob = blobs.pk)
-		RETURNING size`, sum)
+	blobSize, err := collectBlob(tx, sum)
 	if err != nil {
 		return 0, err
 	}
@@ -216,4 +214,17 @@ func collectContent(tx *sqlite.Tx, sum string) (int64, error) {
 		DELETE FROM chunks WHERE sha256 = ? AND NOT EXISTS (SELECT 1 FROM blob_chunks WHERE chunk = chunks.pk)
 		RETURNING length(data)`, sum)
 	return max(blobSize, chunkSize), err
+}
+
+// collectBlob returns what removing the blob cost, in bytes of a slice.
+func collectBlob(tx *sqlite.Tx, sum string) (int64, error) {
+	b, unused, err := sqlite.Get[blobRow](tx, `SELECT pk, size FROM blobs WHERE sha256 = ? AND NOT EXISTS (SELECT 1 FROM files WHERE blob = blobs.pk)`, sum)
+	if err != nil || !unused {
+		return 0, err
+	}
+	textBytes, err := unindexBlob(tx, b)
+	if err != nil {
+		return 0, err
+	}
+	return b.Size + indexCost*textBytes, tx.Exec(`DELETE FROM blobs WHERE pk = ?`, b.PK)
 }

@@ -176,18 +176,15 @@ func (s *Store) reclaim(ctx context.Context, maxBytes int64) error {
 		return err
 	}
 	// Compacting rewrites the whole index, so it waits until it will free a tenth of it, or the room is needed.
-	compact, err := read(ctx, s, func(tx *sqlite.Tx) (bool, error) {
-		size, err := measureDatabase(tx)
-		if err != nil {
-			return false, err
-		}
-		return sqlite.Value[bool](tx, `SELECT removed > 0 AND (? OR removed * 10 > (SELECT count(*) FROM search_index_docsize)) FROM search_state`,
-			maxBytes > 0 && size.used() > maxBytes)
-	})
-	if err == nil && compact {
-		err = s.compactIndex(ctx)
-	}
+	size, err := read(ctx, s, measureDatabase)
 	if err != nil {
+		return err
+	}
+	waste := 0.1
+	if maxBytes > 0 && size.used() > maxBytes {
+		waste = 0
+	}
+	if err := s.compactWasteful(ctx, waste); err != nil {
 		return err
 	}
 	if err := s.db.ReleaseFreePages(ctx); err != nil {

@@ -52,7 +52,7 @@ func estimateFreed(tx *sqlite.Tx, order []family) (map[step]int64, error) {
 	for i, f := range order {
 		e.steps[f.PK] = step(i + 1)
 	}
-	for _, part := range []func() error{e.placeChildren, e.measureTables, e.addHistory, e.addContent, e.addSessionRows} {
+	for _, part := range []func() error{e.placeChildren, e.measureTables, e.addHistory, e.addContent, e.addFileIndex, e.addSessionRows} {
 		if err := part(); err != nil {
 			return nil, err
 		}
@@ -126,16 +126,38 @@ func (e *spaceEstimate) addHistory() error {
 		delete(needs, b.PK)
 	}
 	e.share(stored, "entries", "branches", "model_calls", "source_aliases")
+	return e.shareIndex(entryIndex, indexed)
+}
 
-	// The words of deleted entries stay in the index until it is compacted.
-	dead, err := sqlite.Value[float64](e.tx, `SELECT 1.0 * removed / max(1, (SELECT count(*) FROM search_index_docsize)) FROM search_state`)
+// shareIndex adds the words of what was deleted earlier, which stay in an index until it is compacted.
+func (e *spaceEstimate) shareIndex(x searchIndex, indexed weights) error {
+	dead, err := x.deadShare(e.tx)
 	var live int64
 	for _, weight := range indexed {
 		live += weight
 	}
 	indexed[stepNow] += int64(dead * float64(live))
-	e.share(indexed, "search_index_data", "search_index_idx", "search_index_docsize")
+	e.share(indexed, x.sql("{index}_data"), x.sql("{index}_idx"), x.sql("{index}_docsize"))
 	return err
+}
+
+// addFileIndex goes by the blobs that have words in it.
+func (e *spaceEstimate) addFileIndex() error {
+	uses, err := sqlite.Select[struct{ Blob, Size, Session int64 }](e.tx, fileIndex.sql(`
+		SELECT b.pk AS blob, {size} AS size, f.session
+		FROM {index}_docsize d JOIN blobs b ON b.pk = d.id LEFT JOIN files f ON f.blob = b.pk WHERE d.sz <> x'00'`))
+	if err != nil {
+		return err
+	}
+	sizes, until := map[int64]int64{}, map[int64]step{}
+	for _, u := range uses {
+		sizes[u.Blob], until[u.Blob] = u.Size, max(until[u.Blob], e.steps[u.Session])
+	}
+	indexed := weights{}
+	for blob, size := range sizes {
+		indexed[until[blob]] += size
+	}
+	return e.shareIndex(fileIndex, indexed)
 }
 
 // weighBranch adds each stretch of a branch at the step of the last need for it,
@@ -150,7 +172,7 @@ func (e *spaceEstimate) weighBranch(branch int64, needs []need, stored, indexed 
 		}
 		size, err := sqlite.Value[struct{ Stored, Indexed int64 }](e.tx, `
 			SELECT sum(? + octet_length(content) + coalesce(octet_length(payload), 0)) AS stored,
-			       sum(octet_length(content)) FILTER (WHERE pk <= (SELECT indexed FROM search_state)) AS indexed
+			       sum(octet_length(content)) FILTER (WHERE pk > (SELECT waiting FROM search_state) AND pk <= (SELECT indexed FROM search_state)) AS indexed
 			FROM entries WHERE branch = ? AND seq > ? AND seq <= ?`, rowBytes, branch, above, n.seq)
 		if err != nil {
 			return 0, err

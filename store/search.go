@@ -3,9 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -24,16 +22,31 @@ type SearchParams struct {
 	// Channel, a name or a label with or without its #, keeps to the histories of the sessions
 	// that it points at or once did. Scope narrows that to one scope, or alone stands for all its channels.
 	Scope, Channel string
-	// Type keeps to one type of entry.
+	// Rewound adds the branches that those sessions have left. A search that names no session, scope or channel always has them.
+	Rewound bool
+	// Agent keeps to the sessions that have it as their agent, or are bound to it.
+	Agent string
+	// CWD keeps to the sessions whose cwd is this directory, or is under it.
+	CWD string
+	// Type keeps to one type of entry. [SearchTypeFile] keeps to files.
 	Type EntryType
+	// Author keeps to the entries that say that this is who wrote them.
+	Author string
+	// Since and Until keep to the entries and files from one time, and from before another.
+	Since, Until time.Time
+	// Files also searches the sessions' text files. Their hits alternate with those of entries.
+	Files bool
 
 	Limit int
 	Page  string // the Next of the page before
 }
 
-// SearchHit is an entry that a search found.
+// SearchTypeFile is the Type of a hit in a file. No entry has it.
+const SearchTypeFile EntryType = "file"
+
+// SearchHit is an entry or a file that a search found.
 type SearchHit struct {
-	// SessionID has the entry in its history. An entry that forks share is found once.
+	// SessionID has the entry in its history. What forks share is found once.
 	SessionID    string `json:"session_id"`
 	SessionTitle string `json:"session_title,omitempty"`
 	// SessionFirstPrompt is the start of the session's first prompt, if it has no title.
@@ -41,20 +54,26 @@ type SearchHit struct {
 	EntryID            string    `json:"entry_id"`
 	Seq                int64     `json:"seq"`
 	Turn               int64     `json:"turn"`
-	Type               EntryType `json:"type" enum:"user_message,agent_message,thinking,tool_call,tool_result,compaction,other"`
+	Type               EntryType `json:"type" enum:"user_message,agent_message,thinking,tool_call,tool_result,compaction,other,file"`
 	ToolName           string    `json:"tool_name,omitempty"`
 	// Author is who wrote the entry, if it says.
 	Author    string    `json:"author,omitempty"`
 	Time      time.Time `json:"time"`
 	Inherited bool      `json:"inherited,omitempty"`
-	// Rewound marks an entry on a branch that the session has left. Only a search of everything finds those.
+	// Rewound marks an entry on a branch that the session has left.
 	Rewound bool `json:"rewound,omitempty"`
+	// Path is set if the hit is in one of the session's files. It then has no EntryID, Seq or Turn.
+	Path string `json:"path,omitempty"`
+	// Line, from 1, and Offset, in bytes, place the snippet's match in the file or in [Entry.SearchText].
+	// Line is 0 for a match in the tool's name alone, or in the last MiB of a text that is over 2 MiB.
+	Line   int `json:"line,omitempty"`
+	Offset int `json:"offset,omitempty"`
 	// Snippet is one line of plain text around a match, and Highlights are the matches in it, in order.
 	Snippet    string      `json:"snippet"`
 	Highlights []Highlight `json:"highlights"`
 }
 
-// Highlight is the bytes of a snippet's UTF-8 from Start up to End.
+// Highlight is the bytes of a text's UTF-8 from Start up to End.
 type Highlight struct {
 	Start int `json:"start"`
 	End   int `json:"end"`
@@ -64,9 +83,15 @@ type Highlight struct {
 type SearchPage struct {
 	Hits []SearchHit `json:"hits"`
 	Next string      `json:"next,omitempty"`
-	// Behind reports that the index could not be brought up to date, as when
-	// another process holds the write lock, so the newest entries may be missing.
+	// Behind reports that hits may be missing: the index is Rebuilding, or could
+	// not be given the newest entries, as when another process holds the write lock.
 	Behind bool `json:"behind,omitempty"`
+	// Rebuilding reports that the index is being made again, as after an upgrade.
+	// It has the newest IndexedPercent of the store.
+	Rebuilding     bool `json:"rebuilding,omitempty"`
+	IndexedPercent int  `json:"indexed_percent,omitempty"`
+	// Capped reports that 10,000 or more matched, so that only the newest 10,000 were ranked.
+	Capped bool `json:"capped,omitempty"`
 }
 
 // maxRanked is how many of the newest matches a search ranks, so that a common word costs little.
@@ -75,48 +100,173 @@ const maxRanked = 10_000
 // searchLockTimeout is how long a search waits for its turn to write to the index.
 const searchLockTimeout = 500 * time.Millisecond
 
-// Search finds entries by the words of their content, the best match first,
-// among the newest 10,000 that match. Of an entry over 2 MiB it knows the first and last MiB.
+// searchRebuildSlices is how many commits a search gives to a rebuild, which so ends even if nothing runs in the background.
+const searchRebuildSlices = 8
+
+// Search finds entries and files by their words, the best match first, among the
+// newest 10,000 that match. Of one over 2 MiB it knows the first and last MiB.
 //
-// It first catches the index up, so it finds what was just appended. If it cannot
-// write within half a second, it uses the index as it is, and sets Behind.
+// It first catches the index up, so it finds what was just stored. If it cannot
+// write within half a second, it uses the index as it is, and sets Behind. It
+// does not wait for a rebuild to end: [Store.UpdateSearchIndex] does.
 func (s *Store) Search(ctx context.Context, p SearchParams) (SearchPage, error) {
-	query, badQuery := parseSearch(p.Query)
+	words, badQuery := parseSearch(p.Query)
 	size, badLimit := pageSize(p.Limit)
 	skip, badPage := parsePage[uint](p.Page, 0)
 	if err := cmp.Or(badQuery, badLimit, badPage, p.check()); err != nil {
 		return SearchPage{}, err
 	}
-	err := s.updateSearchIndex(ctx, searchLockTimeout)
+	rebuildSlices := searchRebuildSlices
+	if p.Page != "" { // older hits would shift the pages
+		rebuildSlices = 0
+	}
+	err := s.updateIndexes(ctx, p.indexes(), searchLockTimeout, rebuildSlices)
 	behind := errors.Is(err, ErrBusy) || errors.Is(err, ErrFull) || errors.Is(err, ErrCorrupt)
 	if err != nil && !behind {
 		return SearchPage{}, err
 	}
-	return read(ctx, s, func(tx *sqlite.Tx) (page SearchPage, err error) {
-		sessions, err := p.sessions(tx)
+	return read(ctx, s, func(tx *sqlite.Tx) (SearchPage, error) {
+		sessions, err := p.chooseSessions(tx)
 		if err != nil {
-			return page, err
+			return SearchPage{}, err
 		}
-		ranked, err := rankMatches(tx, query.Expression(), p.Type, sessions)
+		q := search{SearchParams: p, words: words, sessions: sessions, page: SearchPage{Hits: []SearchHit{}, Behind: behind}}
+		if err := q.noteRebuild(tx); err != nil {
+			return SearchPage{}, err
+		}
+		matches, err := q.rank(tx)
 		if err != nil {
-			return page, err
+			return SearchPage{}, err
 		}
-		page = SearchPage{Hits: []SearchHit{}, Behind: behind}
-		for at, bytes := skip, 0; at < uint(len(ranked)); at++ {
-			hit, found, err := loadHit(tx, ranked[at], query, sessions)
-			switch {
-			case err != nil:
-				return page, err
-			case !found:
-			case len(page.Hits) == size || bytes >= MaxPageBytes:
-				page.Next = pageToken(at)
-				return page, nil
-			default:
-				page.Hits, bytes = append(page.Hits, hit), bytes+len(hit.SessionTitle)+len(hit.Snippet)
-			}
-		}
-		return page, nil
+		err = q.fillPage(tx, matches, skip, size)
+		return q.page, err
 	})
+}
+
+// search is one call to [Store.Search].
+type search struct {
+	SearchParams
+	words    fulltext.Query
+	sessions []int64 // the pks of those to search, in order, or nil for all
+	page     SearchPage
+}
+
+// match is an entry, or else a session's file.
+type match struct {
+	Entry, Session int64
+	Path           string
+}
+
+func (p *SearchParams) coversEntries() bool { return p.Type != SearchTypeFile }
+
+// coversFiles is false with an Author, which no file has.
+func (p *SearchParams) coversFiles() bool {
+	return (p.Files || p.Type == SearchTypeFile) && p.Author == ""
+}
+
+func (p *SearchParams) indexes() (used []searchIndex) {
+	if p.coversEntries() {
+		used = append(used, entryIndex)
+	}
+	if p.coversFiles() {
+		used = append(used, fileIndex)
+	}
+	return used
+}
+
+func (q *search) noteRebuild(tx *sqlite.Tx) error {
+	var waiting, all int64
+	for _, x := range q.indexes() {
+		state, err := x.state(tx)
+		if err != nil {
+			return err
+		}
+		waiting, all = waiting+state.Waiting, all+state.Indexed
+	}
+	if waiting > 0 {
+		q.page.Behind, q.page.Rebuilding, q.page.IndexedPercent = true, true, int(100*(all-waiting)/max(all, waiting))
+	}
+	return nil
+}
+
+// rank takes entries and files in turn, as the scores of two indexes cannot be compared.
+func (q *search) rank(tx *sqlite.Tx) (ranked []match, err error) {
+	var entries, files []match
+	if q.coversEntries() {
+		entries, err = q.matchEntries(tx)
+	}
+	if err == nil && q.coversFiles() {
+		files, err = q.matchFiles(tx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	most := max(len(entries), len(files))
+	for i := range most {
+		if i < len(entries) {
+			ranked = append(ranked, entries[i])
+		}
+		if i < len(files) {
+			ranked = append(ranked, files[i])
+		}
+	}
+	q.page.Capped = most == maxRanked
+	return ranked, nil
+}
+
+func (q *search) fillPage(tx *sqlite.Tx, matches []match, skip uint, size int) error {
+	for at, bytes := skip, 0; at < uint(len(matches)); at++ {
+		hit, found, err := q.loadHit(tx, matches[at])
+		switch {
+		case err != nil:
+			return err
+		case !found:
+		case len(q.page.Hits) == size || bytes >= MaxPageBytes:
+			q.page.Next = pageToken(at)
+			return nil
+		default:
+			q.page.Hits, bytes = append(q.page.Hits, hit), bytes+len(hit.SessionTitle)+len(hit.Snippet)
+		}
+	}
+	return nil
+}
+
+func (q *search) loadHit(tx *sqlite.Tx, m match) (hit SearchHit, found bool, err error) {
+	if m.Entry != 0 {
+		hit, found, err = q.entryHit(tx, m.Entry)
+	} else {
+		hit, found, err = q.fileHit(tx, m)
+	}
+	if err != nil || !found || hit.SessionTitle != "" {
+		return hit, found, err
+	}
+	session, err := loadSession(tx, hit.SessionID)
+	hit.SessionFirstPrompt = session.FirstPrompt
+	return hit, true, err
+}
+
+// quote gives the hit its snippet of the text that was searched.
+func (h *SearchHit) quote(words fulltext.Query, text string) {
+	snippet := words.Snippet(text)
+	h.Snippet, h.Highlights, h.Line, h.Offset = snippet.Text, highlightsOf(snippet.Highlights), snippet.Line, snippet.Offset
+}
+
+// Highlights returns where the words of a [SearchParams.Query] are in any text, by
+// the rules of a search. They are in order, do not overlap, and end after 1,000.
+func Highlights(query, text string) []Highlight {
+	words, err := parseSearch(query)
+	if err != nil {
+		return nil
+	}
+	return highlightsOf(words.Highlights(text))
+}
+
+func highlightsOf(spans []fulltext.Span) []Highlight {
+	highlights := make([]Highlight, len(spans))
+	for i, span := range spans {
+		highlights[i] = Highlight(span)
+	}
+	return highlights
 }
 
 // maxSearchBytes bounds a search's words, each of which is a pass over the index.
@@ -137,131 +287,13 @@ func (p *SearchParams) check() error {
 	if p.SessionID != "" && (p.Scope != "" || p.Channel != "") {
 		return fault.Invalidf("search either a session, or a channel or scope")
 	}
-	entry := Entry{Type: cmp.Or(p.Type, EntryOther)}
-	return cmp.Or(entry.Validate(), checkName("scope", p.Scope), checkName("channel", p.Channel))
-}
-
-// sessions returns the pks of the sessions to search, in order, or nil for all.
-func (p *SearchParams) sessions(tx *sqlite.Tx) ([]int64, error) {
-	if p.SessionID != "" {
-		session, err := findSession(tx, p.SessionID)
-		return []int64{session.PK}, err
+	if !p.Since.IsZero() && !p.Until.IsZero() && !p.Since.Before(p.Until) {
+		return fault.Invalidf("since (%s) is not before until (%s)", p.Since.Format(time.RFC3339), p.Until.Format(time.RFC3339))
 	}
-	if p.Scope == "" && p.Channel == "" {
-		return grantedSessions(tx)
+	entry := Entry{Type: EntryOther}
+	if p.Type != "" && p.Type != SearchTypeFile {
+		entry.Type = p.Type
 	}
-	sessions, err := sqlite.Select[int64](tx, `
-		WITH named AS (
-			SELECT scope, channel, session FROM channels WHERE ?1 IN ('', scope) AND (?2 IN ('', channel) OR label IN (?2, '#' || ?2)))
-		SELECT session FROM named
-		UNION
-		SELECT e.session FROM named CROSS JOIN events e ON e.channel = named.channel AND e.scope = named.scope
-		WHERE e.kept AND e.kind = 'channel_moved'
-		ORDER BY 1`, p.Scope, p.Channel)
-	if err == nil {
-		sessions, err = keepCovered(tx, sessions, func(pk int64) int64 { return pk })
-	}
-	switch {
-	case err != nil || len(sessions) > 0:
-		return sessions, err
-	case p.Channel == "":
-		return nil, fault.NotFoundf("scope %q has no channels", p.Scope)
-	}
-	return nil, fault.NotFoundf("no channel has the name or label %q", p.Channel)
-}
-
-// rankMatches returns the pks of the entries that match, the best first.
-func rankMatches(tx *sqlite.Tx, match string, kind EntryType, sessions []int64) ([]int64, error) {
-	with, within, args := "", "", []any{match, kind, maxRanked}
-	if sessions != nil {
-		encoded, err := json.Marshal(sessions)
-		if err != nil {
-			return nil, err
-		}
-		with = `
-			WITH RECURSIVE path (branch, last) AS (
-				SELECT s.head_branch, s.head_seq FROM json_each(?4) chosen JOIN sessions s ON s.pk = chosen.value
-				UNION
-				SELECT b.parent_branch, b.parent_seq FROM path JOIN branches b ON b.pk = path.branch),
-			history AS MATERIALIZED (
-				SELECT e.pk FROM (SELECT branch, max(last) AS last FROM path GROUP BY branch) span
-				CROSS JOIN entries e ON e.branch = span.branch AND e.seq <= span.last)`
-		// The + keeps SQLite from starting the match afresh for each entry.
-		within = `AND rowid BETWEEN (SELECT coalesce(min(pk), 0) FROM history) AND (SELECT coalesce(max(pk), 0) FROM history)
-			AND +rowid IN history`
-		args = append(args, json.RawMessage(encoded))
-	}
-	return sqlite.Select[int64](tx, with+`
-		SELECT pk FROM (
-			SELECT rowid AS pk, bm25(search_index) AS score FROM search_index
-			WHERE search_index MATCH ?1 `+within+`
-			  AND (?2 = '' OR ?2 = (SELECT type FROM entries WHERE pk = search_index.rowid))
-			ORDER BY rowid DESC LIMIT ?3)
-		ORDER BY score, pk DESC`, args...)
-}
-
-// loadHit finds nothing for an entry that no session can see: one that is staged, or waiting to be trimmed.
-func loadHit(tx *sqlite.Tx, entry int64, query fulltext.Query, sessions []int64) (SearchHit, bool, error) {
-	row, err := sqlite.Value[struct {
-		SearchHit
-		Branch, Owner int64
-		Content       string
-	}](tx, `
-		SELECT e.id AS entry_id, e.branch, e.seq, e.turn, e.type, e.tool_name, e.author, e.time, e.content, b.session AS owner
-		FROM entries e JOIN branches b ON b.pk = e.branch WHERE e.pk = ?`, entry)
-	if err != nil {
-		return SearchHit{}, false, err
-	}
-	hit := row.SearchHit
-	holder, inHistory, err := sessionHolding(tx, place{row.Branch, hit.Seq}, sessions)
-	if err != nil || holder.PK == 0 {
-		return SearchHit{}, false, err
-	}
-	hit.SessionID, hit.SessionTitle, hit.Inherited, hit.Rewound = holder.ID, holder.Title, holder.PK != row.Owner, !inHistory
-	if holder.Title == "" {
-		session, err := loadSession(tx, holder.ID)
-		if err != nil {
-			return SearchHit{}, false, err
-		}
-		hit.SessionFirstPrompt = session.FirstPrompt
-	}
-	snippet, matches := query.Snippet(searchText(hit.Type, row.Content))
-	hit.Snippet, hit.Highlights = snippet, make([]Highlight, len(matches))
-	for i, match := range matches {
-		hit.Highlights[i] = Highlight(match)
-	}
-	return hit, true, nil
-}
-
-type titledSession struct {
-	sessionState
-	Title string
-}
-
-// withHolders starts a query with a table of the sessions that have the entry at
-// (?1, ?2) in their trees, the nearest first. A session may recur, and NULL is none.
-const withHolders = `
-	WITH RECURSIVE holders (branch, seq, session) AS (
-		SELECT pk, ?2, session FROM branches WHERE pk = ?1
-		UNION ALL
-		SELECT b.pk, 0, b.session FROM holders JOIN branches b ON b.parent_branch = holders.branch AND b.parent_seq >= holders.seq)`
-
-// sessionHolding returns the nearest session, among those given if any are, with
-// an entry in its history, or else the nearest with it on a branch that it has left.
-func sessionHolding(tx *sqlite.Tx, at place, among []int64) (nearest titledSession, inHistory bool, _ error) {
-	for holder, err := range sqlite.Rows[titledSession](tx, withHolders+`
-		SELECT s.pk, s.id, s.title, s.head_branch AS "head.branch", s.head_seq AS "head.seq"
-		FROM holders CROSS JOIN sessions s ON s.pk = holders.session`, at.Branch, at.Seq) {
-		if err != nil {
-			return holder, false, err
-		}
-		if _, chosen := slices.BinarySearch(among, holder.PK); among != nil && !chosen {
-			continue
-		}
-		if on, err := leadsTo(tx, at, holder.Head); err != nil || on {
-			return holder, on, err
-		}
-		nearest = cmp.Or(nearest, holder)
-	}
-	return nearest, false, nil
+	return cmp.Or(entry.Validate(), checkName("scope", p.Scope), checkName("channel", p.Channel), checkName("agent", p.Agent),
+		checkName("author", p.Author), checkText("cwd", p.CWD), checkTime("since", p.Since), checkTime("until", p.Until))
 }

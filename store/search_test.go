@@ -1,10 +1,12 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -31,6 +33,8 @@ func TestSearchTakesWordsAsTyped(t *testing.T) {
 	say(t, s, "a", "open cmd/main.go now", "go to the main menu", "pass --foo-bar", `she said "don't" OR NOT`, "Crème brûlée",
 		"re\u0301sume\u0301", "我们今天部署数据库了", "東京でテ\u3099ータを見る", "데이터베이스를 백업", "🤔thinking", "nul\x00byte", "ПРИВЕТ мир")
 	add(t, s, "a", ToolCall("1", "bash", `{"command":"cd src\nmake"}`), ToolResult("1", "bash", "\x1b[31mfatal\x1b[0m: no rule"))
+	add(t, s, "a", ToolResult("2", "", `{"out":"ok\nrotate_keys failed: gr\u00f6\u00dfe"}`), ToolResult("3", "", `C:\new\table`), ToolCall("4", "mcp__vault__read", "{}"))
+	say(t, s, "a", "Καλημέρα", "कल दिल्ली जाना है", "กินข้าวแล้ว")
 	for query, want := range map[string][]string{
 		"main.go":       {"open cmd/[main.go] now"},
 		"menu MAIN":     {"go to the [main] [menu]"},
@@ -53,6 +57,16 @@ func TestSearchTakesWordsAsTyped(t *testing.T) {
 		"make":          {`{"command":"cd src [make]"}`},
 		"fatal: (rule)": {"[fatal]: no [rule]"},
 		"words:main ^":  {},
+		"rotate_keys":   {`{"out":"ok [rotate_keys] failed: größe"}`},
+		"GRÖSSE":        {`{"out":"ok rotate_keys failed: [größe]"}`},
+		"new table":     {`C:\[new]\[table]`},
+		"vault":         {"{}"},
+		"bash rule":     {"fatal: no [rule]"},
+		"ΚΑΛΗΜΕΡΑ":      {"[Καλημέρα]"},
+		"दाल":           {},
+		"दिल्ली":        {"कल [दिल्ली] जाना है"},
+		"ข้าว":          {"กิน[ข้าว]แล้ว"},
+		"ขาว":           {},
 	} {
 		assert.Equal(t, want, marked(t, s, SearchParams{Query: query}), query)
 	}
@@ -61,7 +75,8 @@ func TestSearchTakesWordsAsTyped(t *testing.T) {
 func TestSearchRefusesBadInput(t *testing.T) {
 	s := newStore(t)
 	for _, p := range []SearchParams{{}, {Query: `"" -- *`}, {Query: "\xff"}, {Query: strings.Repeat("a ", 600)},
-		{Query: "a", Limit: -1}, {Query: "a", Page: "x"}, {Query: "a", Type: "note"}, {Query: "a", SessionID: "a", Channel: "c"}} {
+		{Query: "a", Limit: -1}, {Query: "a", Page: "x"}, {Query: "a", Type: "note"}, {Query: "a", SessionID: "a", Channel: "c"},
+		{Query: "a", Author: "\n"}, {Query: "a", Since: time.Unix(2, 0), Until: time.Unix(1, 0)}} {
 		assert.ErrorIs(t, errOf(s.Search(t.Context(), p)), ErrInvalid, "%+v", p)
 	}
 	for _, p := range []SearchParams{{Query: "a", SessionID: "x"}, {Query: "a", Channel: "x"}, {Query: "a", Scope: "x"}} {
@@ -108,6 +123,7 @@ func TestSearchKeepsToItsScope(t *testing.T) {
 	}
 	assert.ElementsMatch(t, []string{"a shared", "a after the cut", "b own", "b regretted (rewound)", "c later"}, where(SearchParams{}))
 	assert.ElementsMatch(t, []string{"b shared (inherited)", "b own"}, where(SearchParams{SessionID: "b"}))
+	assert.ElementsMatch(t, []string{"b shared (inherited)", "b own", "b regretted (rewound)"}, where(SearchParams{SessionID: "b", Rewound: true}))
 	assert.Empty(t, where(SearchParams{SessionID: "empty"}))
 	for _, p := range []SearchParams{{Channel: "C1"}, {Channel: "#support"}, {Channel: "support"}, {Scope: "bot"}, {Scope: "bot", Channel: "C1"}} {
 		assert.ElementsMatch(t, []string{"b shared (inherited)", "b own", "c later"}, where(p), "%+v", p)
@@ -128,6 +144,8 @@ func TestSearchScopesBeforeItCuts(t *testing.T) {
 	say(t, s, "noisy", slices.Repeat([]string{"fig"}, maxRanked+1)...)
 	say(t, s, "old", "fig two")
 	assert.Equal(t, []string{"[fig] two", "[fig] one"}, marked(t, s, SearchParams{Query: "fig", SessionID: "old"}))
+	assert.True(t, must(s.Search(t.Context(), SearchParams{Query: "fig"}))(t).Capped)
+	assert.False(t, must(s.Search(t.Context(), SearchParams{Query: "fig", SessionID: "old"}))(t).Capped)
 }
 
 func TestIndexStaysOffTheAppendPath(t *testing.T) {
@@ -141,4 +159,108 @@ func TestIndexStaysOffTheAppendPath(t *testing.T) {
 	assert.Len(t, marked(t, s, SearchParams{Query: "first2 last2"}), 1)
 	assert.Len(t, marked(t, s, SearchParams{Query: "last0"}), 1)
 	assert.Equal(t, 3, commits, "a slice for each long entry, and no write once the index has caught up")
+}
+
+// foundIn returns the session of each hit, with its path if it is a file.
+func foundIn(ctx context.Context, t *testing.T, s *Store, p SearchParams) []string {
+	t.Helper()
+	found := []string{}
+	for _, hit := range must(s.Search(ctx, p))(t).Hits {
+		found = append(found, strings.TrimSuffix(hit.SessionID+"/"+hit.Path, "/"))
+	}
+	return found
+}
+
+func TestSearchFilters(t *testing.T) {
+	s, clock := newStoreWithClock(t)
+	ctx, start := t.Context(), clock.Now()
+	for _, p := range []CreateSessionParams{{ID: "a", Agent: "codex", CWD: "/src/app"}, {ID: "b", Agent: "claude", CWD: "/src/app/web"}, {ID: "c", CWD: "/src/apple"}} {
+		must(s.CreateSession(ctx, p))(t)
+		add(t, s, p.ID, Entry{Type: EntryUserMessage, Content: "pear", Author: "author " + p.ID})
+		putText(t, s, p.ID, "f", "pear of "+p.ID)
+		clock.advance(time.Hour)
+	}
+	must(s.SetBinding(ctx, SetBindingParams{Target: Target{SessionID: "c"}, Agent: "codex", NativeID: "n"}))(t)
+	must(s.SetChannel(ctx, SetChannelParams{Channel: "C", SessionID: "a"}))(t)
+	for _, c := range []struct {
+		p    SearchParams
+		want string
+	}{
+		{SearchParams{Agent: "codex"}, "a a/f c c/f"},
+		{SearchParams{Agent: "nobody"}, ""},
+		{SearchParams{CWD: "/src/app/"}, "a a/f b b/f"},
+		{SearchParams{CWD: "/"}, "a a/f b b/f c c/f"},
+		{SearchParams{CWD: "/src/app", Agent: "claude"}, "b b/f"},
+		{SearchParams{Channel: "C", Agent: "codex"}, "a a/f"},
+		{SearchParams{SessionID: "b", Agent: "codex"}, ""},
+		{SearchParams{Author: "author b"}, "b"},
+		{SearchParams{Since: start.Add(time.Hour)}, "b b/f c c/f"},
+		{SearchParams{Until: start.Add(time.Hour)}, "a a/f"},
+		{SearchParams{Type: SearchTypeFile}, "a/f b/f c/f"},
+	} {
+		c.p.Query, c.p.Files = "pear", true
+		assert.ElementsMatch(t, strings.Fields(c.want), foundIn(ctx, t, s, c.p), "%+v", c.p)
+	}
+}
+
+func TestSearchKeepsToManySessions(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	first := say(t, s, "source", "pear inherited", "pear after the cut")
+	must(s.Fork(ctx, ForkParams{SourceID: "source", ID: "fork", At: first[0].ID, CWD: "/src"}))(t)
+	for range fewSessions {
+		must(s.CreateSession(ctx, CreateSessionParams{CWD: "/src"}))(t)
+	}
+	assert.Equal(t, []string{"[pear] inherited"}, marked(t, s, SearchParams{Query: "pear", CWD: "/src"}))
+}
+
+func TestSearchFiltersAndFilesKeepToAGrant(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	for _, id := range []string{"theirs", "ours"} {
+		must(s.OpenChannel(ctx, OpenChannelParams{Scope: id, Channel: "C", Session: CreateSessionParams{ID: id, Agent: "codex", CWD: "/src"}}))(t)
+		said := add(t, s, id, UserMessage("first"), Entry{Type: EntryUserMessage, Content: "pear", Author: "Dana"})
+		putText(t, s, id, "same", "pear")
+		putText(t, s, id, id, "pear of "+id)
+		must(s.Rewind(ctx, RewindParams{SessionID: id, EntryID: said[0].ID}))(t)
+	}
+	for _, params := range []GrantParams{{SessionID: "ours", ReadOnly: true}, {Scope: "ours", ReadOnly: true}} {
+		granted := must(must(s.NewGrant(ctx, params))(t).Admit(ctx, AccessRead))(t)
+		for _, p := range []SearchParams{{}, {Agent: "codex"}, {CWD: "/src"}, {Channel: "C", Rewound: true}, {Since: time.Unix(1, 0)}} {
+			p.Query, p.Files = "pear", true
+			assert.ElementsMatch(t, []string{"ours", "ours/same", "ours/ours"}, foundIn(granted, t, s, p), "%+v", p)
+		}
+		assert.Equal(t, []string{"ours"}, foundIn(granted, t, s, SearchParams{Query: "pear", Author: "Dana"}))
+		assert.ErrorIs(t, errOf(s.Search(granted, SearchParams{Query: "pear", Scope: "theirs", Files: true})), ErrNotFound)
+	}
+	nothing := must(must(s.NewGrant(ctx, GrantParams{Scope: "empty"}))(t).Admit(ctx, AccessRead))(t)
+	assert.Empty(t, foundIn(nothing, t, s, SearchParams{Query: "pear", Files: true}))
+}
+
+func TestAHitSaysWhereItsMatchIs(t *testing.T) {
+	s := newStore(t)
+	entry := add(t, s, "a", ToolResult("1", "bash", `{"out":"`+strings.Repeat(`filler line\n`, 2000)+`a Quince"}`))[0]
+	hit := must(s.Search(t.Context(), SearchParams{Query: "quince"}))(t).Hits[0]
+	assert.Equal(t, 2001, hit.Line)
+	assert.Equal(t, []Highlight{{hit.Offset, hit.Offset + len("Quince")}}, Highlights("quince", entry.SearchText()))
+	assert.Nil(t, Highlights("--", "--"))
+}
+
+func TestTitlesMatchWhateverTheirCaseAndAccents(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	for id, title := range map[string]string{"de": "Café Übersicht", "en": "Cafe list", "el": "Καλημέρα", "hi": "दिल्ली", "Ñu": ""} {
+		must(s.CreateSession(ctx, CreateSessionParams{ID: id, Title: title}))(t)
+	}
+	for match, want := range map[string]string{"übersicht": "de", "UBERS": "de", "CAFÉ": "de en", "ΚΑΛΗΜΕΡΑ": "el", "दिल": "hi", "दाल": "", "nu": "Ñu", "\u0301": ""} {
+		var found []string
+		for p := (ListSessionsParams{Match: match, Limit: 1}); ; {
+			page := must(s.ListSessions(ctx, p))(t)
+			for _, session := range page.Sessions {
+				found = append(found, session.ID)
+			}
+			p.Page = page.Next
+			if p.Page == "" {
+				break
+			}
+		}
+		assert.ElementsMatch(t, strings.Fields(want), found, match)
+	}
 }

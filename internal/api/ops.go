@@ -22,23 +22,7 @@ type pruneParams struct {
 
 // opsRoutes has no restore, which needs the server to be stopped.
 func (s *server) opsRoutes() {
-	type search struct {
-		Query     string `query:"q" doc:"Words that an entry must all have. \"Quoted words\" must be side by side; word* is a prefix."`
-		SessionID string `query:"session_id"`
-		Channel   string `query:"channel" doc:"A channel's name or label."`
-		Scope     string `query:"scope"`
-		Type      string `query:"type"`
-		Paging
-	}
-	route(s, op{ID: "search", Route: "GET /v1/search", Summary: "Find entries by their words"},
-		func(ctx context.Context, in *search) (store.SearchPage, error) {
-			return s.Store.Search(ctx, store.SearchParams{
-				Query: in.Query, SessionID: in.SessionID, Channel: in.Channel, Scope: in.Scope, Type: store.EntryType(in.Type), Limit: in.Limit, Page: in.Page,
-			})
-		})
-	action(s, op{ID: "rebuild-search-index", Route: "POST /v1/search/rebuild", Summary: "Rebuild the search index"},
-		func(ctx context.Context, _ *struct{}) error { return s.Store.RebuildSearchIndex(ctx) })
-
+	s.searchRoutes()
 	route(s, op{ID: "doctor", Route: "POST /v1/doctor", Summary: "Check the store, and repair what is safe if asked"},
 		func(ctx context.Context, in *struct{ Body store.DoctorParams }) (store.Checkup, error) {
 			return s.Store.Doctor(ctx, in.Body)

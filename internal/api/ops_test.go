@@ -20,6 +20,9 @@ func TestOperatingOverHTTP(t *testing.T) {
 	assert.Equal(t, http.StatusNoContent, ts.do("POST /v1/search/rebuild", "").status)
 	assert.Len(t, call[store.SearchPage](ts, http.StatusOK, "GET /v1/search?q=main.go", "").Hits, 2)
 	assert.Equal(t, http.StatusBadRequest, ts.do("GET /v1/search", "").status)
+	for _, filter := range []string{"agent=nobody", "author=nobody", "cwd=/nowhere", "since=2200-01-01T00:00:00Z", "until=2000-01-01T00:00:00Z", "type=file"} {
+		assert.Empty(t, call[store.SearchPage](ts, http.StatusOK, "GET /v1/search?q=main.go&files=true&rewound=true&"+filter, "").Hits, filter)
+	}
 
 	backup := call[store.Backup](ts, http.StatusCreated, "POST /v1/backups", "")
 	assert.Equal(t, filepath.Join(ts.store.Home(), "backups"), filepath.Dir(backup.Path))

@@ -1,12 +1,11 @@
 package fulltext
 
 import (
+	"bytes"
 	"iter"
 	"regexp"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 // Query is phrases that a text must all have.
@@ -14,8 +13,7 @@ type Query struct{ phrases []phrase }
 
 // phrase is words that must be found side by side.
 type phrase struct {
-	text   string
-	words  []string // folded
+	words  [][]byte // folded
 	prefix bool     // the last word may go on
 }
 
@@ -25,9 +23,9 @@ var searchTerm = regexp.MustCompile(`["“][^"”]*["”]\*?|[^\s\p{Z}]+`)
 // Parse reads what a person typed, and reports whether it holds any word. Nothing in it is FTS5 syntax.
 func Parse(typed string) (q Query, ok bool) {
 	for _, term := range searchTerm.FindAllString(typed, -1) {
-		p := phrase{text: term, prefix: strings.HasSuffix(term, "*")}
-		for w := range wordsOf(term) {
-			p.words = append(p.words, w.folded)
+		p := phrase{prefix: strings.HasSuffix(term, "*")}
+		for word := range wordsOf(term) {
+			p.words = append(p.words, appendFolded(nil, term[word.Start:word.End]))
 		}
 		if len(p.words) > 0 {
 			q.phrases = append(q.phrases, p)
@@ -36,40 +34,60 @@ func Parse(typed string) (q Query, ok bool) {
 	return q, len(q.phrases) > 0
 }
 
-var unquoted = strings.NewReplacer(`"`, " ", "\x00", " ")
-
-// Expression is the FTS5 query for texts with every phrase, whether
-// their accents are composed or not.
+// Expression is the FTS5 query for texts with every phrase.
 func (q Query) Expression() string {
 	terms := make([]string, len(q.phrases))
 	for i, p := range q.phrases {
-		forms := slices.Compact([]string{norm.NFC.String(p.text), norm.NFD.String(p.text)})
-		for j, form := range forms {
-			forms[j] = `"` + Terms(unquoted.Replace(form)) + `"`
-			if p.prefix {
-				forms[j] += "*"
-			}
+		terms[i] = `"` + p.String() + `"`
+		if p.prefix {
+			terms[i] += "*"
 		}
-		terms[i] = "(" + strings.Join(forms, " OR ") + ")"
 	}
 	return strings.Join(terms, " AND ")
 }
 
-// matches yields the places in text where p is.
-func (p phrase) matches(text string) iter.Seq[Span] {
+func (p phrase) String() string { return string(bytes.Join(p.words, []byte(" "))) }
+
+// word is where one is in a text, and its spelling without case or accents.
+type word struct {
+	Span
+	folded []byte
+}
+
+// endsWith reports whether the phrase is the last of some words.
+func (p phrase) endsWith(recent []word) bool {
+	if len(recent) < len(p.words) {
+		return false
+	}
+	recent, last := recent[len(recent)-len(p.words):], len(p.words)-1
+	if !bytes.Equal(recent[last].folded, p.words[last]) && (!p.prefix || !bytes.HasPrefix(recent[last].folded, p.words[last])) {
+		return false
+	}
+	return slices.EqualFunc(recent[:last], p.words[:last], func(w word, want []byte) bool { return bytes.Equal(w.folded, want) })
+}
+
+// matches yields each place in text where a phrase is, in order of their ends.
+func (q Query) matches(text string) iter.Seq[Span] {
 	return func(yield func(Span) bool) {
-		var recent []word
-		last := len(p.words) - 1
-		for w := range wordsOf(text) {
-			recent = append(recent, w)
-			if len(recent) > len(p.words) {
-				recent = slices.Delete(recent, 0, 1)
+		longest := 1
+		for _, p := range q.phrases {
+			longest = max(longest, len(p.words))
+		}
+		recent := make([]word, 0, 2*longest)
+		for span := range wordsOf(text) {
+			if len(recent) == cap(recent) { // the older half makes room, and its buffers are used again
+				for i := range longest {
+					recent[i], recent[longest+i] = recent[longest+i], recent[i]
+				}
+				recent = recent[:longest]
 			}
-			found := len(recent) == len(p.words) &&
-				(w.folded == p.words[last] || p.prefix && strings.HasPrefix(w.folded, p.words[last])) &&
-				slices.EqualFunc(recent[:last], p.words[:last], func(w word, want string) bool { return w.folded == want })
-			if found && !yield(Span{recent[0].Start, w.End}) {
-				return
+			recent = recent[:len(recent)+1]
+			newest := &recent[len(recent)-1]
+			newest.Span, newest.folded = span, appendFolded(newest.folded[:0], text[span.Start:span.End])
+			for _, p := range q.phrases {
+				if p.endsWith(recent) && !yield(Span{recent[len(recent)-len(p.words)].Start, span.End}) {
+					return
+				}
 			}
 		}
 	}

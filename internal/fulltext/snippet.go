@@ -17,13 +17,21 @@ const (
 	snippetMatch  = 1024
 )
 
-// Snippet returns one line of text around the longest phrase, which is likely
-// the most specific, and where in that line the phrases are.
-func (q Query) Snippet(text string) (string, []Span) {
-	var at Span
-	for at = range slices.MaxFunc(q.phrases, func(a, b phrase) int { return len(a.text) - len(b.text) }).matches(text) {
-		break
-	}
+// maxHighlights bounds the matches that are marked in one text.
+const maxHighlights = 1000
+
+// Snippet is one line of a text around a match.
+type Snippet struct {
+	Text       string
+	Highlights []Span // in Text
+	// Line, from 1, and Offset place the match in the whole text. Line is 0 if there
+	// is no match, or if the text's middle is left out and the match comes after that.
+	Line, Offset int
+}
+
+// Snippet cuts text around the longest phrase that it has, which is likely the most specific.
+func (q Query) Snippet(text string) Snippet {
+	at := q.bestMatch(text)
 	skipped, _ := textio.Cut(text, max(0, at.Start-snippetBefore))
 	through, more := textio.Cut(text, min(at.End, at.Start+snippetMatch)+snippetAfter)
 	start, end := len(skipped), len(through)
@@ -40,23 +48,33 @@ func (q Query) Snippet(text string) (string, []Span) {
 	if more {
 		line += "…"
 	}
-	return strings.Clone(line), highlights(line, q.phrases) // a part of text would keep all of it in memory
+	s := Snippet{Text: strings.Clone(line), Highlights: q.Highlights(line)} // a part of text would keep all of it in memory
+	if before := text[:at.Start]; at.End > 0 && !strings.Contains(before, gap) {
+		s.Line, s.Offset = 1+strings.Count(before, "\n"), at.Start
+	}
+	return s
 }
 
-// highlights returns where the phrases are in line, in order and joined where they overlap.
-func highlights(line string, phrases []phrase) []Span {
-	var found []Span
-	for _, p := range phrases {
-		found = slices.AppendSeq(found, p.matches(line))
-	}
-	slices.SortFunc(found, func(a, b Span) int { return a.Start - b.Start })
-	joined := []Span{}
-	for _, h := range found {
-		if last := len(joined) - 1; last >= 0 && h.Start <= joined[last].End {
-			joined[last].End = max(joined[last].End, h.End)
-		} else {
-			joined = append(joined, h)
+func (q Query) bestMatch(text string) Span {
+	for _, p := range slices.SortedStableFunc(slices.Values(q.phrases), func(a, b phrase) int { return len(b.String()) - len(a.String()) }) {
+		for span := range (Query{[]phrase{p}}).matches(text) {
+			return span
 		}
+	}
+	return Span{}
+}
+
+// Highlights returns where the phrases are in text, in order and joined where they overlap.
+func (q Query) Highlights(text string) []Span {
+	joined := []Span{}
+	for span := range q.matches(text) {
+		for len(joined) > 0 && span.Start <= joined[len(joined)-1].End {
+			span.Start, joined = min(span.Start, joined[len(joined)-1].Start), joined[:len(joined)-1]
+		}
+		if len(joined) == maxHighlights {
+			break
+		}
+		joined = append(joined, span)
 	}
 	return joined
 }

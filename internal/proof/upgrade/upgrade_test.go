@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -73,6 +74,9 @@ func requireUpgrades(t *testing.T, h *rig.Home, before map[string]relation) {
 func requireHolds(t *testing.T, h *rig.Home, before map[string]relation) {
 	after := readAll(t, h.Database())
 	for name, old := range before {
+		if strings.HasPrefix(name, "search_") {
+			continue // an upgrade may empty the index, to be made again
+		}
 		for _, row := range after[name].rows { // a migration may add columns
 			maps.DeleteFunc(row, func(column string, _ any) bool { return !slices.Contains(old.columns, column) })
 		}

@@ -1,0 +1,46 @@
+//go:build unix
+
+package upgrade
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/internal/proof/rig"
+	"github.com/stemma-store/stemma/store"
+)
+
+// TestAReleasedIndexIsRebuilt kills the search that rebuilds it. The next one must go on from there.
+func TestAReleasedIndexIsRebuilt(t *testing.T) {
+	t.Parallel()
+	const released = 8
+	matchedBy := func(h *rig.Home) (entries []int64) {
+		db := connect(t, h.Database())
+		defer db.Close()
+		require.NoError(t, db.Select(&entries, `SELECT rowid FROM search_index WHERE words MATCH 'QUINCES OR Fridäy' ORDER BY 1`))
+		return entries
+	}
+	before := matchedBy(homeAt(t, released))
+	require.NotEmpty(t, before)
+
+	search := rig.Op{Args: []string{"search", "pick", "--files"}}
+	for _, n := range rig.Sample(rig.Distinct(homeAt(t, released).Steps(search)), 4) {
+		t.Run(fmt.Sprint(n), func(t *testing.T) {
+			h := homeAt(t, released)
+			_, err := h.KillAt(n).Run(search)
+			require.ErrorIs(t, err, rig.ErrNoAnswer)
+			s := h.Open()
+			require.Empty(t, h.Examine(s).Damage())
+
+			page, err := s.Search(t.Context(), store.SearchParams{Query: "pick", Type: store.SearchTypeFile})
+			require.NoError(t, err)
+			require.False(t, page.Rebuilding)
+			require.Len(t, page.Hits, 1)
+			require.NoError(t, s.UpdateSearchIndex(t.Context()))
+			require.Empty(t, h.Examine(s).Damage())
+			require.Equal(t, before, matchedBy(h))
+		})
+	}
+}
