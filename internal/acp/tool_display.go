@@ -43,6 +43,7 @@ type usualArguments struct {
 	Pattern  string `json:"pattern"`
 	Query    string `json:"query"`
 	URL      string `json:"url"`
+	Message  string `json:"message"`
 
 	OldString *string `json:"old_string"`
 	NewString *string `json:"new_string"`
@@ -58,7 +59,7 @@ func describeCall(tool, arguments string) display {
 
 	file := cmp.Or(a.FilePath, a.Path)
 	d.title = cmp.Or(tool, "tool")
-	if subject := cmp.Or(a.Command, a.Cmd, a.Pattern, a.Query, a.URL, file); subject != "" {
+	if subject := cmp.Or(a.Command, a.Cmd, a.Pattern, a.Query, a.URL, file, a.Message); subject != "" {
 		d.title += ": " + subject
 	}
 	d.title = oneLine(d.title)
