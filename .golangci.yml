@@ -30,6 +30,7 @@ linters:
       disable: [require-error, float-compare]
     # Imports point one way:
     # cli -> server -> the other faces, config -> runner -> driver -> transcript -> format -> store -> the leaves.
+    # mcp is below the runner, which serves its tools to the agent of a turn.
     # A package of internal that is not named below is a leaf.
     depguard:
       rules:
@@ -76,13 +77,16 @@ linters:
             - "!$test"
           deny:
             - {pkg: github.com/stemma-store/stemma/internal/driver, desc: imports point down}
+        below-mcp:
+          files: ["${base-path}/{internal,migrations,store}/**", "!**/store/runner/**", "!**/internal/{mcp,server,cli,proof}/**", "!$test"]
+          deny:
+            - {pkg: github.com/stemma-store/stemma/internal/mcp, desc: imports point down}
         below-faces:
-          files: ["${base-path}/{internal,migrations,store}/**", "!**/internal/{api,console,mcp,acp,config,metrics,server,cli,proof}/**", "!$test"]
+          files: ["${base-path}/{internal,migrations,store}/**", "!**/internal/{api,console,acp,config,metrics,server,cli,proof}/**", "!$test"]
           deny:
             - {pkg: github.com/stemma-store/stemma/store/runner, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/api, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/console, desc: imports point down}
-            - {pkg: github.com/stemma-store/stemma/internal/mcp, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/acp, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/config, desc: imports point down}
             - {pkg: github.com/stemma-store/stemma/internal/metrics, desc: imports point down}

@@ -17,8 +17,10 @@ import (
 )
 
 func newRunner(s *store.Store, c *config.Config) *runner.Runner {
+	program, _ := os.Executable() // if it is not known, the one on the PATH must do
 	return runner.New(s, runner.Options{
 		LookupAgent: c.Agent, DefaultAgent: c.DefaultAgent, MaxAgents: int(c.Queue.MaxAgents), MaxQueued: int(c.Queue.MaxLength),
+		Program: program,
 	})
 }
 

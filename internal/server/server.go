@@ -15,6 +15,7 @@ import (
 	"github.com/stemma-store/stemma/internal/api"
 	"github.com/stemma-store/stemma/internal/config"
 	"github.com/stemma-store/stemma/internal/console"
+	"github.com/stemma-store/stemma/internal/mcp"
 	"github.com/stemma-store/stemma/internal/metrics"
 	"github.com/stemma-store/stemma/internal/readgate"
 	"github.com/stemma-store/stemma/store"
@@ -94,7 +95,7 @@ func Run(ctx context.Context, opts Options) error {
 func (s *server) handler(ctx context.Context) http.Handler {
 	routes := api.New(api.Options{
 		Store: s.Store, Config: s.Config, Runner: s.Runner, Token: s.token, Log: s.Log, Draining: ctx.Done(),
-		Metrics: s.Metrics.Handler(s.Store),
+		Metrics: s.Metrics.Handler(s.Store), MCP: mcp.Handler(s.Store, s.Log),
 	})
 	return console.New(console.Options{
 		Store: s.Store, LookupAgent: s.Config.Agent, DefaultAgent: s.Config.DefaultAgent, Log: s.Log, Draining: ctx.Done(),
