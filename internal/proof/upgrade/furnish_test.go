@@ -170,7 +170,7 @@ func (f *furnisher) turns() {
 			Target: store.Target{Scope: "chat", Channel: "C1"}, MessageID: message, Prompt: "Message " + message, Agent: "codex", Lease: time.Hour,
 		})).Token
 	}
-	must(f.EndTurn(ctx, store.EndTurnParams{Token: begin("m1"), Entries: []store.Entry{store.AgentMessage("Done.")}, NativeUsage: usage, ResumeMode: store.ResumeNative}))
+	must(f.EndTurn(ctx, store.EndTurnParams{Token: begin("m1"), Entries: []store.Entry{store.AgentMessage("Done.")}, Usage: usage, NativeUsage: usage, ResumeMode: store.ResumeNative}))
 	must(f.EndTurn(ctx, store.EndTurnParams{Token: begin("m2"), Error: "the model timed out"}))
 	token := begin("m3")
 	must(f.CheckTool(ctx, store.CheckToolParams{SessionID: "harvest", Step: "1", CallID: "c2", Tool: "weather", Arguments: "{}", Token: token}))
