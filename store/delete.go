@@ -141,6 +141,12 @@ func clearSession(tx *sqlite.Tx, session sessionState, reason string) error {
 	if err := forgetSources(tx, session.sessionRef); err != nil {
 		return err
 	}
+	if err := clearLog(tx, session.PK); err != nil {
+		return err
+	}
+	if err := clearWriteKeys(tx, session.PK); err != nil {
+		return err
+	}
 	if err := moveHead(tx, &session, place{}); err != nil {
 		return err
 	}

@@ -147,6 +147,22 @@ var invariants = []rule{
 		    OR d.cache_read_tokens < 1 << 53 AND d.cache_read_tokens <> total(u.cache_read_tokens)
 		    OR d.cache_write_tokens < 1 << 53 AND d.cache_write_tokens <> total(u.cache_write_tokens)`},
 
+	{broken("record logs of a subpath that are not under their main log"), `
+		SELECT quote(s.id) FROM record_logs l JOIN sessions s ON s.pk = l.session
+		WHERE l.subpath <> '' AND NOT EXISTS (
+			SELECT 1 FROM record_logs WHERE session = s.owner AND project = l.project AND native_id = l.native_id AND subpath = '')`},
+
+	{broken("record logs whose order names an entry that is gone, or a later one"), `
+		SELECT DISTINCT quote(s.id) FROM record_links l JOIN sessions s ON s.pk = l.session
+		LEFT JOIN entries e ON e.branch = l.branch AND e.seq = l.seq
+		LEFT JOIN entries a ON a.branch = l.after_branch AND a.seq = l.after_seq
+		WHERE NOT coalesce(a.pk < e.pk, false)`},
+
+	{broken("splices whose entries are gone"), `
+		SELECT format('%Q in %Q', k.key, s.id) FROM write_keys k JOIN sessions s ON s.pk = k.session
+		WHERE k.old_head IS NOT NULL AND NOT EXISTS (SELECT 1 FROM entries WHERE pk = k.old_head)
+		   OR k.new_head IS NOT NULL AND NOT EXISTS (SELECT 1 FROM entries WHERE pk = k.new_head)`},
+
 	{broken("cron tasks with no session"), `
 		SELECT quote(id) FROM cron_tasks t WHERE NOT EXISTS (SELECT 1 FROM cron_tags WHERE task_id = t.id AND key = 'sessionId')`},
 }

@@ -20,6 +20,8 @@ type Bundle struct {
 	// Fork says more about Session.SourceID.
 	Fork   ForkPoint `json:"fork,omitzero"`
 	Origin Origin    `json:"origin,omitzero"`
+	// Log is set if an SDK keeps its records in the session.
+	Log *BundleLog `json:"record_log,omitempty"`
 	// Source is set if the bundle is being read from an agent's transcript.
 	Source    *Source      `json:"-"`
 	CronTasks []CronTask   `json:"cron_tasks,omitempty"`
@@ -95,6 +97,10 @@ func (s *Store) bundleOf(ctx context.Context, tx *sqlite.Tx, session sessionRef)
 		return nil, err
 	}
 	bundle.Origin = imported.Origin
+	bundle.Log, err = exportLog(tx, session.PK)
+	if err != nil {
+		return nil, err
+	}
 	bundle.CronTasks, err = sessionCronTasks(tx, session.ID)
 	if err != nil {
 		return nil, err

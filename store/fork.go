@@ -26,7 +26,7 @@ const (
 // ForkParams describes a fork. Only SourceID is required.
 type ForkParams struct {
 	SourceID string `json:"-"`
-	// ID is the fork's; it defaults to a ULID.
+	// ID is the fork's; it defaults to a ULID, or to a UUID if the source has a record log.
 	ID string `json:"id,omitempty"`
 	// At, an entry id, is the last entry that the fork inherits. Turn instead
 	// keeps that many turns. With neither, the cut is at the head, or at the head
@@ -137,7 +137,7 @@ func (f *forkCommit) forkSession(tx *sqlite.Tx, p ForkParams, ownerID string) (n
 	if err != nil {
 		return none, err
 	}
-	target, err := insertFork(tx, p, ownerID, cut)
+	target, err := insertFork(tx, p, source.PK, ownerID, cut)
 	if err != nil {
 		return none, err
 	}
@@ -149,6 +149,9 @@ func (f *forkCommit) forkSession(tx *sqlite.Tx, p ForkParams, ownerID string) (n
 		return none, err
 	}
 	if err := forkFiles(tx, source.sessionRef, target); err != nil {
+		return none, err
+	}
+	if err := forkLog(tx, source.sessionRef, target, p.CWD); err != nil {
 		return none, err
 	}
 	if err := f.instances.claim(tx, source.sessionRef, target); err != nil {
@@ -175,7 +178,7 @@ func findCut(tx *sqlite.Tx, source sessionState, p ForkParams) (node, error) {
 }
 
 // insertFork makes a session like the source, whose head is the cut.
-func insertFork(tx *sqlite.Tx, p ForkParams, ownerID string, cut node) (sessionRef, error) {
+func insertFork(tx *sqlite.Tx, p ForkParams, source int64, ownerID string, cut node) (sessionRef, error) {
 	like, err := sqlite.Value[CreateSessionParams](tx,
 		`SELECT title, agent, model, provider, system_prompt, cwd, metadata FROM sessions WHERE id = ?`, p.SourceID)
 	if err != nil {
@@ -184,6 +187,12 @@ func insertFork(tx *sqlite.Tx, p ForkParams, ownerID string, cut node) (sessionR
 	like.ID, like.OwnerID, like.Title, like.CWD = p.ID, ownerID, cmp.Or(p.Title, like.Title), cmp.Or(p.CWD, like.CWD)
 	if len(p.Metadata) > 0 {
 		like.Metadata = p.Metadata
+	}
+	if like.ID == "" {
+		like.ID, err = forkID(tx, source)
+		if err != nil {
+			return sessionRef{}, err
+		}
 	}
 	target, err := insertSession(tx, like)
 	if err != nil {

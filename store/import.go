@@ -279,7 +279,7 @@ func (bundle *Bundle) check() error {
 			return fmt.Errorf("cron task %.600q: %w", t.ID, err)
 		}
 	}
-	return cmp.Or(described.check(), checkName("source_id", bundle.Session.SourceID), checkName("chosen_model", bundle.Session.ChosenModel),
+	return cmp.Or(described.check(), bundle.Log.validate(), checkName("source_id", bundle.Session.SourceID), checkName("chosen_model", bundle.Session.ChosenModel),
 		checkTime("created_at", bundle.Session.CreatedAt), checkTime("updated_at", bundle.Session.UpdatedAt),
 		checkName("fork entry_id", bundle.Fork.EntryID), checkTime("fork time", bundle.Fork.Time), checkText("fork reason", bundle.Fork.Reason),
 		checkName("origin format", bundle.Origin.Format), checkName("origin head_id", bundle.Origin.HeadID), checkJSON("origin header", bundle.Origin.Header))
@@ -300,7 +300,7 @@ const importAgain = "(to replace it, remove the session and import again)"
 // session, or has lost the end of what was imported before.
 func (si *sessionImport) checkContinues() error {
 	m := &si.matcher
-	if si.Added == 0 || m.branches && si.source.HeadID != "" {
+	if si.Added == 0 || m.log != nil || m.branches && si.source.HeadID != "" {
 		return nil
 	}
 	unrelated := m.stored && si.Present == 0 && !si.hosted()

@@ -75,7 +75,7 @@ func (si *sessionImport) isNew(n node) bool { return si.Added > 0 && n.PK >= si.
 // followsSource reports whether moving the head would set aside nothing that
 // was said here, and bring back nothing that was rewound here.
 func (si *sessionImport) followsSource(tx *sqlite.Tx, to node, continues bool) (bool, error) {
-	untouched := si.head.ID == si.lastEnd && si.matcher.own.lastTurn <= si.source.LastTurn
+	untouched := si.head.ID == si.lastEnd && si.matcher.own.lastTurn <= si.source.LastTurn && si.matcher.log == nil
 	if si.Created || untouched {
 		return true, nil
 	}

@@ -25,8 +25,9 @@ type entryMatcher struct {
 	findsCalls bool
 	hasAliases bool // from earlier imports
 	own        ownTurns
-	history    place // the session's head
-	rebuilt    bool  // the source was just written from that history, so none of it is new
+	history    place    // the session's head
+	rebuilt    bool     // the source was just written from that history, so none of it is new
+	log        *logTail // set if an SDK keeps the session's records here
 
 	upcoming  map[string]span // what is left of each branch, by its first id
 	awaited   string          // the end of the last import, until it is met
@@ -62,6 +63,12 @@ func (si *sessionImport) newMatcher(tx *sqlite.Tx) (m entryMatcher, err error) {
 	if si.hosted() {
 		m.prefix = si.id + "/"
 	}
+	if !si.hosted() && !source.InPlace {
+		m.log, err = loadLogTail(tx, si.state, si.head, si.params.Live)
+		if err != nil {
+			return m, err
+		}
+	}
 	m.rebuilt = si.params.Rebuilt && si.hosted()
 	m.awaited, m.findsCalls = si.source.HeadID, si.source.PK == 0
 	m.byRecord, m.branches = !source.InPlace, source.InPlace || si.params.Live
@@ -69,6 +76,7 @@ func (si *sessionImport) newMatcher(tx *sqlite.Tx) (m entryMatcher, err error) {
 	if err != nil {
 		return m, err
 	}
+	m.hasAliases = m.hasAliases && m.log == nil // its transcript is always read whole
 	if si.source.PK == 0 && m.byRecord {
 		if err := m.adoptRevisions(tx); err != nil {
 			return m, err
@@ -184,6 +192,9 @@ func (m *entryMatcher) unknown(tx *sqlite.Tx, entries []sourceEntry) ([]sourceEn
 
 // matchRecord looks for a record whole, and if it is not there, for each of its entries.
 func (m *entryMatcher) matchRecord(tx *sqlite.Tx, record []sourceEntry) error {
+	if m.log != nil {
+		return m.matchLogged(tx, record)
+	}
 	ids, stored := make([]alias, len(record)), make([]storedEntry, len(record))
 	for i := range record {
 		var err error

@@ -24,7 +24,7 @@ func (im *importer) publish(tx *sqlite.Tx) error {
 		}
 		steps := []func(*sqlite.Tx) error{
 			si.keepFieldsRedacted, si.claim, si.publishEntries, si.publishHead, si.bind, si.countCalls, si.recordFork, si.publishFiles,
-			si.describe, si.publishTitle, si.addTasks, si.recordImport, si.recordSource,
+			si.describe, si.publishTitle, si.addTasks, si.recordImport, si.recordSource, si.publishLog,
 		}
 		for _, step := range steps {
 			if err := step(tx); err != nil {
@@ -243,6 +243,10 @@ func (si *sessionImport) recordImport(tx *sqlite.Tx) error {
 		origin = si.bundle.Origin
 	}
 	switch {
+	case si.matcher.log != nil && si.state.Head == si.head.place:
+		origin = si.last.Origin
+	case si.matcher.log != nil:
+		origin.Format, origin.HeadID = si.last.Format, si.newHead
 	case si.matcher.own.lastTurn != 0: // from an own turn on, the source's records are not all here
 		origin.HeadID = si.last.HeadID
 	case si.bundle.Source != nil && si.newHead != "":

@@ -69,8 +69,10 @@ func (im *importer) readSource(ctx context.Context, si *sessionImport) error {
 	return cmp.Or(lookUpErr, err)
 }
 
-// isOlderCopy reports whether the source ends before it did at the last import, with nothing new.
-func (si *sessionImport) isOlderCopy() bool { return si.Added == 0 && si.matcher.awaited != "" }
+// isOlderCopy reports whether the source has nothing new, and ends before it did at the last import or may be behind a record log.
+func (si *sessionImport) isOlderCopy() bool {
+	return si.Added == 0 && (si.matcher.awaited != "" || si.matcher.log != nil)
+}
 
 // hasNewsOfSource reports whether recordSource would spare the next import any work.
 func (si *sessionImport) hasNewsOfSource() bool {
@@ -87,8 +89,11 @@ func (si *sessionImport) hasNewsOfSource() bool {
 // it: a reader takes a record that it finds stored for a repeat.
 func (si *sessionImport) sourceEnd() SourcePosition {
 	end := si.bundle.Source.End
-	if si.matcher.awaited != "" {
+	if si.matcher.awaited != "" || si.matcher.log != nil {
 		end.Cursor = nil
+	}
+	if si.matcher.log != nil && si.matcher.log.watched {
+		end.Stamp = "" // an import that is asked for may find more in it
 	}
 	return end
 }

@@ -51,11 +51,16 @@ func (si *sessionImport) countCalls(tx *sqlite.Tx) error {
 		}
 		return si.setLastCopied(tx, session, last.PK)
 	}
+	return si.staged.leaveOutCopiedCalls(tx, session)
+}
+
+// leaveOutCopiedCalls takes the calls that were just written out of each session that has only a copy of them.
+func (t *stagedTree) leaveOutCopiedCalls(tx *sqlite.Tx, session int64) error {
 	copiers := map[int64]bool{}
-	if si.staged.copiedCalls {
+	if t.copiedCalls {
 		copiers[session] = true
 	}
-	for branch, firstSeq := range si.staged.callSpans {
+	for branch, firstSeq := range t.callSpans {
 		sessions, err := markCopies(tx, session, place{branch, firstSeq})
 		if err != nil {
 			return err

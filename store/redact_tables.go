@@ -31,7 +31,7 @@ var redactedColumns = []textColumn{
 	{Table: "turns", Column: "reply"}, {Table: "turns", Column: "error"}, {Table: "turns", Column: "resume_reason"},
 	{Table: "turns", Column: "cancelled_by"}, {Table: "turn_drafts", Column: "text"}, {Table: "turn_notes", Column: "notice"},
 	{Table: "queued_turns", Column: "content"}, {Table: "queued_turns", Column: "payload"}, {Table: "queued_turns", Column: "author"},
-	{Table: "tool_checks", Column: "result"}, {Table: "tokens", Column: "name"},
+	{Table: "tool_checks", Column: "result"}, {Table: "tokens", Column: "name"}, {Table: "record_summaries", Column: "data"},
 	{Table: "cron_tasks", Column: "name"}, {Table: "cron_tasks", Column: "prompt"},
 	{Table: "cron_tags", Column: "value", where: `key <> 'sessionId'`},
 	{Table: "cron_fires", Column: "error"},
@@ -44,7 +44,7 @@ var redactedColumns = []textColumn{
 	{Table: "events", Column: "subject_id"}, {Table: "events", Column: "old"}, {Table: "events", Column: "new"}, {Table: "events", Column: "reason"},
 }
 
-var jsonColumns = []string{"payload", "metadata", "header"}
+var jsonColumns = []string{"payload", "metadata", "header", "data"}
 
 // matchingRow is a row that holds the secret.
 type matchingRow struct {
@@ -123,6 +123,9 @@ func (r *redactor) beforeEntryChanges(tx *sqlite.Tx, pk string, content bool, te
 		err = reindexEntry(tx, e.PK, text)
 	}
 	if err != nil {
+		return err
+	}
+	if err := errors.Join(forgetWriteHashes(tx, e.place), forgetSummaries(tx, e.place)); err != nil {
 		return err
 	}
 	return r.outdate(tx, withHolders+outdateBindings+`session IN (SELECT session FROM holders)`+returningNative, e.Branch, e.Seq)

@@ -79,12 +79,19 @@ func (s *server) historyRoutes() {
 			in.Body.SessionID = in.ID
 			return s.Store.Rewind(ctx, in.Body)
 		})
+	route(s, op{ID: "splice-session", Route: "POST /v1/sessions/{id}/splice", Summary: "Replace the end of a history, in one commit"},
+		func(ctx context.Context, in *sessionBody[store.SpliceParams]) (store.SpliceResult, error) {
+			in.Body.SessionID = in.ID
+			return s.Store.Splice(ctx, in.Body)
+		})
 	route(s, op{ID: "get-context", Route: "POST /v1/sessions/{id}/context", Summary: "Put the recent conversation before a prompt"},
 		func(ctx context.Context, in *sessionBody[transcript.ResumePromptParams]) (transcript.Prompt, error) {
 			in.Body.SessionID = in.ID
 			return transcript.ResumePrompt(ctx, s.Store, in.Body)
 		})
 	s.channelHistoryRoutes()
+	s.recordRoutes()
+	s.itemRoutes()
 }
 
 // channelHistoryRoutes spare a bridge from looking up a channel's session, which may change before it is used.

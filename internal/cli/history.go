@@ -17,7 +17,7 @@ import (
 )
 
 func (a *app) historyCommands() []*cobra.Command {
-	return []*cobra.Command{a.appendCommand(), a.historyCommand(), a.treeCommand(), a.rewindCommand(), a.contextCommand()}
+	return []*cobra.Command{a.appendCommand(), a.historyCommand(), a.treeCommand(), a.rewindCommand(), a.spliceCommand(), a.contextCommand()}
 }
 
 func (a *app) historyCommand() *cobra.Command {

@@ -47,6 +47,7 @@ type claudeRecord struct {
 	AITitle      string `json:"aiTitle"`
 	Summary      string `json:"summary"`
 	Leaf         string `json:"leafUuid"`
+	Description  string `json:"description"`
 	Origin       struct {
 		Kind string `json:"kind"`
 	} `json:"origin"`
@@ -115,16 +116,25 @@ type claudeCounted struct {
 	Usage store.Usage
 }
 
-func claudeDecoder(r *reader) decoder {
-	c := &claudeReader{reader: r, tree: newClaudeTree(), agents: map[uint64]*inlineAgent{}}
-	return decoder{decode: c.decode, finish: c.finish, state: &c.claudeState}
+func claudeDecoder(r *reader) decoder { return newClaudeReader(r).decoder() }
+
+func newClaudeReader(r *reader) *claudeReader {
+	return &claudeReader{reader: r, tree: newClaudeTree(), agents: map[uint64]*inlineAgent{}}
 }
 
-// decode holds records back in two cases: after a command, until it is clear
-// what kind that is; and at the start, until the file has more than summaries.
-func (c *claudeReader) decode(rec record) {
+func (c *claudeReader) decoder() decoder {
+	return decoder{decode: func(rec record) { c.decodeParsed(parseClaude(rec)) }, finish: c.finish, state: &c.claudeState}
+}
+
+func parseClaude(rec record) *claudeParsed {
 	l := &claudeParsed{record: rec}
 	l.flaws = unmarshal(rec.raw, &l.claudeRecord)
+	return l
+}
+
+// decodeParsed holds records back in two cases: after a command, until it is clear
+// what kind that is; and at the start, until the file has more than summaries.
+func (c *claudeReader) decodeParsed(l *claudeParsed) {
 	if c.releasing { // nothing may wait any longer
 		c.flush(outcomeUnknown)
 		c.take(l, outcomeUnknown)
@@ -134,7 +144,7 @@ func (c *claudeReader) decode(rec record) {
 		outcome := l.commandOutcome()
 		undecided := l.UUID == "" || c.waiting[0].UUID != "" && outcome == outcomeUnknown
 		if undecided && c.waitingBytes < maxWaiting {
-			c.waiting, c.waitingBytes = append(c.waiting, l), c.waitingBytes+len(rec.raw)
+			c.waiting, c.waitingBytes = append(c.waiting, l), c.waitingBytes+len(l.raw)
 			return
 		}
 		c.flush(outcome)
@@ -155,7 +165,7 @@ func (c *claudeReader) flush(outcome commandOutcome) {
 }
 
 func (c *claudeReader) finish() {
-	onlySummaries := c.emitted == 0 &&
+	onlySummaries := c.emitted == 0 && c.batch == nil &&
 		slices.ContainsFunc(c.waiting, func(l *claudeParsed) bool { return l.Type == "summary" && l.Leaf != "" }) &&
 		!slices.ContainsFunc(c.waiting, func(l *claudeParsed) bool { return l.UUID != "" })
 	if onlySummaries {
@@ -204,6 +214,10 @@ func (c *claudeReader) take(l *claudeParsed, outcome commandOutcome) {
 // takeInline gives a sub-agent's record to a child, as version 1.0 wrote them in the main
 // file. The owner keeps the record too, outside its history, so that it can be written back.
 func (c *claudeReader) takeInline(l *claudeParsed) {
+	if c.batch != nil { // a log has no branch that its SDK did not make
+		c.emit(l.record, decoded{id: l.UUID, time: l.Timestamp, parent: c.tip})
+		return
+	}
 	if c.needsAll() {
 		return
 	}
@@ -235,6 +249,8 @@ func (c *claudeReader) describe(l *claudeRecord) {
 		c.Named = true
 	case l.Type == "ai-title", l.Type == "summary":
 		c.titles = append(c.titles, LeafTitle{l.Leaf, cmp.Or(l.AITitle, l.Summary)})
+	case l.Type == "agent_metadata" && c.Owner != "": // how the SDK sends a sub-agent's .meta.json
+		c.Title = l.Description
 	case l.Subtype == "compact_boundary":
 		first := l.Compact.Segment.Head
 		if kept := l.Compact.Preserved.UUIDs; len(kept) > 0 {

@@ -15,7 +15,7 @@ var spilledOutput = regexp.MustCompile(`[/\\]([\w-]+)[/\\]tool-results[/\\](\w[\
 // attachSpilled finds the file that a result was too large for. A fork's is in
 // its source's folder, so it is looked for beside the transcript by its last names.
 func (c *claudeReader) attachSpilled(rec record, output string) {
-	if !strings.HasPrefix(output, "<persisted-output>") || c.Owner != "" {
+	if !strings.HasPrefix(output, "<persisted-output>") || c.Owner != "" || c.batch != nil {
 		return
 	}
 	m := spilledOutput.FindStringSubmatch(output)

@@ -71,6 +71,9 @@ func (t *claudeTree) replacesPrompt(a anchor) bool {
 
 // place returns the entry that a record goes under.
 func (c *claudeReader) place(l *claudeParsed, entries []store.Entry) string {
+	if c.batch != nil {
+		return c.batch.place(l, entries, c.tip)
+	}
 	isPrompt := slices.ContainsFunc(entries, func(e store.Entry) bool { return e.Type == store.EntryUserMessage })
 	isMessage := slices.ContainsFunc(entries, func(e store.Entry) bool { return e.Type != store.EntryOther })
 	t, parent := &c.tree, c.tip

@@ -156,6 +156,46 @@ func (c claudeEncoder) content(text string, media []medium) any {
 	return blocks
 }
 
+// RecordOf returns an entry's record in a log of the Claude Agent SDK, or nil if it has
+// none. A message that came another way is written as one, under the record before.
+func RecordOf(e store.Entry, nativeID string, before func() string) json.RawMessage {
+	if e.OperationID == Claude.Operation() {
+		return e.Payload
+	}
+	id := UUIDOf(e)
+	if id == "" {
+		return nil
+	}
+	l := claudeLine{Type: "user", PromptSource: "sdk", Message: &claudeBody{Role: "user", Content: cleanText(ModelText(e))}}
+	if e.Type == store.EntryAgentMessage {
+		l = claudeLine{Type: "assistant", Message: &claudeBody{
+			ID: "msg_" + strings.ReplaceAll(id, "-", ""), Type: "message", Role: "assistant", Model: "unknown",
+			Content: textBlocks("text", cleanText(e.Content)), StopReason: "end_turn", Usage: &claudeUsage{},
+		}}
+	}
+	l.UUID, l.Timestamp, l.SessionID = id, millis(e.Time), nativeID
+	if parent := before(); parent != "" {
+		l.Parent = &parent
+	}
+	return marshal(l)
+}
+
+// UUIDOf returns the uuid of the record that [RecordOf] gives, if there is one and it has one.
+func UUIDOf(e store.Entry) string {
+	switch {
+	case e.OperationID == Claude.Operation() && e.Payload != nil && !strings.HasPrefix(e.ID, recordPrefix):
+		return e.ID
+	case e.OperationID != Claude.Operation() && isSpoken(e):
+		return UUID("entry " + e.ID)
+	}
+	return ""
+}
+
+// isSpoken reports whether an entry is a message that is not blank.
+func isSpoken(e store.Entry) bool {
+	return e.Type == store.EntryUserMessage && cleanText(ModelText(e)) != "" || e.Type == store.EntryAgentMessage && cleanText(e.Content) != ""
+}
+
 func (c claudeEncoder) line(t time.Time, l claudeLine) {
 	l.UUID, l.Parent = c.link(c.nextUUID())
 	l.Timestamp, l.Cwd, l.SessionID = millis(t), c.Cwd, c.ID

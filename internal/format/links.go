@@ -65,7 +65,7 @@ func (r *reader) known(id string) bool {
 // postpone holds a record back if its parent is further on in the file. Only
 // a file that has a parent missing pays for the pass that finds out.
 func (r *reader) postpone(rec record, parent string) bool {
-	if parent == "" || r.known(parent) || r.releasing || r.needsAll() {
+	if parent == "" || r.batch != nil || r.known(parent) || r.releasing || r.needsAll() {
 		return false
 	}
 	if r.inFile == nil {
@@ -115,11 +115,13 @@ func (r *reader) firstEntry(id string) string {
 func partID(id string, i int) string { return id + ".part" + strconv.Itoa(i+1) }
 
 // recordID is the id of a record that has none but its place.
-func recordID(n int) string { return "record-" + strconv.Itoa(n) }
+func recordID(n int) string { return recordPrefix + strconv.Itoa(n) }
+
+const recordPrefix = "record-"
 
 // recordNumber undoes recordID.
 func recordNumber(id string) (int64, bool) {
-	digits, ok := strings.CutPrefix(id, "record-")
+	digits, ok := strings.CutPrefix(id, recordPrefix)
 	n, err := strconv.ParseInt(digits, 10, 64)
 	return n, ok && err == nil
 }
@@ -132,6 +134,9 @@ const againMark = ".again"
 func (r *reader) identify(rec record, d *decoded) string {
 	n := node{split: len(d.entries) > 1}
 	if d.id == "" {
+		for r.batch != nil && r.readBefore(recordID(r.emitted)) { // an import or a host has used the number
+			r.emitted++
+		}
 		if d.named {
 			r.nodes[hash(recordID(r.emitted))] = n
 		}
@@ -141,7 +146,7 @@ func (r *reader) identify(rec record, d *decoded) string {
 		n.content = n.content*31 + uint32(hash(e.Content))
 	}
 	first, repeated := r.nodes[hash(d.id)]
-	if !repeated && r.readBefore(d.id) {
+	if !repeated && r.batch == nil && r.readBefore(d.id) {
 		r.needsAll()
 	}
 	switch {

@@ -70,6 +70,7 @@ type reader struct {
 	decoder
 	links
 	codec codec
+	batch *batch // nil when reading a file
 	yield func(store.Entry, error) bool
 	err   error
 

@@ -92,6 +92,11 @@ func (r *reader) save() {
 	if r.state == nil || r.last.at.End == 0 || r.emitted == 0 {
 		return
 	}
+	r.Next = r.checkpoint()
+}
+
+// checkpoint returns what a later reading needs, or nil if that is too large to keep.
+func (r *reader) checkpoint() json.RawMessage {
 	const recentRecords, maxBytes = 64, 32 << 10
 	maps.DeleteFunc(r.calls, func(_ string, c openCall) bool { return c.Record < r.emitted-recentRecords })
 	next := marshal(checkpoint{
@@ -99,9 +104,10 @@ func (r *reader) save() {
 		Emitted: r.emitted, Tip: r.tip, Head: r.Head, Now: r.now, Updated: r.Updated, Understood: r.understood,
 		Calls: r.calls, Decoder: marshal(r.state),
 	})
-	if len(next) <= maxBytes {
-		r.Next = next
+	if len(next) > maxBytes {
+		return nil
 	}
+	return next
 }
 
 func (r *reader) restore() {
@@ -123,9 +129,11 @@ func (r *reader) readBefore(id string) bool {
 
 // needsAll is called where decoding depends on more of the earlier records than
 // a checkpoint holds. If the reading was resumed, it ends it and returns true.
+// A batch cannot be read again, and does without.
 func (r *reader) needsAll() bool {
-	if r.resumed != nil {
-		r.fail(ErrReadAgain)
+	if r.resumed == nil || r.batch != nil {
+		return false
 	}
-	return r.resumed != nil
+	r.fail(ErrReadAgain)
+	return true
 }

@@ -80,17 +80,19 @@ func epoch(n float64) time.Time {
 type blocks []block
 
 type block struct {
-	Type      string          `json:"type"`
-	Text      string          `json:"text"`
-	Thinking  string          `json:"thinking"`
-	Think     string          `json:"think"`
-	ID        string          `json:"id"`
-	Name      string          `json:"name"`
-	Input     json.RawMessage `json:"input"`
-	Arguments json.RawMessage `json:"arguments"`
-	ToolUseID string          `json:"tool_use_id"`
-	Content   blocks          `json:"content"`
-	IsError   bool            `json:"is_error"`
+	Type       string          `json:"type"`
+	Text       string          `json:"text"`
+	Thinking   string          `json:"thinking"`
+	Think      string          `json:"think"`
+	Refusal    string          `json:"refusal"`
+	Transcript string          `json:"transcript"`
+	ID         string          `json:"id"`
+	Name       string          `json:"name"`
+	Input      json.RawMessage `json:"input"`
+	Arguments  json.RawMessage `json:"arguments"`
+	ToolUseID  string          `json:"tool_use_id"`
+	Content    blocks          `json:"content"`
+	IsError    bool            `json:"is_error"`
 }
 
 // unwrap returns the content of an object that stands where content belongs,

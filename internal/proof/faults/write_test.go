@@ -32,6 +32,11 @@ var writes = []struct{ operation, route, body string }{
 	{"delete-session", "DELETE /v1/sessions/a", ``},
 	{"append-entries", "POST /v1/sessions/a/entries", `{"parent_id":"first","entries":[{"type":"other","key":"k"},{"type":"compaction","content":"c"}]}`},
 	{"rewind-session", "POST /v1/sessions/a/rewind", `{"entry_id":"first"}`},
+	{"splice-session", "POST /v1/sessions/a/splice", `{"key":"k","drop":1,"entries":[{"type":"agent_message","content":"hello"}]}`},
+	{"change-items", "POST /v1/sessions/a/items", `{"action":"pop","key":"k"}`},
+	{"append-records", "POST /v1/records", `{"project":"p","native_id":"new","subpath":"subagents/agent-1","key":"k","records":[{"type":"user","uuid":"u"}]}`},
+	{"put-record-summary", "PUT /v1/records/summary", `{"project":"p","native_id":"logged","name":"n","cursor":"CURSOR","data":{}}`},
+	{"delete-records", "DELETE /v1/records?project=p&native_id=logged", ``},
 	{"fork-session", "POST /v1/sessions/a/fork", `{"key":"k","channel":"c"}`},
 	{"open-channel", "POST /v1/channels/new/open", `{}`},
 	{"set-channel", "PUT /v1/channels/c", `{"session_id":"busy","label":"#c"}`},
@@ -105,6 +110,7 @@ func furnish(t *testing.T) (*rig.Home, *strings.Replacer) {
 	s := h.Open()
 	send := func(route, body string) (answer struct {
 		ID, Token string
+		Cursor    string
 		TurnID    string `json:"turn_id"`
 		Fires     []struct{ Token string }
 	},
@@ -121,6 +127,8 @@ func furnish(t *testing.T) (*rig.Home, *strings.Replacer) {
 	task := send("POST /v1/sessions/a/cron", `{"expr":"* * * * *","prompt":"made-up-secret","channel":"c"}`).ID
 	send("POST /v1/sessions/a/cron", `{"expr":"* * * * *","prompt":"p"}`)
 	paused := send("POST /v1/sessions/a/cron", `{"expr":"@daily","prompt":"p","paused":true}`).ID
+	send("POST /v1/records", `{"project":"p","native_id":"logged","key":"k","records":[{"type":"user","uuid":"u","message":{"content":"made-up-secret"}}]}`)
+	cursor := send("GET /v1/records?project=p&native_id=logged", ``).Cursor
 	send("POST /v1/sessions/archived/entries", `{"create":true,"entries":[{"type":"user_message","content":"later"}]}`)
 	send("POST /v1/sessions/archived/archive", ``)
 	turn := send("POST /v1/turns", `{"session":{"id":"busy"},"prompt":"p","lease_seconds":3600}`).Token
@@ -141,7 +149,7 @@ func furnish(t *testing.T) (*rig.Home, *strings.Replacer) {
 	require.NoError(t, w.WriteHeader(&tar.Header{Name: "notes"}))
 	require.NoError(t, w.Close())
 	return h, strings.NewReplacer("TURN", turn, "QUEUED", queued, "ENDED", ended, "FIRE", fire, "TASK", task, "PAUSED", paused, "INSTANCE", instance, "APPROVAL", approval,
-		"TAR", archive.String(), "BUNDLE", string(rig.State{}.Import("imported", 3).Body))
+		"CURSOR", cursor, "TAR", archive.String(), "BUNDLE", string(rig.State{}.Import("imported", 3).Body))
 }
 
 // watched is a copy of a home, with a connection from outside that sees every commit.
