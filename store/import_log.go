@@ -15,7 +15,7 @@ import (
 type logTail struct {
 	// named is the last entry whose record came with an id, which a later record would name as its parent.
 	named, head string
-	watched bool
+	watched     bool
 }
 
 // isNumbered reports whether an entry's record came without an id, and so has its number for one.

@@ -125,7 +125,8 @@ func (r *redactor) beforeEntryChanges(tx *sqlite.Tx, pk string, content bool, te
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(forgetWriteHashes(tx, e.place), forgetSummaries(tx, e.place)); err != nil {
+	at := place{e.Branch, e.Seq}
+	if err := errors.Join(forgetWriteHashes(tx, at), forgetSummaries(tx, at)); err != nil {
 		return err
 	}
 	return r.outdate(tx, withHolders+outdateBindings+`session IN (SELECT session FROM holders)`+returningNative, e.Branch, e.Seq)
