@@ -130,7 +130,7 @@ func (im *importer) hasRoomFor(entries []sourceEntry) bool {
 // beginStages has a commit to itself, so that a stage's key is kept only once it exists.
 func (im *importer) beginStages(ctx context.Context, si *sessionImport, inherits bool) error {
 	t, err := write(ctx, im.Store, func(tx *sqlite.Tx) (t stagedTree, err error) {
-		t = si.newStagedTree()
+		t = newStagedTree(si.state.PK, si.newUses())
 		t.own, err = insertStage(tx)
 		t.uses.payer.Stage = t.own
 		if err == nil && inherits {

@@ -93,7 +93,7 @@ func (si *sessionImport) findOwner(tx *sqlite.Tx, id string) (string, error) {
 func (si *sessionImport) publishEntries(tx *sqlite.Tx) (err error) {
 	t, session := &si.staged, si.state.PK
 	if t.own == 0 {
-		*t = si.newStagedTree()
+		*t = newStagedTree(si.state.PK, si.newUses())
 		t.uses.payer, err = findPayer(tx, session, "")
 		if err != nil {
 			return err

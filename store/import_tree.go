@@ -27,8 +27,8 @@ type stagedTree struct {
 
 type stagedTip struct{ stage, seq int64 }
 
-func (si *sessionImport) newStagedTree() stagedTree {
-	return stagedTree{session: si.state.PK, uses: si.newUses(), tips: map[int64]stagedTip{}, callSpans: map[int64]int64{}}
+func newStagedTree(session int64, uses importedUses) stagedTree {
+	return stagedTree{session: session, uses: uses, tips: map[int64]stagedTip{}, callSpans: map[int64]int64{}}
 }
 
 func (t *stagedTree) stages() []int64 {

@@ -36,6 +36,7 @@ type fixedCall struct {
 // countCalls decides which session counts each call that the import has brought.
 func (si *sessionImport) countCalls(tx *sqlite.Tx) error {
 	session := si.state.PK
+	si.staged.session = session // it may be new
 	if err := si.staged.uses.adopt(tx, session); err != nil {
 		return err
 	}
@@ -49,14 +50,14 @@ func (si *sessionImport) countCalls(tx *sqlite.Tx) error {
 		if err != nil {
 			return err
 		}
-		return si.setLastCopied(tx, session, last.PK)
+		return si.staged.setLastCopied(tx, session, last.PK)
 	}
-	return si.staged.leaveOutCopiedCalls(tx, session)
+	return si.staged.leaveOutCopiedCalls(tx)
 }
 
 // leaveOutCopiedCalls takes the calls that were just written out of each session that has only a copy of them.
-func (t *stagedTree) leaveOutCopiedCalls(tx *sqlite.Tx, session int64) error {
-	copiers := map[int64]bool{}
+func (t *stagedTree) leaveOutCopiedCalls(tx *sqlite.Tx) error {
+	session, copiers := t.session, map[int64]bool{}
 	if t.copiedCalls {
 		copiers[session] = true
 	}
@@ -70,7 +71,7 @@ func (t *stagedTree) leaveOutCopiedCalls(tx *sqlite.Tx, session int64) error {
 		}
 	}
 	for _, pk := range slices.Sorted(maps.Keys(copiers)) {
-		if err := si.leaveOutCopies(tx, pk); err != nil {
+		if err := t.leaveOutCopies(tx, pk); err != nil {
 			return err
 		}
 	}
@@ -113,7 +114,7 @@ func markCopies(tx *sqlite.Tx, session int64, from place) (copiers []int64, _ er
 
 // leaveOutCopies finds the copies that a session begins with. A key that recurs
 // after a call of the session's own is no copy: some proxies reuse their ids.
-func (si *sessionImport) leaveOutCopies(tx *sqlite.Tx, session int64) error {
+func (t *stagedTree) leaveOutCopies(tx *sqlite.Tx, session int64) error {
 	lastCopy, err := sqlite.Value[int64](tx, `
 		WITH first_own (pk) AS (
 			SELECT min((
@@ -130,14 +131,14 @@ func (si *sessionImport) leaveOutCopies(tx *sqlite.Tx, session int64) error {
 	if err != nil || lastCopy == 0 {
 		return err
 	}
-	return si.setLastCopied(tx, session, lastCopy)
+	return t.setLastCopied(tx, session, lastCopy)
 }
 
 // setLastCopied takes the usage of a session's entries, up to the one with this pk, out of its total and the ledger.
-func (si *sessionImport) setLastCopied(tx *sqlite.Tx, session, entry int64) error {
+func (t *stagedTree) setLastCopied(tx *sqlite.Tx, session, entry int64) error {
 	firstNew := int64(math.MaxInt64)
-	if session == si.state.PK {
-		firstNew = cmp.Or(si.staged.firstPK, firstNew)
+	if session == t.session {
+		firstNew = cmp.Or(t.firstPK, firstNew)
 	}
 	if err := dropCopiedUses(tx, session, entry, firstNew); err != nil {
 		return err

@@ -138,7 +138,8 @@ func (b *logBatch) plan(tx *sqlite.Tx) (err error) {
 	if err != nil {
 		return err
 	}
-	b.result, b.tree = AppendedRecords{SessionID: b.log.ID}, newStagedTree(b.log.PK)
+	b.result = AppendedRecords{SessionID: b.log.ID}
+	b.tree = newStagedTree(b.log.PK, importedUses{sessionID: cmp.Or(b.log.ID, b.NativeID), nativeID: b.NativeID})
 	_, b.result.Repeated, err = b.key.find(tx, b.log.PK)
 	if err != nil || b.result.Repeated {
 		return err
@@ -208,7 +209,7 @@ func (s *Store) writeBatch(ctx context.Context, b *logBatch) error {
 	if err != nil {
 		return err
 	}
-	b.tree.own = stage
+	b.tree.own, b.tree.uses.payer.Stage = stage, stage
 	left := b.entries
 	err = s.db.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) {
 		if err := cmp.Or(b.checkUnchanged(tx), renewStage(tx, stage)); err != nil {
@@ -344,10 +345,18 @@ func grantedSessionForLog(tx *sqlite.Tx, key RecordKey) (sessionState, error) {
 	return session, err
 }
 
-func (b *logBatch) publishEntries(tx *sqlite.Tx) error {
-	b.tree.session = b.log.PK
-	if b.tree.own != 0 {
-		return publishStage(tx, b.tree.own, b.log.PK)
+func (b *logBatch) publishEntries(tx *sqlite.Tx) (err error) {
+	t := &b.tree
+	t.session = b.log.PK
+	if err := setModel(tx, t.session, b.decoded.Model, ""); err != nil {
+		return err
+	}
+	if t.own != 0 {
+		return cmp.Or(publishUses(tx, t.own, t.session, ""), publishStage(tx, t.own, t.session))
+	}
+	t.uses.payer, err = findPayer(tx, t.session, "")
+	if err != nil {
+		return err
 	}
 	return b.insert(tx, b.entries)
 }
@@ -413,6 +422,11 @@ func (b *logBatch) countUsage(tx *sqlite.Tx) error {
 	if grantOf(tx).narrow() {
 		return nil
 	}
+	if b.tree.uses.sessionID == b.log.ID {
+		if err := b.tree.uses.adopt(tx, b.log.PK); err != nil {
+			return err
+		}
+	}
 	copied, err := sqlite.Value[int64](tx, `SELECT max(coalesce(last_copied, 0), coalesce(last_inherited, 0)) FROM branches WHERE pk = ?`, b.head.Branch)
 	if err != nil {
 		return err
@@ -421,14 +435,11 @@ func (b *logBatch) countUsage(tx *sqlite.Tx) error {
 	if err != nil || b.head.PK > base.PK && b.head.Total != base.Total { // it has made a call of its own
 		return err
 	}
-	return b.tree.leaveOutCopiedCalls(tx, b.log.PK)
+	return b.tree.leaveOutCopiedCalls(tx)
 }
 
 func (b *logBatch) describe(tx *sqlite.Tx) error {
 	d, session := &b.decoded, b.log.sessionRef
-	if err := setModel(tx, session.PK, d.Model, ""); err != nil {
-		return err
-	}
 	// A cwd steers an agent on the host, so only the home's token sets one.
 	if err := tx.Exec(`UPDATE sessions SET cwd = ? WHERE pk = ? AND cwd = '' AND ?`, d.CWD, session.PK, grantOf(tx).allows(AccessHome)); err != nil {
 		return err

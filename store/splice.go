@@ -281,7 +281,9 @@ func (s *Store) spliceStaged(ctx context.Context, p SpliceParams, key writeKey) 
 }
 
 func (plan *splicePlan) publish(tx *sqlite.Tx) (SpliceResult, error) {
-	publishStaged := func(tx *sqlite.Tx) error { return publishStage(tx, plan.stage, plan.session.PK) }
+	publishStaged := func(tx *sqlite.Tx) error {
+		return cmp.Or(publishStage(tx, plan.stage, plan.session.PK), publishUses(tx, plan.stage, plan.session.PK, ""))
+	}
 	for _, step := range []func(*sqlite.Tx) error{plan.checkUnchanged, plan.claim, plan.drop, publishStaged, plan.finish} {
 		if err := step(tx); err != nil {
 			return SpliceResult{}, err

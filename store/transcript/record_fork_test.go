@@ -75,6 +75,13 @@ func TestAForkByTheSDKGetsProvenanceAndNoUsage(t *testing.T) {
 			h.send(store.RecordKey{Project: mainLog.Project, NativeID: "fork of fork"}, records...)
 			require.Equal(t, "fork", h.session("fork of fork").SourceID)
 			require.Zero(t, h.session("fork of fork").Usage)
+
+			// The ledger remembers a source that is gone.
+			require.NoError(t, h.DeleteLog(h.ctx, mainLog))
+			h.send(store.RecordKey{Project: mainLog.Project, NativeID: "orphan"}, c.copies...)
+			ledger, err := h.Usage(h.ctx, store.UsageParams{Model: "small", Agent: "claude"})
+			require.NoError(t, err)
+			require.EqualValues(t, 30, ledger.Total.Usage.OutputTokens)
 		})
 	}
 }
