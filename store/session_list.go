@@ -22,7 +22,7 @@ const (
 // ListSessionsParams filters a list. The zero value lists the sessions that
 // are neither archived nor children.
 type ListSessionsParams struct {
-	// Match is part of the id or the title, in any ASCII case.
+	// Match is part of the id or the title, whatever its case and accents.
 	Match string
 	CWD   string
 	// Agent matches the session's agent, or any that is bound to it.
@@ -121,7 +121,11 @@ func (p *ListSessionsParams) conditions(tx *sqlite.Tx) (where string, args []any
 		add(`NOT (s.owner IS NOT NULL` + ownerInGrant + `)`)
 	}
 	if p.Match != "" {
-		add(`(instr(lower(s.id), lower(?)) OR instr(lower(s.title), lower(?)))`, p.Match, p.Match)
+		values, err := nameMatchArgs(tx, p.Match)
+		if err != nil {
+			return "", nil, err
+		}
+		add(nameMatches, values...)
 	}
 	if p.CWD != "" {
 		add(`s.cwd = ?`, p.CWD)

@@ -8,7 +8,7 @@ import (
 )
 
 type sessionFilter struct {
-	Match           string   `query:"match" doc:"Part of the id or the title, in any ASCII case."`
+	Match           string   `query:"match" doc:"Part of the id or the title, whatever its case and accents."`
 	CWD             string   `query:"cwd"`
 	Agent           string   `query:"agent"`
 	Archived        string   `query:"archived" enum:"exclude,include,only"`
