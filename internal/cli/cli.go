@@ -96,7 +96,7 @@ and 5 for busy.`,
 	}{
 		{"Sessions:", a.sessionCommands()},
 		{"History and forks:", slices.Concat(a.historyCommands(), a.forkCommands(), a.fileCommands())},
-		{"Channels and agents:", slices.Concat(a.runCommands(), []*cobra.Command{a.resumeCommand(), a.compactCommand()}, a.channelCommands(), a.bindingCommands(), a.turnCommands(), a.approvalCommands(), a.instanceCommands(), a.cronCommands(), a.feedCommands())},
+		{"Channels and agents:", slices.Concat(a.runCommands(), []*cobra.Command{a.resumeCommand(), a.compactCommand(), a.acpCommand()}, a.channelCommands(), a.bindingCommands(), a.turnCommands(), a.approvalCommands(), a.instanceCommands(), a.cronCommands(), a.feedCommands())},
 		{"Moving in and out:", slices.Concat(a.importCommands(), a.exportCommands())},
 		{"Operating:", slices.Concat(a.serveCommands(), []*cobra.Command{a.mcpCommand()}, a.sqlCommands(), a.whyCommands(), a.opsCommands())},
 	} {

@@ -272,6 +272,7 @@ func TestEveryStatedLimitIsTried(t *testing.T) {
 		stated = append(stated, row[1])
 	}
 	tried := []string{unpacked, zstdUnpacked, planned}
+	tried = append(tried, acpMessage)
 	for _, l := range overHTTP {
 		tried = append(tried, l.row)
 	}
