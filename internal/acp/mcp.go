@@ -5,12 +5,12 @@ import (
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store/agent"
+	"github.com/stemma-store/stemma/store/runner"
 )
 
 // mcpServers converts the client's servers. It checks them now, and not at the first prompt.
 func mcpServers(given []sdk.McpServer) ([]agent.MCPServer, error) {
 	var servers []agent.MCPServer
-	named := map[string]bool{}
 	for i, g := range given {
 		var s agent.MCPServer
 		switch {
@@ -27,14 +27,7 @@ func mcpServers(given []sdk.McpServer) ([]agent.MCPServer, error) {
 		default:
 			return nil, fault.Invalidf("mcpServers[%d]: only the stdio and http transports are supported", i)
 		}
-		if err := s.Check(); err != nil {
-			return nil, err
-		}
-		if named[s.Name] {
-			return nil, fault.Invalidf("two MCP servers are named %.64q", s.Name)
-		}
-		named[s.Name] = true
 		servers = append(servers, s)
 	}
-	return servers, nil
+	return servers, runner.CheckMCPServers(servers)
 }

@@ -124,6 +124,7 @@ func (c *connection) closeSession(ctx context.Context, p sdk.CloseSessionRequest
 	delete(c.sessions, p.SessionId)
 	c.mu.Unlock()
 	if wasOpen {
+		c.Runner.Unload(string(p.SessionId))
 		return none, nil
 	}
 	_, err := c.Store.Session(ctx, string(p.SessionId))

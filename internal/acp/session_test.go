@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -178,4 +180,19 @@ func TestCloseCancelsThePromptAndKeepsTheSession(t *testing.T) {
 	c.shown()
 	c.prompt(id, "#c")
 	assert.Equal(t, []string{"agent_message saw=[a c]"}, c.shown())
+}
+
+func TestCloseHasTheAgentUnloadThatSessionAlone(t *testing.T) {
+	c := newHost(t, "opencode").connect()
+	closed, kept := c.newSession(), c.newSession()
+	c.prompt(closed, "#a")
+	c.prompt(kept, "#b")
+	c.ok("session/close", `{"sessionId":%q}`, closed)
+	require.Eventually(t, func() bool { return slices.Contains(c.agent.Log(), "session/close") }, time.Minute, 10*time.Millisecond)
+
+	c.prompt(kept, "#c")
+	assert.NotContains(t, c.agent.Log(), "session/resume")
+	c.open("resume", closed)
+	assert.Equal(t, "native", c.prompt(closed, "#d").Result.Meta.Stemma.ResumeMode)
+	assert.Contains(t, c.agent.Log(), "session/resume")
 }

@@ -19,6 +19,9 @@ import (
 // acpSession is a native session that an agent's process has open.
 type acpSession struct {
 	id string
+	// owner is the store's session that used it last, and idleTimer unloads it. acpAgent.mu guards both.
+	owner     string
+	idleTimer *time.Timer
 	// busy is held for a turn or an unloading, and guards the other fields.
 	busy          chan struct{}
 	loaded        bool
@@ -164,7 +167,7 @@ func (p *Pool) leave(t *acpTurn, s *acpSession) {
 		if t.req.OwnTools != nil && s.loaded { // the next turn has another process
 			a.unload(s)
 		}
-		p.idle(a, s, cmp.Or(t.req.Spec.IdleTTL.Duration, defaultIdleTTL))
+		p.idle(a, s, t.req.SessionID, cmp.Or(t.req.Spec.IdleTTL.Duration, defaultIdleTTL))
 	}
 	if t.unanswered == nil {
 		free()
@@ -209,7 +212,7 @@ func (a *acpAgent) hold(ctx context.Context, id string) (*acpSession, error) {
 }
 
 // idle frees a session, and unloads it if it is not used again within ttl.
-func (p *Pool) idle(a *acpAgent, s *acpSession, ttl time.Duration) {
+func (p *Pool) idle(a *acpAgent, s *acpSession, owner string, ttl time.Duration) {
 	if !s.loaded {
 		a.forget(s)
 		return
@@ -219,6 +222,10 @@ func (p *Pool) idle(a *acpAgent, s *acpSession, ttl time.Duration) {
 	p.mu.Lock()
 	a.users++
 	p.mu.Unlock()
+	timer := time.NewTimer(ttl)
+	a.mu.Lock()
+	s.owner, s.idleTimer = owner, timer
+	a.mu.Unlock()
 	<-s.busy
 
 	go func() {
@@ -228,7 +235,7 @@ func (p *Pool) idle(a *acpAgent, s *acpSession, ttl time.Duration) {
 			return
 		case <-a.proc.exited:
 			return
-		case <-time.After(ttl):
+		case <-timer.C:
 		}
 		s.busy <- struct{}{}
 		if s.used != used {
@@ -238,6 +245,21 @@ func (p *Pool) idle(a *acpAgent, s *acpSession, ttl time.Duration) {
 		a.unload(s)
 		a.forget(s)
 	}()
+}
+
+// Unload ends the idle time of a session's native sessions now. It does not wait.
+func (p *Pool) Unload(sessionID string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, a := range p.agents {
+		a.mu.Lock()
+		for _, s := range a.sessions {
+			if s.idleTimer != nil && s.owner == sessionID {
+				s.idleTimer.Reset(0)
+			}
+		}
+		a.mu.Unlock()
+	}
 }
 
 // forget drops a held session.

@@ -10,7 +10,8 @@ import (
 // MaxMCPServers is how many servers a turn may be given.
 const MaxMCPServers = 64
 
-func checkServers(servers []agent.MCPServer) error {
+// CheckMCPServers returns the error, if any, that [Runner.Run] would give for a turn's servers.
+func CheckMCPServers(servers []agent.MCPServer) error {
 	if len(servers) > MaxMCPServers {
 		return fault.TooLargef("there are %d MCP servers; the limit is %d", len(servers), MaxMCPServers)
 	}

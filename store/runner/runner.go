@@ -85,6 +85,10 @@ func (r *Runner) Close() {
 	r.pool.Close()
 }
 
+// Unload has ACP agents free a session now, and not after their idle_ttl. A process
+// that has no other session ends. The conversation is kept, and a running turn goes on.
+func (r *Runner) Unload(sessionID string) { r.pool.Unload(sessionID) }
+
 // Params is a message to answer. Only Prompt is required.
 type Params struct {
 	// Target is an existing session, or a channel, which is opened if need be.
@@ -282,7 +286,7 @@ func (r *Runner) resolve(ctx context.Context, p *Params) (spec agent.Spec, err e
 	case p.Timeout < 0:
 		return spec, fault.Invalidf("timeout %v is negative", p.Timeout)
 	}
-	if err := checkServers(p.MCPServers); err != nil {
+	if err := CheckMCPServers(p.MCPServers); err != nil {
 		return spec, err
 	}
 	if p.Continue {
