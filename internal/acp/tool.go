@@ -11,6 +11,9 @@ import (
 	"github.com/stemma-store/stemma/store"
 )
 
+// maxOpenCalls keeps the search for a result's call short, in a history whose calls have no results.
+const maxOpenCalls = 1000
+
 // call is a tool call that the client has been told of, and that has no result yet.
 type call struct {
 	id sdk.ToolCallId
@@ -28,6 +31,9 @@ func (u *updates) startCall(modelID, spareID, tool, arguments string) *call {
 		c.id = sdk.ToolCallId(spareID)
 	}
 	u.session.callIDs[c.id] = true
+	if len(u.calls) == maxOpenCalls {
+		u.endCalls(false)
+	}
 	u.calls = append(u.calls, c)
 
 	shown := describeCall(tool, arguments)
@@ -65,8 +71,8 @@ func (u *updates) toolCall(e store.Entry) {
 func (u *updates) toolResult(e store.Entry) {
 	i := u.findCall(e.ToolCallID)
 	if i < 0 {
-		i = len(u.calls)
 		u.startCall(e.ToolCallID, e.ID, e.ToolName, "")
+		i = len(u.calls) - 1
 	}
 	status := sdk.ToolCallStatusCompleted
 	if e.ToolStatus == store.ToolError {
