@@ -88,7 +88,8 @@ func TestTheEndOfATokenEndsItsRequests(t *testing.T) {
 
 func TestRevokingStopsATurnAndItsWatcher(t *testing.T) {
 	ts := newRunServer(t)
-	token := furnishMine(ts)["session"]
+	call[store.Session](ts, 201, "POST /v1/sessions", `{"id":"mine"}`)
+	token := ts.newToken(`{"session_id":"mine","access":"run"}`).Secret
 	run := bufio.NewReader(ts.open(token, "POST /v1/run", strings.NewReader(`{"session_id":"mine","agent":"sh","prompt":"exec sleep 600"}`)).Body)
 	_, err := run.ReadString('\n')
 	require.NoError(t, err)

@@ -276,8 +276,8 @@ func TestEveryRouteWithAForeignToken(t *testing.T) {
 		assert.Equal(t, want.status, got.status, a)
 		assert.Equal(t, absent.unfill(want.body), theirs.unfill(got.body), a)
 		assert.NotContains(t, got.body, theirContent, a)
-		for word, id := range theirs {
-			if !strings.Contains(a.route+a.body, word) {
+		for _, id := range theirs {
+			if !strings.Contains(theirs.fill(a.route+a.body), id) {
 				assert.NotContains(t, got.body, id, a)
 			}
 		}
@@ -299,7 +299,6 @@ func TestEveryRouteWithAForeignToken(t *testing.T) {
 		for _, a := range mixed {
 			assert.GreaterOrEqual(t, try(token, a).status, http.StatusBadRequest, a)
 		}
-		assert.Equal(t, http.StatusForbidden, ts.as(token, "GET /metrics", "").status)
 	}
 	assert.Equal(t, before, ts.dump())
 

@@ -32,6 +32,7 @@ type machine struct {
 	names    int
 	step     string
 	feed     feedReader
+	tokens   []token
 	outcomes map[string]int // of each kind of step, over all sequences
 }
 
@@ -66,6 +67,7 @@ func TestAgainstTheModel(t *testing.T) {
 			m.dropUnusedInstances()
 			m.compareLists(rt)
 			m.compareFeed(rt)
+			m.compareGrant(rt)
 			if s := m.find(m.drawID(rt)); s != nil {
 				m.compareSession(rt, s)
 			}
@@ -96,7 +98,7 @@ func (m *machine) steps() (steps []step) {
 		{"begin turn", 7, m.beginTurn}, {"end turn", 7, m.endTurn},
 		{"task", 4, m.task}, {"fire", 2, m.fire}, {"file", 4, m.file}, {"instance", 1, m.prepareInstance},
 		{"snapshot", 2, m.snapshot}, {"redact", 1, m.redact}, {"tool check", 4, m.checkTool},
-		{"import own export", 1, m.reimport}, {"wait", 3, m.wait}, {"sweep", 1, m.sweep}, {"reopen", 2, m.reopen},
+		{"token", 3, m.token}, {"import own export", 1, m.reimport}, {"wait", 3, m.wait}, {"sweep", 1, m.sweep}, {"reopen", 2, m.reopen},
 	} {
 		steps = append(steps, slices.Repeat([]step{s}, s.weight)...)
 	}
@@ -114,6 +116,7 @@ func (m *machine) reopen(t *rapid.T) {
 		require.NoError(t, m.Sweep(m.ctx)) // so that the turns still running are those with live leases
 		backup = must(m.Backup(m.ctx, store.BackupParams{}))(t)
 		m.interruptTurns()
+		m.revokeTokens()
 		m.dropUnusedInstances()
 	}
 	require.NoError(t, m.Close())

@@ -104,7 +104,7 @@ func (st State) EndTurn(id, token, reply string) Op {
 func (st State) Fork(id, fork, channel string) Op {
 	after, forked := maps.Clone(st), st[id]
 	forked.Source, forked.Turns, forked.Channels, forked.ToolCheck = id, nil, []string{channel}, ""
-	forked.Approvals, forked.Spent = nil, 0
+	forked.Approvals, forked.Tokens, forked.Spent = nil, nil, 0
 	for other, s := range st {
 		if s.Channels == nil {
 			continue

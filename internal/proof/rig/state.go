@@ -33,6 +33,7 @@ type Session struct {
 	Channels  []string
 	Approvals []string   // "tool", then "tool -> who allowed it"
 	ToolCheck string     // the latest: "call", then "call -> result"
+	Tokens    []string // the names of those that work
 	Instances int        // that are ready, and hold the login
 	Children  [][]string // the history of each
 }
@@ -72,7 +73,7 @@ func Observe(ctx context.Context, s *store.Store, user string) (State, error) {
 			continue
 		}
 		o := observer{ctx: ctx, s: s, id: each.ID, Session: Session{Source: each.SourceID, Spent: each.Spent.OutputTokens, ToolCheck: checks[each.ID]}}
-		if err := errors.Join(o.histories(), o.turns(), o.approvals(), o.cron(), o.files(), o.channels(), o.instances()); err != nil {
+		if err := errors.Join(o.histories(), o.turns(), o.approvals(), o.cron(), o.files(), o.channels(), o.instances(), o.tokens()); err != nil {
 			return nil, err
 		}
 		state[each.ID] = o.Session

@@ -44,7 +44,7 @@ func NewUser(name string, r *rand.Rand) *User {
 
 // Next returns the call to make now: one that was not acknowledged, the rest of a turn, or a random one.
 func (u *User) Next() Op {
-	if u.InDoubt != nil && !slices.Contains([]string{"end turn", "ask approval", "allow"}, u.InDoubt.Kind) {
+	if u.InDoubt != nil && !slices.Contains([]string{"end turn", "ask approval", "allow", "create token"}, u.InDoubt.Kind) {
 		return *u.InDoubt
 	}
 	u.names++
@@ -80,6 +80,8 @@ func (u *User) Next() Op {
 			return st.Redact(st[id].History[i])
 		}
 		return st.Leak(id, name)
+	case n < 22:
+		return st.CreateToken(id, name)
 	case n < 38:
 		return st.Append(id, name, u.size(4, largeBatch))
 	case n < 50:
@@ -173,6 +175,7 @@ func NewScene(t *testing.T) Scene {
 	require.NoError(t, u.Do(run, u.State.Append("u-busy", "first", 1)))
 	require.NoError(t, u.Do(run, u.State.BeginTurn("u-busy", "question")))
 	require.NoError(t, u.Do(run, u.State.Ask("u-busy", u.token, "order")))
+	require.NoError(t, u.Do(run, u.State.CreateToken("u-fork", "sandbox")))
 	require.NoError(t, s.Close())
 	st := u.State
 	return Scene{Home: h, user: *u, Ops: []Op{
