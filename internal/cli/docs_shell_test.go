@@ -51,6 +51,7 @@ var shellBlocks = []shellBlock{
 		given: givenHarvest + `; docker() { echo docker "$@"; }`, // no container is started
 	},
 
+	{page: "docs/access.md", has: "curl", needs: "curl", prints: `(?s)"id":"harvest".*sandbox.*revoked`},
 	{page: "docs/http.md", has: "curl", needs: "curl", prints: `"inherited":true`},
 	{
 		page: "docs/cron.md", has: "feed --follow", needs: "jq", endless: true, prints: `"channel":"C042","reply":"Sum up"`,

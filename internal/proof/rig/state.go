@@ -33,7 +33,7 @@ type Session struct {
 	Channels  []string
 	Approvals []string   // "tool", then "tool -> who allowed it"
 	ToolCheck string     // the latest: "call", then "call -> result"
-	Tokens    []string // the names of those that work
+	Tokens    []string   // the names of those that work
 	Instances int        // that are ready, and hold the login
 	Children  [][]string // the history of each
 }

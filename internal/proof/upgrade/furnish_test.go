@@ -102,6 +102,8 @@ func (f *furnisher) queue() {
 	token := must(f.BeginTurn(ctx, store.BeginTurnParams{Target: group, Prompt: "Clean up.", Agent: "codex", Lease: time.Hour})).Token
 	queue()
 	must(f.Append(ctx, store.AppendParams{Scope: group.Scope, Channel: group.Channel, Entries: []store.Entry{{Type: store.EntryUserMessage, Author: "Mei", Content: "Careful."}}}))
+	must(f.CreateTurnToken(ctx, token))
+	must(f.CreateToken(ctx, store.CreateTokenParams{Scope: group.Scope, Name: "bridge"}))
 	must(f.RequestApproval(ctx, store.RequestApprovalParams{Token: token, Tool: "shell", Arguments: `{"command":"rm old.log"}`}))
 	require.NoError(f.t, f.ReportTurn(ctx, store.ReportTurnParams{Token: token, Text: "One mom", Notes: []store.TurnNote{{Notice: "the login expires soon"}}}))
 }
