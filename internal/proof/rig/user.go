@@ -171,11 +171,11 @@ func NewScene(t *testing.T) Scene {
 	require.NoError(t, u.Do(run, u.State.CheckTool("u-fork", "call")))
 	require.NoError(t, u.Do(run, u.State.PutFile("u-fork", "notes", "notes", 100)))
 	require.NoError(t, u.Do(run, u.State.Append("u-fork", "own", 2)))
+	require.NoError(t, u.Do(run, u.State.CreateToken("u-fork", "sandbox")))
 	require.NoError(t, u.Do(run, u.State.Append("u-bare", "first", 1)))
 	require.NoError(t, u.Do(run, u.State.Append("u-busy", "first", 1)))
 	require.NoError(t, u.Do(run, u.State.BeginTurn("u-busy", "question")))
 	require.NoError(t, u.Do(run, u.State.Ask("u-busy", u.token, "order")))
-	require.NoError(t, u.Do(run, u.State.CreateToken("u-fork", "sandbox")))
 	require.NoError(t, s.Close())
 	st := u.State
 	return Scene{Home: h, user: *u, Ops: []Op{
