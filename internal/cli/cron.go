@@ -216,6 +216,10 @@ func timeFlag(cmd *cobra.Command, into *time.Time, name, usage string) {
 			*into = time.Now().Add(fromNow)
 			return nil
 		}
+		if age := new(config.Age); age.UnmarshalText([]byte(value)) == nil {
+			*into = time.Now().Add(age.Duration())
+			return nil
+		}
 		*into, err = time.Parse(time.RFC3339, value)
 		if err != nil {
 			return errors.New("it is neither a time such as 2027-03-14T09:00:00Z nor a duration such as 24h")

@@ -73,6 +73,8 @@ var writes = []struct{ operation, route, body string }{
 	{"prepare-instance", "POST /v1/instances", `{"agent":"codex","session_id":"busy"}`},
 	{"stop-instance", "POST /v1/instances/INSTANCE/stop", `{"destroy":true}`},
 	{"import", "POST /v1/import", `BUNDLE`},
+	{"create-token", "POST /v1/tokens", `{"session_id":"a"}`},
+	{"revoke-token", "DELETE /v1/tokens/GRANTED", ``},
 	{"search", "GET /v1/search?q=later", ``},
 	{"rebuild-search-index", "POST /v1/search/rebuild", ``},
 	{"backup", "POST /v1/backups", `{}`},
@@ -138,6 +140,7 @@ func furnish(t *testing.T) (*rig.Home, *strings.Replacer) {
 	queued := send("POST /v1/run", `{"detach":true,"agent":"echo","session_id":"expired","prompt":"made-up-secret"}`).TurnID
 	ended := send("POST /v1/run", `{"detach":true,"agent":"echo","session_id":"busy","prompt":"p"}`).TurnID
 	send("POST /v1/turns/"+ended+"/cancel", ``)
+	granted := send("POST /v1/tokens", `{"session_id":"a","name":"made-up-secret"}`).ID
 	require.NoError(t, s.Close())
 	s, err := h.TryOpen(later)
 	require.NoError(t, err)
@@ -148,8 +151,13 @@ func furnish(t *testing.T) (*rig.Home, *strings.Replacer) {
 	w := tar.NewWriter(&archive)
 	require.NoError(t, w.WriteHeader(&tar.Header{Name: "notes"}))
 	require.NoError(t, w.Close())
+<<<<<<< Updated upstream
 	return h, strings.NewReplacer("TURN", turn, "QUEUED", queued, "ENDED", ended, "FIRE", fire, "TASK", task, "PAUSED", paused, "INSTANCE", instance, "APPROVAL", approval,
 		"CURSOR", cursor, "TAR", archive.String(), "BUNDLE", string(rig.State{}.Import("imported", 3).Body))
+=======
+	return h, strings.NewReplacer("TURN", turn, "QUEUED", queued, "ENDED", ended, "FIRE", fire, "TASK", task, "PAUSED", paused, "INSTANCE", instance, "APPROVAL", approval, "GRANTED", granted,
+		"TAR", archive.String(), "BUNDLE", string(rig.State{}.Import("imported", 3).Body))
+>>>>>>> Stashed changes
 }
 
 // watched is a copy of a home, with a connection from outside that sees every commit.
