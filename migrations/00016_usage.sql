@@ -99,7 +99,7 @@ INSERT OR IGNORE INTO old_branches SELECT * FROM up WHERE branch IS NOT NULL ORD
 CREATE INDEX old_turns_by_prompt ON turns (session, prompt, started_at);
 
 CREATE TABLE old_uses AS
-SELECT e.pk AS entry, e.id AS entry_id, e.time, b.session, b.session_id, i.format,
+SELECT e.pk AS entry, e.id AS entry_id, e.seq, e.time, b.session, b.session_id, i.format,
        e.input_tokens, e.output_tokens, e.cache_read_tokens, e.cache_write_tokens, e.cost,
        e.total_input_tokens, e.total_output_tokens,
        iif(i.format = 'claude', 'claude:' || (e.payload ->> '$.message.id'), NULL) AS call,
@@ -118,7 +118,9 @@ WHERE max(e.input_tokens, e.output_tokens, e.cache_read_tokens, e.cache_write_to
 CREATE INDEX old_uses_by_totals ON old_uses (session, total_input_tokens, total_output_tokens);
 
 -- Of the imported copies of a use, the oldest session's stays. A copy has the
--- call's key, or the entry's id and time, or the running totals of its session's source.
+-- call's key, or the entry's id and time. Or it has the running totals of its fork's
+-- source, and lies before the fork point or was written at the fork, as Codex does.
+-- One that falls in a turn of its native session is that turn's.
 DELETE FROM old_uses WHERE turn IS NULL AND format IS NOT NULL AND (
     rowid IN (
         SELECT row FROM (
@@ -128,9 +130,11 @@ DELETE FROM old_uses WHERE turn IS NULL AND format IS NOT NULL AND (
             FROM old_uses u LEFT JOIN sessions s ON s.pk = u.session)
         WHERE place > 1)
     OR format <> '' AND EXISTS (
-        SELECT 1 FROM forks f CROSS JOIN old_uses source ON source.session = f.source
+        SELECT 1 FROM forks f
+        CROSS JOIN old_uses source ON source.session = f.source
+              AND source.total_input_tokens = old_uses.total_input_tokens AND source.total_output_tokens = old_uses.total_output_tokens
         WHERE f.session = old_uses.session
-          AND source.total_input_tokens = old_uses.total_input_tokens AND source.total_output_tokens = old_uses.total_output_tokens)
+          AND (old_uses.seq <= f.seq OR old_uses.format = 'codex' AND f.seq = 0 AND old_uses.time < f.forked_at + 1e9))
     OR format <> '' AND time >= (
         SELECT t.started_at FROM usage_turns t
         WHERE t.native_id = (SELECT coalesce(o.id, s.id) FROM sessions s LEFT JOIN sessions o ON o.pk = s.owner WHERE s.pk = old_uses.session)

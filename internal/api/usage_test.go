@@ -11,7 +11,7 @@ import (
 
 func TestUsageByDayAndModel(t *testing.T) {
 	ts := newTestServer(t)
-	call[store.AppendResult](ts, http.StatusOK, "POST /v1/sessions/a/entries", `{"create":true,"model":"large","entries":[
+	call[store.AppendResult](ts, http.StatusCreated, "POST /v1/sessions/a/entries", `{"create":true,"model":"large","entries":[
 		{"type":"agent_message","time":"2026-03-01T14:00:00Z","usage":{"output_tokens":10,"cost_usd":2}},
 		{"type":"agent_message","time":"2026-03-01T16:00:00Z","usage":{"output_tokens":20}}]}`)
 	assert.Equal(t, http.StatusNoContent, ts.do("DELETE /v1/sessions/a", "").status)

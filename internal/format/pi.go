@@ -146,6 +146,9 @@ func piDecoder(r *reader) decoder {
 				InputTokens: u.Input + u.InputTokens, OutputTokens: u.Output + u.OutputTokens,
 				CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite, CostUSD: u.Cost.Total,
 			}
+			if l.ID != "" && !l.Timestamp.IsZero() { // an id is unique only in its file
+				d.use.Key = useKey(Pi, l.ID+":"+millis(l.Timestamp.Time))
+			}
 			if l.Type != "" { // pigo's records have no type, and it keeps its header current
 				r.Model, r.Provider = cmp.Or(l.Message.Model, r.Model), cmp.Or(l.Message.Provider, r.Provider)
 			}

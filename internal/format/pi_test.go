@@ -23,5 +23,5 @@ func TestPiVersion1(t *testing.T) {
 	r := readLines(t, piV1Fork...)
 	assert.Equal(t, []string{"src", "m"}, []string{r.ForkedFrom, r.Model})
 	assert.Equal(t, "kept", r.content(r.entries[3].FirstKept))
-	assert.Equal(t, []Use{{Copied: true}, {Copied: true}, {}}, r.uses)
+	assert.Equal(t, []Use{{Copied: true, Model: "m"}, {Copied: true, Model: "m"}, {Model: "m"}}, r.uses)
 }

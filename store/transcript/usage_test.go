@@ -91,3 +91,18 @@ func TestAnImportedUseHasItsRecordsModel(t *testing.T) {
 		{Agent: "claude", Model: "small", Uses: 2, Unpriced: 2, Usage: store.Usage{InputTokens: 200}},
 	}, report.Rows)
 }
+
+func TestAForkThatKeepsItsRecordsIDsIsCountedOnceInAnyOrder(t *testing.T) {
+	const reply = `{"id":"ee86ba93","timestamp":"2026-03-09T10:00:00Z","message":{"role":"assistant","content":[{"type":"text","text":"In May."}],"usage":{"inputTokens":100}}}`
+	dir := writeFiles(t,
+		"source.jsonl", jsonLines(`{"version":3,"id":"source","createdAt":"2026-03-01T10:00:00Z"}`, reply),
+		"fork.jsonl", jsonLines(`{"version":3,"id":"fork","createdAt":"2026-03-02T10:00:00Z","parentSession":"source"}`, reply))
+	for _, order := range [][]string{{"source", "fork"}, {"fork", "source"}} {
+		h := newHost(t)
+		for _, name := range order {
+			h.take(filepath.Join(dir, name+".jsonl"))
+		}
+		assert.Equal(t, map[string]int64{"source": 100, "fork": 0}, h.tokens(), order)
+		assert.Equal(t, map[string]int64{"source": 100}, h.ledger(), order)
+	}
+}
