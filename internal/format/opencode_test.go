@@ -75,7 +75,7 @@ func TestOpenCodeDatabase(t *testing.T) {
 	assert.Equal(t, openCodeFirstTurn, r.outline())
 	assert.Equal(t, []string{"o", "/dock", "Soundings", "m"}, []string{r.ID, r.Cwd, r.Title, r.Model})
 	assert.Equal(t, store.Usage{InputTokens: 6, OutputTokens: 3, CacheReadTokens: 4, CostUSD: 0.5}, r.usage())
-	assert.Equal(t, []Use{{}}, r.uses)
+	assert.Equal(t, []Use{{Model: "m"}}, r.uses)
 	assert.NotContains(t, fmt.Sprint(r.Transcript, r.records()), openCodeLogin)
 	assert.Empty(t, r.List)
 
@@ -84,7 +84,7 @@ func TestOpenCodeDatabase(t *testing.T) {
 
 	o.MustExec(`UPDATE session SET time_created = time_updated, parent_id = 'owner', time_archived = 1, title = 'New session - today'`)
 	r = o.read(t)
-	assert.Equal(t, []Use{{Copied: true}}, r.uses, "a fork's messages are older than it is")
+	assert.Equal(t, []Use{{Copied: true, Model: "m"}}, r.uses, "a fork's messages are older than it is")
 	assert.Equal(t, []any{"owner", true, ""}, []any{r.Owner, r.Archived, r.Title})
 }
 
