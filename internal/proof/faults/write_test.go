@@ -151,13 +151,8 @@ func furnish(t *testing.T) (*rig.Home, *strings.Replacer) {
 	w := tar.NewWriter(&archive)
 	require.NoError(t, w.WriteHeader(&tar.Header{Name: "notes"}))
 	require.NoError(t, w.Close())
-<<<<<<< Updated upstream
 	return h, strings.NewReplacer("TURN", turn, "QUEUED", queued, "ENDED", ended, "FIRE", fire, "TASK", task, "PAUSED", paused, "INSTANCE", instance, "APPROVAL", approval,
-		"CURSOR", cursor, "TAR", archive.String(), "BUNDLE", string(rig.State{}.Import("imported", 3).Body))
-=======
-	return h, strings.NewReplacer("TURN", turn, "QUEUED", queued, "ENDED", ended, "FIRE", fire, "TASK", task, "PAUSED", paused, "INSTANCE", instance, "APPROVAL", approval, "GRANTED", granted,
-		"TAR", archive.String(), "BUNDLE", string(rig.State{}.Import("imported", 3).Body))
->>>>>>> Stashed changes
+		"CURSOR", cursor, "GRANTED", granted, "TAR", archive.String(), "BUNDLE", string(rig.State{}.Import("imported", 3).Body))
 }
 
 // watched is a copy of a home, with a connection from outside that sees every commit.
