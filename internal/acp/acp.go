@@ -101,11 +101,7 @@ func (c *connection) handle(ctx context.Context, method string, params json.RawM
 	c.unanswered.Add(1)
 	place, err := c.queues.join(ctx, method, about.SessionID)
 	c.admitted <- struct{}{}
-	// The SDK ends a request's context once it has written the answer.
-	defer context.AfterFunc(ctx, func() {
-		c.queues.leave(place)
-		c.unanswered.Done()
-	})
+	defer c.leaveOnceAnswered(ctx, place)
 	if err != nil {
 		return nil, protocolError(err)
 	}
@@ -115,6 +111,14 @@ func (c *connection) handle(ctx context.Context, method string, params json.RawM
 		return nil, protocolError(err)
 	}
 	return result, nil
+}
+
+// leaveOnceAnswered relies on the SDK, which ends a request's context when it has written the answer.
+func (c *connection) leaveOnceAnswered(ctx context.Context, p *place) {
+	context.AfterFunc(ctx, func() {
+		c.queues.leave(p)
+		c.unanswered.Done()
+	})
 }
 
 func (c *connection) call(ctx context.Context, method string, params json.RawMessage) (any, error) {

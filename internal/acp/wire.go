@@ -49,7 +49,7 @@ func (c *connection) read(in io.Reader, toSDK io.Writer) error {
 		case len(line) > 0:
 			c.pass(toSDK, line)
 		}
-		if err != nil {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 	}
