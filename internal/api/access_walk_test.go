@@ -41,6 +41,7 @@ func (n names) absent() names {
 	for word := range n {
 		none[word] = "no-" + strings.ToLower(word)
 	}
+	none["CURSOR"] = n["CURSOR"] // it must be well formed
 	return none
 }
 
@@ -49,11 +50,11 @@ const theirContent = "quince"
 
 // furnishTheirs stores one of everything, in a session of another scope.
 func furnishTheirs(ts *testServer) names {
-	n := names{"SESSION": "their-session", "SCOPE": "their-scope", "CHANNEL": "their-channel", "ENTRY": "their-entry", "CWD": "their-directory"}
+	n := names{"SESSION": "their-session", "SCOPE": "their-scope", "CHANNEL": "their-channel", "ENTRY": "their-entry", "CWD": "their-directory", "LOG": "their-log"}
 	type answer struct {
-		ID, Token string
-		TurnID    string `json:"turn_id"`
-		Fires     []struct{ Key, Token string }
+		ID, Token, Cursor string
+		TurnID            string `json:"turn_id"`
+		Fires             []struct{ Key, Token string }
 	}
 	send := func(route, body string) (a answer) {
 		got := ts.do(n.fill(route), n.fill(body))
@@ -70,6 +71,9 @@ func furnishTheirs(ts *testServer) names {
 	send("PUT /v1/sessions/SESSION/bindings/echo", `{"native_id":"quince"}`)
 	send("PUT /v1/sessions/SESSION/files/notes", `quince`)
 	send("POST /v1/sessions/SESSION/fork", `{"id":"quince-fork","key":"the-key"}`)
+	send("POST /v1/records", `{"project":"p","native_id":"LOG","records":[{"type":"user","uuid":"u","message":{"content":"a word on quince"}}]}`)
+	send("PUT /v1/channels/quince?scope=SCOPE", `{"session_id":"LOG"}`)
+	n["CURSOR"] = send("GET /v1/records?project=p&native_id=LOG", ``).Cursor
 	n["TOKEN"] = send("POST /v1/tokens", `{"session_id":"SESSION","name":"quince"}`).ID
 	n["TASK"] = send("POST /v1/sessions/SESSION/cron", `{"in_seconds":0.05,"prompt":"quince","scope":"SCOPE","channel":"CHANNEL"}`).ID
 	fire := send("POST /v1/cron/claim", `{"wait_seconds":60,"lease_seconds":3600}`).Fires[0]
@@ -173,22 +177,27 @@ var pathWords = strings.NewReplacer(
 	"sessions/{id}", "sessions/SESSION", "turns/{id}", "turns/TURN", "tasks/{id}", "tasks/TASK", "approvals/{id}", "approvals/APPROVAL",
 	"tokens/{id}", "tokens/TOKEN", "{channel}", "CHANNEL", "{scope}", "SCOPE", "{entry}", "ENTRY", "{agent}", "echo", "{path}", "notes")
 
-var queryWords = map[string]string{"session_id": "SESSION", "owner_id": "SESSION", "scope": "SCOPE", "channel": "CHANNEL", "turn_id": "TURN"}
+var queryWords = map[string]string{"session_id": "SESSION", "owner_id": "SESSION", "session": "LOG", "scope": "SCOPE", "channel": "CHANNEL", "turn_id": "TURN"}
 
 const anEntry = `"entries":[{"type":"user_message","content":"x","author":"x"}]`
 
 // queries and bodies make an operation's request valid. The ids in its path and query come from the document.
 var (
 	queries = map[string][]string{
-		"list-sessions": {"", "include_children=true&archived=include"}, "get-lineage": {"", "family=true"}, "search": {"q=word"},
+		"list-sessions": {"", "include_children=true&archived=include"}, "get-lineage": {"", "family=true"}, "search": {"q=word", "q=quince&files=true&rewound=true", "q=word&cwd=CWD"},
 		"follow-feed": {"after=oldest"}, "read-feed": {"after=oldest"}, "list-waiting-turns": {"queued=true", "undelivered=true"},
 		"list-approvals": {"", "all=true"}, "next-cron-times": {"expr=@daily&from=2030-01-01T00:00:00Z"}, "delete-session": {"", "missing_ok=true"},
+		"list-records": {"project=p&native_id=LOG"}, "delete-records": {"project=p&native_id=LOG"}, "list-record-logs": {"", "native_id=LOG"},
 	}
 	bodies = map[string][]string{
 		"create-session":         {`{"id":"SESSION"}`, `{"owner_id":"SESSION"}`},
 		"update-session":         {`{"title":"x"}`},
 		"append-entries":         {`{` + anEntry + `}`, `{"create":true,` + anEntry + `}`, `{"token":"LEASE",` + anEntry + `}`},
 		"append-channel-entries": {`{` + anEntry + `}`},
+		"splice-session":         {`{"drop":1}`, `{"create":true,"key":"k",` + anEntry + `}`},
+		"change-items":           {`{"action":"pop"}`, `{"action":"add","items":[{"role":"user","content":"x"}]}`},
+		"append-records":         {`{"project":"p","native_id":"LOG","records":[{"type":"x"}]}`, `{"project":"p","native_id":"LOG","subpath":"s","records":[{"type":"x"}]}`},
+		"put-record-summary":     {`{"project":"p","native_id":"LOG","name":"n","cursor":"CURSOR","data":{}}`},
 		"rewind-session":         {`{"turns":1}`},
 		"rewind-channel":         {`{"turns":1}`},
 		"get-context":            {`{"prompt":"x"}`},

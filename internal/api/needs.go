@@ -12,6 +12,7 @@ var needs = map[store.Access][]string{
 	store.AccessRead: {
 		"list-sessions", "get-session", "get-lineage", "export-session", "search", "follow-feed", "read-feed",
 		"list-entries", "list-channel-entries", "stream-history", "get-entry", "get-tree", "get-context",
+		"list-records", "list-record-logs", "list-items",
 		"list-files", "get-file", "checkout-files",
 		"list-channels", "get-channel", "get-cursor",
 		"list-session-bindings", "list-channel-bindings", "get-session-binding", "get-channel-binding",
@@ -21,6 +22,7 @@ var needs = map[store.Access][]string{
 	store.AccessWrite: {
 		"create-session", "update-session", "archive-session", "unarchive-session", "clear-session", "delete-session", "fork-session",
 		"append-entries", "append-channel-entries", "rewind-session", "rewind-channel",
+		"append-records", "delete-records", "put-record-summary", "change-items", "splice-session",
 		"put-file", "delete-file", "snapshot-files",
 		"open-channel", "set-channel", "reset-channel", "close-channel", "set-cursor",
 		"begin-turn", "renew-turn", "end-turn", "check-tool", "set-tool-result", "request-approval", "cancel-turn", "cancel-turns", "ack-turn",
