@@ -117,7 +117,8 @@ func (ts *testServer) as(token, route, body string) reply {
 	}
 	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
 		text.WriteString(lines.Text() + "\n")
-		if strings.Contains(lines.Text(), lastWord) || lines.Text() == "" && !strings.Contains(text.String(), "data:") {
+		emptyPage := lines.Text() == "" && !strings.Contains(text.String(), "data:")
+		if emptyPage || strings.Contains(lines.Text(), lastWord) || strings.Contains(lines.Text(), "their-") {
 			break
 		}
 	}
