@@ -1,0 +1,1 @@
+"""The blocking client. All but its runtime is generated from the asyncio one."""
