@@ -14,6 +14,7 @@ from stemma import (
     AsyncStemma,
     ConflictError,
     FellBehindError,
+    ForbiddenError,
     InvalidError,
     NotFoundError,
     PreconditionFailedError,
@@ -95,6 +96,15 @@ def test_errors_are_typed_by_code(stemma: Stemma) -> None:
         stemma.sessions.create(id="a" * 513)
     with pytest.raises(FellBehindError):
         next(stemma.feed(after="999999"))
+
+
+def test_a_scoped_token(service: Service, stemma: Stemma) -> None:
+    stemma.sessions.create(id="s")
+    token = stemma.api.create_token(session_id="s", access="read")["token"]
+    with Stemma(service.url, token) as reader:
+        assert reader.sessions.get("s")["id"] == "s"
+        with pytest.raises(ForbiddenError):
+            reader.sessions.append("s", said("When?"))
 
 
 def test_bad_arguments_name_their_cause(stemma: Stemma) -> None:

@@ -27,6 +27,7 @@ def test_each_write_lands_once_when_the_service_dies_before_its_answer_arrives(
         lambda: relayed.sessions.fork("s", id="gone", cron="none"),
         lambda: relayed.sessions.delete("gone"),
         lambda: relayed.sessions.fork("s", cron="none"),
+        lambda: relayed.sessions.splice("s", drop=1, entries=[{"type": "user_message", "content": "spliced"}]),
         lambda: relayed.files.put("s", "a", io.BytesIO(b"pears")),
         lambda: relayed.turns.detach("When?", session_id="s", agent="echo"),
     ]
@@ -35,7 +36,8 @@ def test_each_write_lands_once_when_the_service_dies_before_its_answer_arrives(
         write()
     assert relay.lost == len(writes)
     assert count(relayed, "v_sessions") == 3
-    assert count(relayed, "v_history WHERE session_id = 's' AND content = 'again'") == 2
+    assert [entry["content"] for entry in relayed.sessions.history("s")][:2] == ["again", "spliced"]
+    assert [entry["preview"] for entry in relayed.api.get_tree("s")["entries"]].count("spliced") == 1
     assert count(relayed, "v_cron") == 1
     assert count(relayed, "(SELECT id FROM v_turns UNION SELECT id FROM v_queued_turns)") == 1
     assert relayed.files.get("s", "a") == b"pears"

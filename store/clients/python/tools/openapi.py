@@ -158,7 +158,7 @@ class Route:
             return ""
         items = max(arrays, key=lambda field: field.required)
         return self._method_text(
-            "iter_" + self.name.removeprefix("list_"),
+            "iter_" + re.sub("^(list|get)_", "", self.name),
             "pages",
             annotation(items.schema.get("items", {}), "types."),
             about=f"Yield the {items.name} of every page of `{self.name}`. `limit` is the size of a page.",

@@ -81,10 +81,40 @@ PREPARE_INSTANCE = Operation("prepare-instance", "POST", "/v1/instances", body="
 GET_INSTANCE = Operation("get-instance", "GET", "/v1/instances/{}")
 STOP_INSTANCE = Operation("stop-instance", "POST", "/v1/instances/{}/stop", body="application/json")
 PRUNE = Operation("prune", "POST", "/v1/prune", body="application/json")
+DELETE_RECORDS = Operation("delete-records", "DELETE", "/v1/records", query=("project", "native_id", "subpath"))
+LIST_RECORDS = Operation(
+    "list-records", "GET", "/v1/records", query=("project", "native_id", "subpath", "limit", "page")
+)
+APPEND_RECORDS = Operation("append-records", "POST", "/v1/records", body="application/json")
+LIST_RECORD_LOGS = Operation(
+    "list-record-logs",
+    "GET",
+    "/v1/records/logs",
+    query=("project", "native_id", "subpaths", "session", "summary", "limit", "page"),
+)
+PUT_RECORD_SUMMARY = Operation("put-record-summary", "PUT", "/v1/records/summary", body="application/json")
 REDACT = Operation("redact", "POST", "/v1/redact", body="application/json")
 RUN = Operation("run", "POST", "/v1/run", body="application/json")
 SEARCH = Operation(
-    "search", "GET", "/v1/search", query=("q", "session_id", "channel", "scope", "type", "limit", "page")
+    "search",
+    "GET",
+    "/v1/search",
+    query=(
+        "q",
+        "session_id",
+        "channel",
+        "scope",
+        "rewound",
+        "agent",
+        "cwd",
+        "type",
+        "author",
+        "since",
+        "until",
+        "files",
+        "limit",
+        "page",
+    ),
 )
 REBUILD_SEARCH_INDEX = Operation("rebuild-search-index", "POST", "/v1/search/rebuild")
 LIST_SESSIONS = Operation(
@@ -151,11 +181,14 @@ FORK_SESSION = Operation("fork-session", "POST", "/v1/sessions/{}/fork", body="a
 STREAM_HISTORY = Operation(
     "stream-history", "GET", "/v1/sessions/{}/history", query=("effective", "after", "before", "last")
 )
+LIST_ITEMS = Operation("list-items", "GET", "/v1/sessions/{}/items", query=("last", "limit", "page"))
+CHANGE_ITEMS = Operation("change-items", "POST", "/v1/sessions/{}/items", body="application/json")
 GET_LINEAGE = Operation("get-lineage", "GET", "/v1/sessions/{}/lineage", query=("family",))
 REWIND_SESSION = Operation("rewind-session", "POST", "/v1/sessions/{}/rewind", body="application/json")
 SNAPSHOT_FILES = Operation(
     "snapshot-files", "POST", "/v1/sessions/{}/snapshot", query=("exclude", "all", "prune"), body="application/x-tar"
 )
+SPLICE_SESSION = Operation("splice-session", "POST", "/v1/sessions/{}/splice", body="application/json")
 CHECK_TOOL = Operation("check-tool", "POST", "/v1/sessions/{}/tools/check", body="application/json")
 SET_TOOL_RESULT = Operation("set-tool-result", "POST", "/v1/sessions/{}/tools/result", body="application/json")
 GET_TREE = Operation("get-tree", "GET", "/v1/sessions/{}/tree")
@@ -181,4 +214,10 @@ ACK_TURN = Operation("ack-turn", "POST", "/v1/turns/{}/ack")
 CANCEL_TURN = Operation("cancel-turn", "POST", "/v1/turns/{}/cancel", body="application/json")
 WATCH_TURN = Operation(
     "watch-turn", "GET", "/v1/turns/{}/events", query=("after",), headers={"last_event_id": "Last-Event-ID"}
+)
+GET_USAGE = Operation(
+    "get-usage",
+    "GET",
+    "/v1/usage",
+    query=("by", "since", "until", "zone", "session", "scope", "channel", "agent", "model", "limit", "page"),
 )

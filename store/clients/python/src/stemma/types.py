@@ -91,6 +91,17 @@ class AppendResult(TypedDict):
     """The session that has them, if they were sent to a channel."""
 
 
+class AppendedRecords(TypedDict):
+    """The outcome of a batch of records."""
+
+    added: int
+    """How many records were not there already."""
+    repeated: NotRequired[bool]
+    """Set if the batch had been stored before, with this key."""
+    session_id: NotRequired[str]
+    """The session of the store that holds it."""
+
+
 class Approval(TypedDict):
     """A tool call that waits, or waited, for a person to allow it."""
 
@@ -276,6 +287,15 @@ class BindingList(TypedDict):
 
     bindings: list[Binding]
     """One for each agent that has a native session."""
+
+
+class CallReplacement(TypedDict):
+    """Puts an item in place of the first function call with an id, and drops any others that have it."""
+
+    call_id: str
+    """The call's id. If there is no such call, nothing changes."""
+    item: Any
+    """The item to put there."""
 
 
 class Channel(TypedDict):
@@ -880,6 +900,30 @@ class InstancePage(TypedDict):
     """Pass this as page to get more. It is absent on the last page; a short page need not be the last."""
 
 
+class ItemChange(TypedDict):
+    """The outcome of a change to a session's items."""
+
+    added: int
+    """How many entries it added."""
+    dropped: int
+    """How many entries left the history."""
+    head_id: NotRequired[str]
+    """Where it put the head."""
+    popped: NotRequired[Any]
+    """The item that a pop took. It is absent if there was none."""
+    repeated: NotRequired[bool]
+    """Set if it had been made before, with this key. The rest is its outcome then."""
+
+
+class ItemPage(TypedDict):
+    """Part of a session's items."""
+
+    items: list[Any]
+    """The items, with the JSON values that they were sent with."""
+    next: NotRequired[str]
+    """Pass this as page to get more. It is absent on the last page; a short page need not be the last."""
+
+
 class Relative(TypedDict):
     """A session in a family of forks."""
 
@@ -1105,6 +1149,56 @@ class QueuedTurn(TypedDict):
     """The turn's id, which is the same for a message that is delivered again."""
 
 
+class RecordSummary(TypedDict):
+    """What a client has worked out from a log's records."""
+
+    cursor: str
+    """Marks the last record that went into it. As the page of list-records, it gives those that follow."""
+    data: Any
+    """The summary, as any JSON value."""
+
+
+class RecordLog(TypedDict):
+    """The transcript of one session of an SDK, or of one of its sub-agents."""
+
+    cursor: NotRequired[str]
+    """Marks its end. It is absent if the log is empty."""
+    mtime: int
+    """When it was last written, in Unix milliseconds. It rises with each batch."""
+    native_id: str
+    """The SDK's id for the session."""
+    project: str
+    """The SDK's project key."""
+    session_id: str
+    """The session of the store that holds it."""
+    subpath: NotRequired[str]
+    """Names a sub-agent's log, which is a child session. It is absent for the main log."""
+    summary: NotRequired[RecordSummary]
+    """The summary that was asked for, if there is one and the log still has its records."""
+
+
+class RecordLogPage(TypedDict):
+    """Part of a list of record logs."""
+
+    logs: list[RecordLog]
+    """The logs, in order of their keys."""
+    next: NotRequired[str]
+    """Pass this as page to get more. It is absent on the last page; a short page need not be the last."""
+
+
+class RecordPage(TypedDict):
+    """Part of a log's records."""
+
+    cursor: NotRequired[str]
+    """Marks where the page ends. As a later page, it gives what has come since."""
+    next: NotRequired[str]
+    """The page to ask for next. It is absent at the end."""
+    records: list[Any]
+    """The records, with the JSON values that they were sent with."""
+    session_id: str
+    """The session of the store that holds it."""
+
+
 class NativeSession(TypedDict):
     """An agent's own record of a session."""
 
@@ -1236,24 +1330,32 @@ class Highlight(TypedDict):
 
 
 class SearchHit(TypedDict):
-    """An entry that a search found. One that forks share is found once."""
+    """An entry or a file that a search found. One that forks share is found once."""
 
     author: NotRequired[str]
     """Who wrote it, where a conversation has several people."""
     entry_id: str
-    """The entry's id."""
+    """The entry's id. It is empty for a file, whose seq and turn are 0."""
     highlights: list[Highlight]
     """The matches in the snippet, in order."""
     inherited: NotRequired[bool]
     """The entry is from before the session was forked."""
+    line: NotRequired[int]
+    """The line of the snippet's match, from 1, in the file or in the entry's text. It is absent for a match in the
+    tool's name alone, or in the last MiB of a text over 2 MiB.
+    """
+    offset: NotRequired[int]
+    """That match's offset in bytes, in the text without terminal codes and JSON escapes."""
+    path: NotRequired[str]
+    """The file's path in the session, if the hit is in a file."""
     rewound: NotRequired[bool]
-    """The entry is on a branch that the session has left. Only a search of everything finds those."""
+    """The entry is on a branch that the session has left."""
     seq: int
     """The entry's depth, from 1."""
     session_first_prompt: NotRequired[str]
     """The start of that session's first prompt, if it has no title."""
     session_id: str
-    """A session that has the entry."""
+    """A session that has the entry or file."""
     session_title: NotRequired[str]
     """That session's title."""
     snippet: str
@@ -1264,23 +1366,29 @@ class SearchHit(TypedDict):
     """The tool of a call or a result."""
     turn: int
     """How many user messages there are up to and including this entry."""
-    type: Literal["user_message", "agent_message", "thinking", "tool_call", "tool_result", "compaction", "other"]
-    """What the entry is. User and agent messages are the conversation, and a compaction summarises what came before
-    it.
-    """
+    type: Literal[
+        "user_message", "agent_message", "thinking", "tool_call", "tool_result", "compaction", "other", "file"
+    ]
+    """The entry's type, or file."""
 
 
 class SearchPage(TypedDict):
     """Part of a search's hits."""
 
     behind: NotRequired[bool]
-    """The index could not be brought up to date, as when another process holds the write lock, so the newest
-    entries may be missing.
+    """Hits may be missing: the index is being rebuilt, or could not be given the newest entries, as when another
+    process holds the write lock.
     """
+    capped: NotRequired[bool]
+    """10,000 or more matched, and only the newest 10,000 were ranked."""
     hits: list[SearchHit]
     """The hits, the best first."""
+    indexed_percent: NotRequired[int]
+    """How much of the store the rebuild has covered, from the newest back."""
     next: NotRequired[str]
     """Pass this as page to get more. It is absent on the last page; a short page need not be the last."""
+    rebuilding: NotRequired[bool]
+    """The index is being made again, as after an upgrade, so older hits may be missing."""
 
 
 class Session(TypedDict):
@@ -1322,6 +1430,8 @@ class Session(TypedDict):
     """Who serves the model."""
     source_id: NotRequired[str]
     """The session that this one was forked from, which may be gone."""
+    spent: NotRequired[Usage]
+    """All that the session has spent, whatever was rewound or cleared since."""
     system_prompt: NotRequired[str]
     """Instructions for the agent, in every turn."""
     title: str
@@ -1365,6 +1475,23 @@ class Snapshot(TypedDict):
     """How many of the session's files it removed."""
     skipped: list[SkippedFile]
     """What it left out."""
+
+
+class SpliceResult(TypedDict):
+    """The outcome of a splice."""
+
+    dropped: int
+    """How many entries left the history."""
+    entries: list[Entry]
+    """Those that it added, as stored."""
+    first_dropped_id: NotRequired[str]
+    """The earliest entry that left the history."""
+    head_id: NotRequired[str]
+    """Where it put the head."""
+    old_head_id: NotRequired[str]
+    """The head before it. A rewind to that undoes it."""
+    repeated: NotRequired[bool]
+    """Set if it had been made before, with this key. The rest is its outcome then."""
 
 
 class StoryStep(TypedDict):
@@ -1559,6 +1686,40 @@ class TurnPage(TypedDict):
     """Pass this as page to get more. It is absent on the last page; a short page need not be the last."""
     turns: list[Turn]
     """The turns, in the order that the route gives."""
+
+
+class UsageRow(TypedDict):
+    """What one group used. Of the fields that name it, only those that were grouped by are present."""
+
+    agent: NotRequired[str]
+    """The agent, if it is known."""
+    channel: NotRequired[str]
+    """The channel that the session had at the time, if any."""
+    day: NotRequired[str]
+    """The date, in the zone that was asked for."""
+    model: NotRequired[str]
+    """The model, if it is known."""
+    scope: NotRequired[str]
+    """The channel's scope."""
+    session_id: NotRequired[str]
+    """The session, which may be gone."""
+    unpriced: int
+    """How many of them reported no cost. Their tokens are counted, and their cost is unknown."""
+    usage: Usage
+    """The tokens of all the uses, and the cost of those that reported one."""
+    uses: int
+    """The number of uses of a model."""
+
+
+class UsageReport(TypedDict):
+    """A page of a report of usage."""
+
+    next: NotRequired[str]
+    """The value of page for the next page. It is absent on the last."""
+    rows: list[UsageRow]
+    """The groups, by day and then the most costly first."""
+    total: UsageRow
+    """The sum of the rows of every page."""
 
 
 class ListApprovalsOptions(TypedDict, total=False):
@@ -2017,6 +2178,61 @@ class PruneOptions(TypedDict, total=False):
     """The longest that a session may go unused. Any write to it is a use."""
 
 
+class DeleteRecordsOptions(TypedDict, total=False):
+    """The optional arguments of `delete_records`."""
+
+    subpath: str | None
+    """A sub-agent's log; the main one by default."""
+
+
+class ListRecordsOptions(TypedDict, total=False):
+    """The optional arguments of `list_records`."""
+
+    subpath: str | None
+    """A sub-agent's log; the main one by default."""
+    limit: int | None
+    """The most items in the page, from 1 to 1000, which is the default. A page also ends once it holds 8 MiB."""
+    page: str | None
+    """The value of next in the page before."""
+
+
+class AppendRecordsOptions(TypedDict, total=False):
+    """The optional arguments of `append_records`."""
+
+    key: str | None
+    """Makes the batch safe to retry, for as long as the session exists."""
+    subpath: str | None
+    """Names a sub-agent's log, which is a child session. It is absent for the main log."""
+    token: str | None
+    """The running turn's token, if a turn holds the session."""
+
+
+class ListRecordLogsOptions(TypedDict, total=False):
+    """The optional arguments of `list_record_logs`."""
+
+    project: str | None
+    """Only this project's."""
+    native_id: str | None
+    """Only those with this id of the SDK's."""
+    subpaths: bool | None
+    """List sub-agents' logs in place of main ones."""
+    session: str | None
+    """Only the log of this session of the store."""
+    summary: str | None
+    """The name of the summary to give with each."""
+    limit: int | None
+    """The most items in the page, from 1 to 1000; 100 by default. A page also ends once it holds 8 MiB."""
+    page: str | None
+    """The value of next in the page before."""
+
+
+class PutRecordSummaryOptions(TypedDict, total=False):
+    """The optional arguments of `put_record_summary`."""
+
+    subpath: str | None
+    """Names a sub-agent's log, which is a child session. It is absent for the main log."""
+
+
 class RedactOptions(TypedDict, total=False):
     """The optional arguments of `redact`."""
 
@@ -2078,8 +2294,22 @@ class SearchOptions(TypedDict, total=False):
     """A channel's name or label."""
     scope: str | None
     """Only the sessions that this scope's channels have or once had."""
+    rewound: bool | None
+    """With session_id, channel or scope, also the branches that a rewind has left. Any other search has them."""
+    agent: str | None
+    """Only the sessions that have this agent, or are bound to it."""
+    cwd: str | None
+    """Only the sessions whose cwd is this directory, or is under it."""
     type: str | None
-    """Only entries of this type, such as user_message or tool_result."""
+    """Only entries of this type, such as user_message or tool_result; or file, for files alone."""
+    author: str | None
+    """Only the entries that this author wrote."""
+    since: str | None
+    """Only entries and files from this time on."""
+    until: str | None
+    """Only entries and files from before this time."""
+    files: bool | None
+    """Also search the sessions' text files. Their hits alternate with those of entries."""
     limit: int | None
     """The most items in the page, from 1 to 1000; 100 by default. A page also ends once it holds 8 MiB."""
     page: str | None
@@ -2090,7 +2320,7 @@ class ListSessionsOptions(TypedDict, total=False):
     """The optional arguments of `list_sessions`."""
 
     match: str | None
-    """Part of the id or the title, in any ASCII case."""
+    """Part of the id or the title, whatever its case and accents."""
     cwd: str | None
     """Only sessions with exactly this working directory."""
     agent: str | None
@@ -2395,6 +2625,34 @@ class StreamHistoryOptions(TypedDict, total=False):
     """Only this many entries from the end."""
 
 
+class ListItemsOptions(TypedDict, total=False):
+    """The optional arguments of `list_items`."""
+
+    last: int | None
+    """Only this many items from the end. It has no effect with page."""
+    limit: int | None
+    """The most items in the page, from 1 to 1000, which is the default. A page also ends once it holds 8 MiB."""
+    page: str | None
+    """The value of next in the page before."""
+
+
+class ChangeItemsOptions(TypedDict, total=False):
+    """The optional arguments of `change_items`."""
+
+    calls: Sequence[CallReplacement] | None
+    """For replace_calls: the replacements, made in order."""
+    expected: Sequence[Any] | None
+    """For replace_suffix: the last items. If they have other values it gets 409."""
+    items: Sequence[Any] | None
+    """The items to add, spelt as in TypeScript or as in Python."""
+    key: str | None
+    """Makes the change safe to retry, for as long as the session exists."""
+    operation_id: str | None
+    """In place of key: the SDK's id for a transaction, which lasts until a clear. With another change it gets 409."""
+    token: str | None
+    """The running turn's token. While a turn runs, only its holder may change the history."""
+
+
 class GetLineageOptions(TypedDict, total=False):
     """The optional arguments of `get_lineage`."""
 
@@ -2430,6 +2688,27 @@ class SnapshotFilesOptions(TypedDict, total=False):
     """Keep state.json, logs and wire.jsonl."""
     prune: bool | None
     """Remove the session's files that the archive lacks."""
+
+
+class SpliceSessionOptions(TypedDict, total=False):
+    """The optional arguments of `splice_session`."""
+
+    create: bool | None
+    """Make the session if it does not exist."""
+    drop: int | None
+    """How many of the last entries leave the history."""
+    drop_all: bool | None
+    """In place of drop: all of them."""
+    entries: Sequence[NewEntry] | None
+    """What then follows. They have no keys of their own."""
+    expect_head: str | None
+    """Make it a conflict if the head is any other entry. An empty string expects no history."""
+    key: str | None
+    """Makes the splice safe to retry, for as long as the session exists."""
+    reason: str | None
+    """Why, for the feed."""
+    token: str | None
+    """The running turn's token. While a turn runs, only its holder may change the history."""
 
 
 class CheckToolOptions(TypedDict, total=False):
@@ -2638,3 +2917,30 @@ class WatchTurnOptions(TypedDict, total=False):
     """An event's id. By default, the turn's start."""
     last_event_id: str | None
     """An event's id, which overrides after."""
+
+
+class GetUsageOptions(TypedDict, total=False):
+    """The optional arguments of `get_usage`."""
+
+    by: list[str] | None
+    """Any of day, session, channel, agent and model, with commas between. With none, there is one row."""
+    since: str | None
+    """Only uses from this time on."""
+    until: str | None
+    """Only uses before this time."""
+    zone: str | None
+    """The IANA zone in which days are counted; UTC by default."""
+    session: str | None
+    """Only this session's uses. It may be gone."""
+    scope: str | None
+    """Only this scope's uses."""
+    channel: str | None
+    """Only this channel's uses."""
+    agent: str | None
+    """Only this agent's uses."""
+    model: str | None
+    """Only this model's uses."""
+    limit: int | None
+    """The most items in the page, from 1 to 1000; 100 by default. A page also ends once it holds 8 MiB."""
+    page: str | None
+    """The value of next in the page before."""

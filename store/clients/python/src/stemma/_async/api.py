@@ -2,7 +2,7 @@
 """A method for each route."""
 
 from collections.abc import AsyncGenerator, Sequence
-from typing import IO, Literal, Unpack, cast
+from typing import IO, Any, Literal, Unpack, cast
 
 from .. import _operations as operations
 from .. import types
@@ -405,6 +405,89 @@ class AsyncAPI:
         """
         return cast(types.Pruned, await self._caller.json(operations.PRUNE, (), options))
 
+    async def delete_records(
+        self, /, *, project: str, native_id: str, **options: Unpack[types.DeleteRecordsOptions]
+    ) -> None:
+        """Delete a record log, with its session.
+
+        A main log takes those of its subpaths along. A key that has no log is no error.
+        """
+        await self._caller.json(operations.DELETE_RECORDS, (), {**options, "project": project, "native_id": native_id})
+
+    async def list_records(
+        self, /, *, project: str, native_id: str, **options: Unpack[types.ListRecordsOptions]
+    ) -> types.RecordPage:
+        """Read a page of a log's records, as they were sent.
+
+        Returns the records in the order in which they came, with those on branches that the SDK has left. A log
+        that was never written gets 404, and a page that it no longer has gets 409.
+        """
+        return cast(
+            types.RecordPage,
+            await self._caller.json(
+                operations.LIST_RECORDS, (), {**options, "project": project, "native_id": native_id}
+            ),
+        )
+
+    def iter_records(
+        self, /, *, project: str, native_id: str, **options: Unpack[types.ListRecordsOptions]
+    ) -> AsyncGenerator[Any]:
+        """Yield the records of every page of `list_records`. `limit` is the size of a page."""
+        return self._caller.pages(
+            operations.LIST_RECORDS, (), {**options, "project": project, "native_id": native_id}, "records"
+        )
+
+    async def append_records(
+        self, /, *, native_id: str, project: str, records: Sequence[Any], **options: Unpack[types.AppendRecordsOptions]
+    ) -> types.AppendedRecords:
+        """Append a batch of the Claude Agent SDK's records, all or none.
+
+        The records become entries, as in an import; one that cannot be decoded is kept too. A record whose uuid
+        the log has is left out. The first batch makes the session, which takes native_id as its id if that is
+        free.
+        """
+        return cast(
+            types.AppendedRecords,
+            await self._caller.json(
+                operations.APPEND_RECORDS,
+                (),
+                {**options, "native_id": native_id, "project": project, "records": records},
+            ),
+        )
+
+    async def list_record_logs(self, /, **options: Unpack[types.ListRecordLogsOptions]) -> types.RecordLogPage:
+        """List record logs.
+
+        Lists them in order of their keys, and reads no records.
+        """
+        return cast(types.RecordLogPage, await self._caller.json(operations.LIST_RECORD_LOGS, (), options))
+
+    def iter_record_logs(self, /, **options: Unpack[types.ListRecordLogsOptions]) -> AsyncGenerator[types.RecordLog]:
+        """Yield the logs of every page of `list_record_logs`. `limit` is the size of a page."""
+        return self._caller.pages(operations.LIST_RECORD_LOGS, (), options, "logs")
+
+    async def put_record_summary(
+        self,
+        /,
+        *,
+        cursor: str,
+        data: Any,
+        name: str,
+        native_id: str,
+        project: str,
+        **options: Unpack[types.PutRecordSummaryOptions],
+    ) -> None:
+        """Keep a client's summary of a record log.
+
+        The summary is given back by list-record-logs for as long as the log has the records that it was made
+        from. It gets 409 if they have changed since they were read.
+        """
+        await self._caller.json(
+            operations.PUT_RECORD_SUMMARY,
+            (),
+            {**options, "cursor": cursor, "data": data, "name": name, "native_id": native_id, "project": project},
+        )
+
     async def redact(self, /, secret: str, **options: Unpack[types.RedactOptions]) -> types.Redaction:
         """Remove a secret from all history.
 
@@ -431,10 +514,11 @@ class AsyncAPI:
         )
 
     async def search(self, /, **options: Unpack[types.SearchOptions]) -> types.SearchPage:
-        """Find entries by their words.
+        """Find entries and files by their words.
 
-        Finds the entries that have all of the words, the best first, among the newest 10,000 that match. If the
-        index cannot be brought up to date, it answers from the index as it is and sets behind.
+        Finds the entries that have all of the words, whatever their case and accents, the best first, among the
+        newest 10,000 that match. If the index is being rebuilt or cannot be brought up to date, it answers from
+        the index as it is and sets behind.
         """
         return cast(types.SearchPage, await self._caller.json(operations.SEARCH, (), options))
 
@@ -445,7 +529,8 @@ class AsyncAPI:
     async def rebuild_search_index(self, /) -> None:
         """Rebuild the search index.
 
-        Throws the index away and makes it again from the entries, in short commits. No history is touched.
+        Throws the index away and makes it again from the entries and files, in short commits. No history is
+        touched.
         """
         await self._caller.json(operations.REBUILD_SEARCH_INDEX, (), {})
 
@@ -673,6 +758,33 @@ class AsyncAPI:
         """
         return self._caller.lines(operations.STREAM_HISTORY, (id,), options)
 
+    async def list_items(self, id: str, /, **options: Unpack[types.ListItemsOptions]) -> types.ItemPage:
+        """Read a page of history as items of the OpenAI Agents SDK.
+
+        Returns each item as it was sent, oldest first. Messages that were added in any other way are among them.
+        """
+        return cast(types.ItemPage, await self._caller.json(operations.LIST_ITEMS, (id,), options))
+
+    def iter_items(self, id: str, /, **options: Unpack[types.ListItemsOptions]) -> AsyncGenerator[Any]:
+        """Yield the items of every page of `list_items`. `limit` is the size of a page."""
+        return self._caller.pages(operations.LIST_ITEMS, (id,), options, "items")
+
+    async def change_items(
+        self,
+        id: str,
+        /,
+        action: Literal["add", "pop", "clear", "replace_all", "replace_suffix", "replace_calls"],
+        **options: Unpack[types.ChangeItemsOptions],
+    ) -> types.ItemChange:
+        """Add, drop or replace items of the OpenAI Agents SDK, in one commit.
+
+        Each change is a splice, so it erases nothing. An item becomes one entry. Adding items makes the session
+        if it does not exist.
+        """
+        return cast(
+            types.ItemChange, await self._caller.json(operations.CHANGE_ITEMS, (id,), {**options, "action": action})
+        )
+
     async def get_lineage(self, id: str, /, **options: Unpack[types.GetLineageOptions]) -> types.Lineage:
         """List a session's ancestors and descendants.
 
@@ -698,6 +810,14 @@ class AsyncAPI:
         session's other files stay, unless prune is set.
         """
         return cast(types.Snapshot, await self._caller.json(operations.SNAPSHOT_FILES, (id,), options, content))
+
+    async def splice_session(self, id: str, /, **options: Unpack[types.SpliceSessionOptions]) -> types.SpliceResult:
+        """Replace the end of a history, in one commit.
+
+        What it drops stays in the tree, as after a rewind. With a key that the session has taken it changes
+        nothing, whatever expect_head says.
+        """
+        return cast(types.SpliceResult, await self._caller.json(operations.SPLICE_SESSION, (id,), options))
 
     async def check_tool(
         self, id: str, /, *, call_id: str, step: str, tool: str, **options: Unpack[types.CheckToolOptions]
@@ -876,3 +996,14 @@ class AsyncAPI:
         connection does nothing to the turn.
         """
         return self._caller.events(operations.WATCH_TURN, (id,), options)
+
+    async def get_usage(self, /, **options: Unpack[types.GetUsageOptions]) -> types.UsageReport:
+        """Sum the tokens and dollars that were spent.
+
+        Sums the ledger, which has each use of a model once. No rewind, clear, deletion or prune lowers it.
+        """
+        return cast(types.UsageReport, await self._caller.json(operations.GET_USAGE, (), options))
+
+    def iter_usage(self, /, **options: Unpack[types.GetUsageOptions]) -> AsyncGenerator[types.UsageRow]:
+        """Yield the rows of every page of `get_usage`. `limit` is the size of a page."""
+        return self._caller.pages(operations.GET_USAGE, (), options, "rows")

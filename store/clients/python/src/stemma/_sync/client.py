@@ -8,7 +8,7 @@ from typing import Any, Self, Unpack
 
 from .. import types
 from .._settings import Settings
-from ..errors import InvalidError, TooLargeError
+from ..errors import TooLargeError
 from .api import API
 from .caller import Caller
 from .pool import Pool
@@ -66,8 +66,6 @@ class Stemma:
         columns, rows = result["columns"], result["rows"]
         if result["truncated"] and len(rows) != options.get("max_rows"):
             raise TooLargeError(f"the result was cut short at {len(rows)} rows (add a LIMIT, or give max_rows)")
-        if len(set(columns)) < len(columns):
-            raise InvalidError(f"the columns {columns} do not all have different names (rename one with AS)")
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def search(self, words: str, **options: Unpack[types.SearchOptions]) -> Generator[types.SearchHit]:

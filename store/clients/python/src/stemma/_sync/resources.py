@@ -29,6 +29,7 @@ class Sessions:
         self.append = api.append_entries
         self.history = api.iter_entries
         self.rewind = api.rewind_session
+        self.splice = api.splice_session
         self.context = api.get_context
 
     def create(self, **options: Unpack[types.CreateSessionOptions]) -> types.Session:
