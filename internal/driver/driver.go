@@ -154,6 +154,14 @@ func Check(spec agent.Spec) error {
 	return err
 }
 
+// CheckModel reports why the agent cannot be asked for a model, if one is named.
+func CheckModel(spec agent.Spec, model string) error {
+	if model != "" && len(spec.ModelFlag) == 0 && !drivers()[spec.Driver].choosesModel {
+		return noModelFlag(spec, model)
+	}
+	return nil
+}
+
 // Run gives the agent the prompt and returns when it has finished. If ctx ends
 // first, the agent is stopped and the error is ctx's cause. Any other error is an [*Error].
 func (p *Pool) Run(ctx context.Context, req Request, sink Sink) (Result, error) {
@@ -178,8 +186,8 @@ func (p *Pool) run(ctx context.Context, req Request, sink Sink) (Result, error) 
 	if err != nil {
 		return Result{}, unavailable(err)
 	}
-	if req.Model != "" && len(req.Spec.ModelFlag) == 0 && !d.choosesModel {
-		return Result{}, unavailable(noModelFlag(req.Spec, req.Model))
+	if err := CheckModel(req.Spec, req.Model); err != nil {
+		return Result{}, unavailable(err)
 	}
 	if strings.HasPrefix(req.Resume, "-") { // a program would read it as a flag
 		return Result{}, stale("%q is not a session id", req.Resume)

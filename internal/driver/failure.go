@@ -152,7 +152,7 @@ func (r Request) explain(err error) *Error {
 	default:
 		e = report{text: err.Error()}.classify()
 	}
-	text, name := r.withoutSecrets(err.Error()), r.Spec.Name
+	text, name := r.withoutSecrets(inFull(err)), r.Spec.Name
 	switch {
 	case e.Lost:
 		e.text = text
@@ -180,8 +180,10 @@ func (r Request) withoutSecrets(text string) string {
 	}
 	text = strings.ToValidUTF8(secretFormat.ReplaceAllString(text, "[redacted]"), "\uFFFD")
 	if len(text) > maxErrorBytes {
-		text, _ = textio.Cut(text, maxErrorBytes)
-		text += "…"
+		// The cause may be at either end.
+		head, _ := textio.Cut(text, maxErrorBytes/2)
+		skipped, _ := textio.Cut(text, len(text)-maxErrorBytes/2)
+		text = head + " … " + text[len(skipped):]
 	}
 	return text
 }

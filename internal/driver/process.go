@@ -21,8 +21,12 @@ const (
 	// grace is how long an agent has to stop once asked, before it is killed.
 	grace = 2 * time.Second
 	// maxLineBytes leaves room for the largest entry, which agents often print twice.
-	maxLineBytes  = 3 * store.MaxEntryBytes
-	maxErrorBytes = 4096
+	maxLineBytes = 3 * store.MaxEntryBytes
+	// maxStderrBytes is how much of the end of its stderr goes into a program's error.
+	maxStderrBytes = 16 << 10
+	maxErrorBytes  = 2 * maxStderrBytes
+	// causeBytes is how much of that end is searched for the cause. An earlier line of a log may speak of anything.
+	causeBytes = 2 << 10
 )
 
 // process is a running program. Whatever it starts in its process group ends with it.
@@ -121,15 +125,41 @@ func (p *process) keepStderr(from output, silence *silenceTimer) {
 		if n > 0 {
 			silence.restart()
 		}
-		p.stderr = append(p.stderr, buf[:n]...)
-		if extra := len(p.stderr) - maxErrorBytes/2; extra > 0 {
-			// Cut between words, so that no credential is left in part.
-			p.stderr = p.stderr[extra+bytes.IndexAny(p.stderr[extra:], " \n")+1:]
-		}
+		p.stderr = lastWords(append(p.stderr, buf[:n]...), maxStderrBytes)
 		if err != nil {
 			return
 		}
 	}
+}
+
+// lastWords returns the end of a text, marked as cut if that is not all.
+func lastWords(text []byte, limit int) []byte {
+	extra := len(text) - limit
+	if extra <= 0 {
+		return text
+	}
+	// Cut between words, so that no credential is left in part.
+	return append([]byte("…"), text[extra+bytes.IndexAny(text[extra:], " \n")+1:]...)
+}
+
+// exitError is a program's failure, with what it wrote to stderr. Its message has only the end of that.
+type exitError struct {
+	stderr []byte
+	status error
+}
+
+func (e *exitError) Error() string {
+	return fmt.Sprintf("%s (%v)", lastWords(e.stderr, causeBytes), e.status)
+}
+func (e *exitError) Unwrap() error { return e.status }
+
+// inFull returns the message of err, with all of the stderr that was kept.
+func inFull(err error) string {
+	exit, ok := errors.AsType[*exitError](err)
+	if !ok {
+		return err.Error()
+	}
+	return strings.Replace(err.Error(), exit.Error(), fmt.Sprintf("%s (%v)", exit.stderr, exit.status), 1)
 }
 
 // stop ends the process group, gently at first, and returns once it has gone.
@@ -165,8 +195,8 @@ func (p *process) failure() error {
 	}
 	select {
 	case <-p.stderrDone:
-		if text := strings.TrimSpace(string(p.stderr)); text != "" {
-			return fmt.Errorf("%s (%w)", text, p.err)
+		if text := bytes.TrimSpace(p.stderr); len(text) > 0 {
+			return &exitError{text, p.err}
 		}
 	case <-time.After(2 * grace):
 	}

@@ -32,17 +32,27 @@ type Transcript struct {
 // WriteTranscript puts a history where the agent, in the instance at home, finds
 // it as a session of its own. It follows no link that the agent has left there.
 func WriteTranscript(home string, req Request, history iter.Seq2[store.Entry, error]) (Transcript, error) {
-	d := drivers()[req.Spec.Driver]
-	h := format.Header{ID: NewNativeID(), Cwd: req.Dir, Model: req.Model, Created: time.Now()}
-	t := Transcript{NativeID: h.ID, home: home, name: path.Join(instancedir.Rel(req.Spec.SessionDir), d.transcriptName(h))}
-
-	var file boundedBuffer
-	leftOut, err := format.Rebuild(&file, d.format, h, history)
+	t, data, err := composeTranscript(home, req, history)
 	if err != nil {
 		return t, err
 	}
-	t.LeftOut = leftOut
-	return t, t.inHome(func(root *os.Root) error { return safefs.Write(root, t.name, file.data.Bytes()) })
+	return t, t.inHome(func(root *os.Root) error { return safefs.Write(root, t.name, data) })
+}
+
+// PreviewTranscript is [WriteTranscript], but writes nothing.
+func PreviewTranscript(home string, req Request, history iter.Seq2[store.Entry, error]) (Transcript, error) {
+	t, _, err := composeTranscript(home, req, history)
+	return t, err
+}
+
+func composeTranscript(home string, req Request, history iter.Seq2[store.Entry, error]) (t Transcript, data []byte, err error) {
+	d := drivers()[req.Spec.Driver]
+	h := format.Header{ID: NewNativeID(), Cwd: req.Dir, Model: req.Model, Created: time.Now()}
+	t = Transcript{NativeID: h.ID, home: home, name: path.Join(instancedir.Rel(req.Spec.SessionDir), d.transcriptName(h))}
+
+	var file boundedBuffer
+	t.LeftOut, err = format.Rebuild(&file, d.format, h, history)
+	return t, file.data.Bytes(), err
 }
 
 // FindTranscript returns the path of the file in which the agent keeps a native

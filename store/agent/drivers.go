@@ -67,6 +67,12 @@ func (s Spec) Rebuilds() bool {
 	return drivers[s.Driver].rebuilds && s.Home != HomeHost
 }
 
+// Resumes reports whether the agent can go on with a native session. A plain command
+// needs a ContinueCommand for that. A spec with no command is of an agent that its host runs.
+func (s Spec) Resumes() bool {
+	return s.WithDefaults().Driver != DriverCommand || len(s.Command) == 0 || len(s.ContinueCommand) > 0
+}
+
 // CanAsk reports whether the agent can be run under [PolicyAsk].
 func (s Spec) CanAsk() bool { return drivers[s.Driver].asks }
 

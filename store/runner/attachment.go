@@ -53,7 +53,7 @@ func (t *turn) checkOut(ctx context.Context, e store.Entry) (_ store.Entry, imag
 }
 
 func (t *turn) prepareFilesDir(ctx context.Context) error {
-	if t.request.FilesDir != "" {
+	if t.request.FilesDir != "" || t.preview {
 		return nil
 	}
 	instance, err := t.runner.store.PrepareInstance(ctx, store.PrepareInstanceParams{Agent: agent.Spec{Name: filesOwner}, SessionID: t.begun.SessionID})
@@ -77,7 +77,10 @@ func (t *turn) checkOutFile(ctx context.Context, a store.Attachment) (image []by
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.CheckoutFiles(ctx, store.CheckoutFilesParams{SessionID: t.begun.SessionID, Dir: t.request.FilesDir, Prefix: a.Path}); err != nil {
+	if !t.preview {
+		_, err = s.CheckoutFiles(ctx, store.CheckoutFilesParams{SessionID: t.begun.SessionID, Dir: t.request.FilesDir, Prefix: a.Path})
+	}
+	if err != nil {
 		return nil, err
 	}
 	switch {

@@ -73,7 +73,7 @@ type injection struct {
 
 // lastInjection returns that of the last turn that was done, if it was this agent's and left no native session.
 func (t *turn) lastInjection(ctx context.Context) (last injection, _ error) {
-	if t.plan.Binding.NativeID != "" {
+	if t.plan.Binding.NativeID != "" && t.spec.Resumes() {
 		return last, nil
 	}
 	page, err := t.runner.store.ListTurns(ctx, store.ListTurnsParams{SessionID: t.begun.SessionID, Limit: injectedMessages})

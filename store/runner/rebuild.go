@@ -20,7 +20,11 @@ const (
 
 // prepareRebuilt writes the effective history as a session of the agent's own, to be resumed.
 func (t *turn) prepareRebuilt(ctx context.Context, r *rung) error {
-	written, err := driver.WriteTranscript(t.instance.Dir, t.request, t.historyToRebuild(ctx, r))
+	write := driver.WriteTranscript
+	if t.preview {
+		write = driver.PreviewTranscript
+	}
+	written, err := write(t.instance.Dir, t.request, t.historyToRebuild(ctx, r))
 	if err != nil {
 		return err
 	}

@@ -241,12 +241,6 @@ func (r *Runner) answer(ctx context.Context, p Params, spec agent.Spec, begun st
 	return t.result, err
 }
 
-// Why is [store.Store.Why] with this Runner's agents, so that it foretells what Run will do.
-func (r *Runner) Why(ctx context.Context, p store.WhyParams) ([]store.Story, error) {
-	p.LookupAgent, p.DefaultAgent = r.opts.LookupAgent, r.opts.DefaultAgent
-	return r.store.Why(ctx, p)
-}
-
 var errClosed = fault.Errorf(store.ErrClosed, "the runner was closed")
 
 // enter makes Close end the context that it returns, and wait until leave is called.
