@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"os"
 
@@ -33,7 +32,7 @@ stemma_tools = true in config.toml instead.`,
 			if err != nil {
 				return err
 			}
-			return mcp.ServeStdio(ctx, mcp.StdioOptions{Store: s, Grant: grant, In: a.stdin, Out: flushingWriter{a.stdout}})
+			return mcp.ServeStdio(ctx, mcp.StdioOptions{Store: s, Grant: grant, In: a.stdin, Out: os.Stdout})
 		}),
 	}
 	cmd.Flags().StringVar(&p.SessionID, "session", "", "reach the session with this `id`, and its children")
@@ -63,15 +62,4 @@ func mcpGrant(ctx context.Context, s *store.Store, p store.GrantParams) (func(co
 	}
 	_, err := authenticate(ctx)
 	return authenticate, err
-}
-
-// flushingWriter sends each write on at once.
-type flushingWriter struct{ to *bufio.Writer }
-
-func (w flushingWriter) Write(p []byte) (int, error) {
-	n, err := w.to.Write(p)
-	if err != nil {
-		return n, err
-	}
-	return n, w.to.Flush()
 }

@@ -64,7 +64,9 @@ func runACP(ctx context.Context, p *Pool, req Request, sink Sink) (Result, error
 
 // acquire returns the agent's process, starting one if none is alive.
 func (p *Pool) acquire(req Request) (a *acpAgent, reused bool, err error) {
-	argv := slices.Concat(req.Spec.Command, filesFlags(req), specFlags(req.Spec, req.Model))
+	serverFlags, env := copilotServerFlags(req)
+	req.serverEnv = env
+	argv := slices.Concat(req.Spec.Command, filesFlags(req), serverFlags, specFlags(req.Spec, req.Model))
 	key := fmt.Sprintf("%q %q %q %q %q %s", req.Spec.Name, argv, req.HomeEnv, req.policyEnv, req.Spec.Env, serversKey(req))
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/stemma-store/stemma/internal/safefs"
 	"github.com/stemma-store/stemma/store"
@@ -26,11 +27,31 @@ func copilotProgram() acpProgram {
 	}
 }
 
-func copilotRefusesServer(server agent.MCPServer, _ Request) string {
-	if server.URL != "" {
+// copilotServerFlags allows for Copilot ignoring the stdio servers of a session. It takes
+// them as it starts, in Claude Code's form, so it must be known by its command.
+func copilotServerFlags(req Request) ([]string, serverEnv) {
+	servers, env := map[string]claudeServer{}, serverEnv{}
+	for _, server := range req.servers() {
+		if server.Command != "" && isCopilotCommand(req.Spec) {
+			servers[server.Name] = newClaudeServer(server, env)
+		}
+	}
+	if len(servers) == 0 {
+		return nil, nil
+	}
+	return []string{`--additional-mcp-config={"mcpServers":` + compactJSON(servers) + `}`}, env
+}
+
+func isCopilotCommand(s agent.Spec) bool {
+	program := filepath.Base(s.Command[0])
+	return strings.TrimSuffix(program, filepath.Ext(program)) == "copilot"
+}
+
+func copilotRefusesServer(server agent.MCPServer, req Request) string {
+	if server.URL != "" || isCopilotCommand(req.Spec) {
 		return ""
 	}
-	return "Copilot takes only those that speak HTTP"
+	return `Copilot gets one on stdio only if its command is the program "copilot" itself`
 }
 
 // checkCopilotHooks allows for Copilot running a project's hooks over ACP even if

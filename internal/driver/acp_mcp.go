@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/coder/acp-go-sdk"
 
@@ -78,9 +79,10 @@ func acpServer(server agent.MCPServer) acp.McpServer {
 // ownToolNames are the ways in which agents name a tool of Stemma's server.
 var ownToolNames = []string{"mcp__stemma__%s", "mcp_stemma_%s", "stemma_%s", "stemma-%s"}
 
-// callsOwnTool goes by a call's name. That may be its title, which the model can choose for a command.
+// callsOwnTool goes by a call's name. That may be its title, which the model can choose,
+// as Copilot's does for a command: the name is then among the arguments.
 func (t *acpTurn) callsOwnTool(c *acpCall) bool {
-	if t.req.OwnTools == nil || c.Kind == "execute" {
+	if t.req.OwnTools == nil || c.Kind == "execute" || strings.Contains(c.Arguments, c.Name) {
 		return false
 	}
 	return slices.ContainsFunc(t.req.OwnTools.Names, func(tool string) bool {

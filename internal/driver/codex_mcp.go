@@ -1,19 +1,29 @@
 package driver
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/stemma-store/stemma/internal/safefs"
 	"github.com/stemma-store/stemma/store/agent"
 )
 
 // codexServerFlags returns the flags and the variables that give Codex the request's servers.
 func codexServerFlags(req Request, sink Sink) (flags []string, env serverEnv) {
-	env = serverEnv{}
-	for _, server := range req.servers() {
+	servers := req.servers()
+	if len(servers) == 0 {
+		return nil, nil
+	}
+	env, configured := serverEnv{}, codexConfiguredServers(req)
+	for _, server := range servers {
 		if len(server.Env) > 0 && !canExport(server.Env) {
 			skipServer(sink, server, "Codex could be given its variables only on a command line")
 			continue
@@ -25,14 +35,30 @@ func codexServerFlags(req Request, sink Sink) (flags []string, env serverEnv) {
 		if req.isOwn(server) || req.Spec.Permissions == agent.PolicyAllow {
 			settings = append(settings, `default_tools_approval_mode="approve"`)
 		}
+		name := server.Name
+		for n := 2; slices.Contains(configured, name); n++ {
+			name = fmt.Sprint(server.Name, "_", n)
+		}
 		for _, setting := range settings {
-			flags = append(flags, "-c", "mcp_servers."+server.Name+"."+setting)
+			flags = append(flags, "-c", "mcp_servers."+name+"."+setting)
 		}
 	}
 	for _, name := range sortedKeys(env) { // the model's commands have no use for them
 		flags = append(flags, "-c", "shell_environment_policy.set."+name+`=""`)
 	}
 	return flags, env
+}
+
+// codexConfiguredServers returns the names of those in Codex's own config.toml.
+// It would merge the settings of one that had the same name, or refuse to start.
+func codexConfiguredServers(req Request) []string {
+	dir := cmp.Or(req.getenv("CODEX_HOME"), filepath.Join(req.getenv("HOME"), ".codex"))
+	data, _ := safefs.ReadTrusted(filepath.Join(dir, "config.toml"))
+	var config struct {
+		Servers map[string]struct{} `toml:"mcp_servers"`
+	}
+	_ = toml.Unmarshal(data, &config) // Codex reports a file that is malformed
+	return slices.Collect(maps.Keys(config.Servers))
 }
 
 // codexServerSettings returns lines of TOML, whose strings and lists are written as JSON's are.

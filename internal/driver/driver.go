@@ -198,7 +198,7 @@ func (p *Pool) run(ctx context.Context, req Request, sink Sink) (Result, error) 
 // Environ returns the agent's whole environment. Of two settings, the later counts.
 func (r Request) Environ() []string {
 	env := os.Environ()
-	for _, vars := range []map[string]string{r.HomeEnv, r.policyEnv, r.Spec.Env, r.serverEnv} {
+	for _, vars := range []map[string]string{r.HomeEnv, r.policyEnv, r.Spec.Env, r.serverEnv, r.proxyEnv()} {
 		for _, name := range slices.Sorted(maps.Keys(vars)) {
 			env = append(env, name+"="+vars[name])
 		}

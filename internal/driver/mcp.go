@@ -81,6 +81,16 @@ func (r Request) Secrets() (secrets []string) {
 	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < minSecretBytes })
 }
 
+// proxyEnv keeps an agent from sending its calls of Stemma's tools, and their token, to the user's HTTP proxy.
+func (r Request) proxyEnv() map[string]string {
+	direct := cmp.Or(r.getenv("no_proxy"), r.getenv("NO_PROXY"))
+	if r.OwnTools == nil || direct == "*" {
+		return nil
+	}
+	direct = strings.TrimPrefix(direct+",127.0.0.1", ",")
+	return map[string]string{"no_proxy": direct, "NO_PROXY": direct}
+}
+
 // serverEnv holds the variables that take servers' settings to an agent, whose command line only names them.
 type serverEnv map[string]string
 

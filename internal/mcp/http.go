@@ -74,6 +74,7 @@ func withProtocolErrors(next http.Handler) http.Handler {
 			return
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
+		r.Header.Set("Accept", "application/json, text/event-stream") // which the SDK requires, though it answers in JSON
 		out := &plainErrors{ResponseWriter: w}
 		next.ServeHTTP(out, r)
 		out.finish(callID(message))

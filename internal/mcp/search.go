@@ -3,6 +3,7 @@ package mcp
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/stemma-store/stemma/store"
 )
@@ -37,6 +38,12 @@ type hit struct {
 	Snippet   string          `json:"snippet"`
 }
 
+// isOwnLookUp reports whether a tool is this server's search or history. Their calls and
+// results only repeat other entries, and in a turn each search would find its own call.
+func isOwnLookUp(tool string) bool {
+	return strings.Contains(tool, "stemma") && (strings.HasSuffix(tool, "search") || strings.HasSuffix(tool, "history"))
+}
+
 func search(ctx context.Context, s *store.Store, in searchInput) (searchResult, error) {
 	return fitPage(in.paged, func(limit int) (searchResult, error) {
 		page, err := s.Search(ctx, store.SearchParams{Query: in.Query, SessionID: in.SessionID, Type: in.Type, Limit: limit, Page: in.Page})
@@ -45,6 +52,9 @@ func search(ctx context.Context, s *store.Store, in searchInput) (searchResult, 
 			result.Warning = "The newest entries may be missing."
 		}
 		for _, h := range page.Hits {
+			if isOwnLookUp(h.ToolName) {
+				continue
+			}
 			result.Hits = append(result.Hits, hit{
 				SessionID: h.SessionID, Title: shorten(cmp.Or(h.SessionTitle, h.SessionFirstPrompt), maxTitleBytes), EntryID: h.EntryID,
 				Time: timestamp(h.Time), Type: h.Type, Author: h.Author, Rewound: h.Rewound, Snippet: shorten(h.Snippet, maxSnippetBytes),

@@ -113,6 +113,17 @@ func TestHistoryAndSearchGoThroughEverythingInSmallPages(t *testing.T) {
 	assert.ElementsMatch(t, ids, found)
 }
 
+func TestSearchLeavesOutItsOwnCalls(t *testing.T) {
+	s := newStore(t)
+	_, err := s.Append(t.Context(), store.AppendParams{SessionID: "mine", Entries: []store.Entry{
+		store.ToolCall("1", "mcp__stemma__search", `{"query":"beans"}`), store.ToolCall("2", "web_search", `{"query":"broad beans"}`),
+	}})
+	require.NoError(t, err)
+	hits := call[searchResult](connect(t, s, mine), "search", args{"query": "beans"}).Hits
+	require.Len(t, hits, 1)
+	assert.Contains(t, hits[0].Snippet, "broad")
+}
+
 func TestALongEntryIsReadInParts(t *testing.T) {
 	s := newStore(t)
 	long := strings.Repeat(awkward, 3000)

@@ -23,7 +23,7 @@ func mcpCall(agent, server, tool, arguments string) mockmodel.Reply {
 	}[agent]
 	call := mockmodel.Reply{Tool: prefix + tool, Arguments: arguments}
 	if agent == "codex" {
-		call.Namespace = "mcp__" + server
+		call.Namespace = "mcp__" + strings.ReplaceAll(server, "-", "_")
 	}
 	return call
 }
