@@ -73,10 +73,10 @@ func (a toolAccess) call(t *testing.T, tool, arguments string) (status int, body
 
 func (h *host) assertNotInHome(secret string) {
 	h.t.Helper()
-	require.NoError(h.t, filepath.WalkDir(h.Store.Home(), func(path string, d fs.DirEntry, err error) error {
+	require.NoError(h.t, filepath.WalkDir(h.Home(), func(path string, d fs.DirEntry, err error) error {
 		if err == nil && d.Type().IsRegular() {
 			data, _ := os.ReadFile(path)
-			assert.False(h.t, strings.Contains(string(data), secret), "%s has the secret", path)
+			assert.Zero(h.t, strings.Count(string(data), secret), "%s has the secret", path)
 		}
 		return err
 	}))
@@ -138,7 +138,7 @@ func TestAnAgentWithoutHTTPGetsTheToolsOnStdio(t *testing.T) {
 	h.restart()
 	h.say("hello")
 	server := h.Openings()[0].Servers[0]
-	assert.Equal(t, []string{h.Command[0], "--home", h.Store.Home(), "mcp"}, append([]string{server.Command}, server.Args...))
+	assert.Equal(t, []string{h.Command[0], "--home", h.Home(), "mcp"}, append([]string{server.Command}, server.Args...))
 	assert.Equal(t, "STEMMA_TOKEN", server.Env[0].Name)
 
 	h.opts.Program = filepath.Join(t.TempDir(), "missing")
