@@ -52,6 +52,7 @@ type Event struct {
 }
 
 // storyKinds stay for as long as their session does, to explain how it came to be as it is.
+// A channel's newest events stay longer.
 var storyKinds = map[EventKind]bool{
 	EventSessionArchived: true, EventSessionUnarchived: true, EventSessionCleared: true, EventSessionRewound: true,
 	EventChannelMoved: true, EventChannelClosed: true, EventBindingChanged: true,
@@ -73,6 +74,12 @@ func record(tx *sqlite.Tx, session sessionRef, e Event) error {
 		sqlite.Null(e.Old), sqlite.Null(e.New), sqlite.Null(e.Reason))
 	if err != nil {
 		return err
+	}
+	if storyKinds[e.Kind] {
+		e.Position = position
+		if err := addToStory(tx, storyEvent{Event: e, Session: session.PK}); err != nil {
+			return err
+		}
 	}
 	if session.PK != 0 {
 		if err := markUsed(tx, session.ID); err != nil {

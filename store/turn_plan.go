@@ -84,6 +84,7 @@ func (s *Store) planResume(tx *sqlite.Tx, p PlanResumeParams) (plan ResumePlan, 
 		return plan, err
 	}
 	facts.Agent, facts.Rebuilds = p.Agent.Name, p.Agent.Rebuilds()
+	facts.CannotResume = !p.Agent.Resumes()
 	facts.NativeID, facts.Outdated = b.NativeID, b.Outdated
 	facts.Damage = resume.Mark(plan.Evidence).Check()
 	// To one who only asks, a turn that is still running has not been cut short.

@@ -57,8 +57,10 @@ type StoryStep struct {
 	Text      string    `json:"text"`
 	// Forgot marks a step at which the agent lost some or all of the conversation.
 	Forgot bool `json:"forgot,omitempty"`
-	// Recovered marks a step at which all that an earlier one lost came back.
+	// Recovered marks a step at which some or all of what an earlier one lost came back.
 	Recovered bool `json:"recovered,omitempty"`
+	// LeftOut counts what it lost, where that is known. For a run of turns, each count is the highest.
+	LeftOut LeftOut `json:"left_out,omitzero"`
 	// Detail is the whole of a reason or an error that Text shortens or puts on one line.
 	Detail string `json:"detail,omitempty"`
 	// Deleted reports that the session is gone. Another may have its id now.
@@ -81,7 +83,8 @@ const (
 
 // Why tells a session's story, or that of each channel that has the name: its
 // channel's moves, its bindings, how its turns resumed, its forks and fires, and
-// what the next turn will do.
+// what the next turn will do. The runner's Why adds what only it can tell: what a
+// turn that puts the conversation back will leave out, and whether the agent can start.
 func (s *Store) Why(ctx context.Context, p WhyParams) ([]Story, error) {
 	if err := (Target{SessionID: p.SessionID, Scope: p.Scope, Channel: p.Channel}).check(); err != nil {
 		return nil, err
@@ -134,10 +137,10 @@ func channelsCalled(tx *sqlite.Tx, scope, name string) ([]channelKey, error) {
 
 // storyBuilder gathers the steps of one story.
 type storyBuilder struct {
-	tx       *sqlite.Tx
-	steps    []rawStep
-	added    map[int64]bool // events, by position
-	abridged bool
+	tx        *sqlite.Tx
+	steps     []rawStep
+	ofChannel bool // the story is a channel's, not a session's
+	abridged  bool
 }
 
 // rawStep is a step before it is put in order and folded.
@@ -145,10 +148,8 @@ type rawStep struct {
 	StoryStep
 	order int64      // among those of one instant
 	turn  *storyTurn // if it is a turn, which gets its text once it is known what it folds with
-}
-
-func newStoryBuilder(tx *sqlite.Tx) *storyBuilder {
-	return &storyBuilder{tx: tx, added: map[int64]bool{}}
+	// compaction is the pk of its entry, if it is one.
+	compaction int64
 }
 
 func (b *storyBuilder) add(order int64, step StoryStep) {
@@ -166,7 +167,13 @@ func newest[T any](b *storyBuilder, limit int, query string, args ...any) ([]T, 
 
 func (b *storyBuilder) finish(story Story) Story {
 	slices.SortStableFunc(b.steps, func(a, b rawStep) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.order, b.order)) })
-	story.Steps, story.Abridged = foldTurns(b.steps), b.abridged
+	told := map[int64]bool{} // a fork inherits its source's compaction
+	steps := slices.DeleteFunc(b.steps, func(m rawStep) bool {
+		again := told[m.compaction]
+		told[m.compaction] = m.compaction != 0
+		return again
+	})
+	story.Steps, story.Abridged = foldTurns(steps), b.abridged
 	return story
 }
 
@@ -175,17 +182,17 @@ func (s *Store) sessionStory(tx *sqlite.Tx, p WhyParams) (Story, error) {
 	if err != nil {
 		return Story{}, err
 	}
-	b, story := newStoryBuilder(tx), Story{SessionID: session.ID, Summary: fmt.Sprintf("Session %s has %s.", nameSession(session), sizeOf(session))}
+	b, story := &storyBuilder{tx: tx}, Story{SessionID: session.ID, Summary: fmt.Sprintf("Session %s has %s.", nameSession(session), sizeOf(session))}
 	if err := b.addSession(session); err != nil {
 		return Story{}, err
 	}
-	story.NextMode, story.Next, err = s.nextTurn(tx, p, session)
+	err = s.foretellTurn(tx, p, session, &story)
 	return b.finish(story), err
 }
 
 func (s *Store) channelStory(tx *sqlite.Tx, p WhyParams, key channelKey) (Story, error) {
-	b := newStoryBuilder(tx)
-	events, err := newest[storyEvent](b, storyRows, selectStoryEvents+` AND channel = ? AND scope = ? ORDER BY pk DESC`, key.Channel, key.Scope)
+	b := &storyBuilder{tx: tx, ofChannel: true}
+	events, err := newest[storyEvent](b, storyRows, selectChannelEvents+` ORDER BY pk DESC`, key.Channel, key.Scope)
 	if err != nil {
 		return Story{}, err
 	}
@@ -206,6 +213,9 @@ func (s *Store) channelStory(tx *sqlite.Tx, p WhyParams, key channelKey) (Story,
 		}
 		story.Summary = fmt.Sprintf("Channel %s has no session.", nameChannel(key, story.Label))
 		story.NextMode, story.Next = ResumeNew, "The next turn will open the channel on a new, empty session, so the agent will remember nothing."
+		if spec, err := p.lookUp(""); err != nil {
+			story.refuseUnknownAgent(spec.Name, err)
+		}
 		return b.finish(story), nil
 	}
 	session, err := loadSession(tx, channel.SessionID)
@@ -216,7 +226,7 @@ func (s *Store) channelStory(tx *sqlite.Tx, p WhyParams, key channelKey) (Story,
 		return Story{}, err
 	}
 	story.Summary = fmt.Sprintf("Channel %s talks to session %s, which has %s.", nameChannel(key, story.Label), nameSession(session), sizeOf(session))
-	story.NextMode, story.Next, err = s.nextTurn(tx, p, session)
+	err = s.foretellTurn(tx, p, session, &story)
 	return b.finish(story), err
 }
 
@@ -226,7 +236,11 @@ func (b *storyBuilder) addEarlierSessions(current string, events []storyEvent) e
 	seen := map[string]bool{current: true}
 	for i := 1; i < len(events); i++ {
 		arrival, left := events[i], events[i-1].Time
-		if arrival.Kind != EventChannelMoved || seen[arrival.SessionID] {
+		exists, err := sqlite.Value[bool](b.tx, `SELECT 1 FROM sessions WHERE pk = ?`, arrival.Session)
+		if err != nil {
+			return err
+		}
+		if !exists || seen[arrival.SessionID] {
 			continue
 		}
 		seen[arrival.SessionID] = true
@@ -238,14 +252,14 @@ func (b *storyBuilder) addEarlierSessions(current string, events []storyEvent) e
 		if err != nil {
 			return err
 		}
-		earlier := newStoryBuilder(b.tx)
+		earlier := &storyBuilder{tx: b.tx, ofChannel: true}
 		if err := earlier.addSession(session); err != nil {
 			return err
 		}
 		b.abridged = b.abridged || earlier.abridged
 		for _, m := range earlier.steps {
-			// The channel's moves, and the start of a fork that it went on to, are added elsewhere.
-			if m.Topic != topicChannel && m.SessionID == session.ID && !m.Time.After(left) {
+			// The start of a fork that the channel went on to is added elsewhere.
+			if m.SessionID == session.ID && !m.Time.After(left) {
 				b.steps = append(b.steps, m)
 			}
 		}

@@ -5,29 +5,30 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store/agent"
 )
 
-// nextTurn puts the plan of the next turn into words.
-func (s *Store) nextTurn(tx *sqlite.Tx, p WhyParams, session Session) (ResumeMode, string, error) {
+// foretellTurn puts the plan of the next turn into the story.
+func (s *Store) foretellTurn(tx *sqlite.Tx, p WhyParams, session Session, story *Story) error {
 	state, err := findSession(tx, session.ID)
 	if err != nil {
-		return "", "", err
+		return err
 	}
 	running, err := turnByPK(tx, state.Running)
 	if err != nil {
-		return "", "", err
+		return err
 	}
-	spec, known := p.lookUp(cmp.Or(p.Agent, session.Agent, p.DefaultAgent, "claude"))
+	spec, unknown := p.lookUp(session.Agent)
 	plan, err := s.planResume(tx, PlanResumeParams{SessionID: session.ID, Agent: spec})
 	if err != nil {
-		return "", "", err
+		return err
 	}
 	bindings, err := loadBindings(tx, state)
 	if err != nil {
-		return "", "", err
+		return err
 	}
 
 	text := "The next turn will "
@@ -37,27 +38,51 @@ func (s *Store) nextTurn(tx *sqlite.Tx, p WhyParams, session Session) (ResumeMod
 	case running.PK != 0:
 		text = fmt.Sprintf("A turn is running, with a lease until %s. The next turn will wait for it, and as things stand ", until)
 	}
-	text += describePlan(spec.Name, plan)
-	if !known && plan.Modes[0] != ResumeNative {
-		text += fmt.Sprintf(" Agent %s is not configured here, so a host's own loop may do otherwise.", spec.Name)
+	story.NextMode, story.Next = plan.Modes[0], text+describePlan(spec.Name, plan)
+	if story.NextMode == ResumeNative {
+		story.NextLeftOut = plan.Binding.LeftOut
+	}
+	if unknown != nil {
+		story.refuseUnknownAgent(spec.Name, unknown)
+	}
+	if unknown != nil && story.NextMode == ResumeNative {
+		story.Next += fmt.Sprintf(" Such a host has native session %q to go on with.", plan.Binding.NativeID)
 	}
 	for _, b := range bindings {
-		if plan.Modes[0] != ResumeNative && b.Agent != spec.Name && b.Outdated == "" {
-			text += fmt.Sprintf(" A turn that names the agent could resume %s's native session %q.", b.Agent, b.NativeID)
+		if (unknown != nil || story.NextMode != ResumeNative) && b.Outdated == "" && b.Agent != spec.Name && p.resumes(b.Agent) {
+			story.Next += fmt.Sprintf(" A turn that names the agent could resume %s's native session %q.", b.Agent, b.NativeID)
 		}
 	}
-	return plan.Modes[0], text, nil
+	return nil
 }
 
-// lookUp returns an agent's spec, which has only its name if the agent is not known.
-func (p WhyParams) lookUp(name string) (spec agent.Spec, known bool) {
-	if p.LookupAgent == nil {
-		spec, known = agent.Preset(name)
-	} else if found, err := p.LookupAgent(name); err == nil {
-		spec, known = found, true
+// refuseUnknownAgent leaves NextMode as it is, for a host that runs the agent in a loop of its own.
+func (s *Story) refuseUnknownAgent(name string, cause error) {
+	s.NextRefused = true
+	s.Next = sentence("The next turn will be refused, unless a host runs "+name+" itself", cause.Error())
+}
+
+// lookUp returns the spec of the agent that takes the next turn. With an error, it has only its name.
+func (p WhyParams) lookUp(sessionAgent string) (spec agent.Spec, err error) {
+	name := cmp.Or(p.Agent, sessionAgent, p.DefaultAgent, "claude")
+	if p.LookupAgent != nil {
+		spec, err = p.LookupAgent(name)
+	} else if preset, ok := agent.Preset(name); ok {
+		spec = preset
+	} else {
+		err = fault.NotFoundf("agent %.64q is not built in", name)
+	}
+	if err != nil {
+		spec = agent.Spec{}
 	}
 	spec.Name = name
-	return spec, known
+	return spec, err
+}
+
+func (p WhyParams) resumes(name string) bool {
+	p.Agent = name
+	spec, err := p.lookUp("")
+	return err == nil && spec.Resumes()
 }
 
 // describePlan completes "The next turn will".
@@ -91,7 +116,7 @@ func describeNative(who string, plan ResumePlan) string {
 		text += "."
 	}
 	if len(plan.Missed) > 0 {
-		text += fmt.Sprintf(" The agent first gets the %s that it missed in failed turns.", textio.Count(int64(len(plan.Missed)), "message", "messages"))
+		text += fmt.Sprintf(" The agent first gets the %s that it missed.", textio.Count(int64(len(plan.Missed)), "message", "messages"))
 	}
 	if plan.Evidence.Path == "" {
 		text += " Only the agent can say whether it still has that session."

@@ -80,7 +80,7 @@ func TestWhyTellsAChannelAcrossItsSessions(t *testing.T) {
 		`Session "b" was forked from "a", and inherited 12 entries.`,
 		`Channel "#support" moved from session "a" to "b": the session was forked.`,
 		`Agent claude was bound to native session "n3": it is a new fork.`,
-		`A turn resumed from a transcript rebuilt for claude: it is a new fork.`,
+		`A turn resumed from a transcript rebuilt for claude: it is a new fork. What earlier turns left out came back.`,
 		`Session "c" was created.`,
 		`! Channel "#support" moved from session "b" to "c": /new from dana. The conversation until then stayed in the old session.`,
 	}, told(story))
@@ -111,15 +111,16 @@ func TestWhyOutlivesADeletedSession(t *testing.T) {
 	s := newStoryStore(t)
 	s.turn("n1", EndTurnParams{ResumeMode: ResumeNew})
 	require.NoError(t, s.DeleteSession(t.Context(), DeleteSessionParams{SessionID: "a", Reason: "clean-up"}))
+	const began = `Channel "#support" began talking to session "a" (since deleted): the channel was opened.`
 	const lost = `! Channel "#support" lost session "a": its session was deleted: clean-up.`
 	for _, name := range []string{"C1", "#support", "support"} {
 		story := s.why(WhyParams{Channel: name})
-		assert.Equal(t, []string{lost}, told(story))
+		assert.Equal(t, []string{began, lost}, told(story))
 		assert.Contains(t, story.Next, "will remember nothing")
 	}
 	s.turn("n2", EndTurnParams{ResumeMode: ResumeNew}) // opens it again, with no label
 	story := s.why(WhyParams{Channel: "#support"})
-	assert.Equal(t, lost, told(story)[0])
+	assert.Equal(t, lost, told(story)[1])
 	assert.Contains(t, story.Next, `resume claude's native session "n2"`)
 }
 

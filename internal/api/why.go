@@ -15,11 +15,6 @@ type WhyAgent struct {
 	Agent string `query:"agent" doc:"The agent to predict the next turn for. By default, the one that a run with no agent would take."`
 }
 
-func (s *server) why(ctx context.Context, p store.WhyParams) ([]store.Story, error) {
-	p.LookupAgent, p.DefaultAgent = s.Config.Agent, s.Config.DefaultAgent
-	return s.Store.Why(ctx, p)
-}
-
 func (s *server) whyRoutes() {
 	type session struct {
 		SessionPath
@@ -27,7 +22,7 @@ func (s *server) whyRoutes() {
 	}
 	route(s, op{ID: "why-session", Route: "GET /v1/sessions/{id}/why", Summary: "Tell a session's story, and what its next turn will do"},
 		func(ctx context.Context, in *session) (store.Story, error) {
-			stories, err := s.why(ctx, store.WhyParams{SessionID: in.ID, Agent: in.Agent})
+			stories, err := s.Runner.Why(ctx, store.WhyParams{SessionID: in.ID, Agent: in.Agent})
 			if err != nil {
 				return store.Story{}, err
 			}
@@ -40,7 +35,7 @@ func (s *server) whyRoutes() {
 	}
 	route(s, op{ID: "why-channel", Route: "GET /v1/channels/{channel}/why", Summary: "Tell the story of each channel that has this id or label"},
 		func(ctx context.Context, in *named) (storyList, error) {
-			stories, err := s.why(ctx, store.WhyParams{Scope: in.Scope, Channel: in.Channel, Agent: in.Agent})
+			stories, err := s.Runner.Why(ctx, store.WhyParams{Scope: in.Scope, Channel: in.Channel, Agent: in.Agent})
 			return storyList{stories}, err
 		})
 }

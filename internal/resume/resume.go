@@ -24,6 +24,8 @@ type Facts struct {
 	Agent string
 	// Rebuilds says that a transcript can be written for the agent.
 	Rebuilds bool
+	// CannotResume says that the agent has no way to go on with a native session.
+	CannotResume bool
 	// HasHistory says that there is a message or a summary to give it.
 	HasHistory bool
 	// NewFork says that all of the history is inherited.
@@ -77,6 +79,8 @@ func (f Facts) whyNotNative() string {
 		return "the session is a new fork"
 	case f.NativeID == "":
 		return fmt.Sprintf("agent %q has no native session for this conversation", f.Agent)
+	case f.CannotResume:
+		return fmt.Sprintf("agent %q has no continue_command", f.Agent)
 	case f.Outdated != "" && !f.CanCatchUp:
 		return f.Outdated
 	case f.InstanceGone:

@@ -6,7 +6,7 @@
 //
 // It keeps its own list of each session's prompts. Each step ends with a turn, after which it checks that
 //   - the model had every earlier prompt and no other, or the result counts what it lacked;
-//   - why named the rung that was tried first;
+//   - why named the rung that was tried first, and what that left out;
 //   - the turn was answered, unless the provider had just begun to refuse the native session.
 package walk
 
@@ -17,6 +17,7 @@ import (
 	"math/rand/v2"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -152,6 +153,9 @@ func (w *walker) turn(marker, prompt string) runner.Result {
 		return result
 	}
 	w.tally.Turns[string(result.ResumeMode)]++
+	if result.ResumeMode == foretold.NextMode && !strings.Contains(result.ResumeReason, "refused") { // or else it took less on a second try
+		require.Equal(w.t, foretold.NextLeftOut, result.LeftOut, "why said: %s", foretold.Next)
+	}
 	w.checkSeen(marker, result)
 	return result
 }
