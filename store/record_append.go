@@ -366,7 +366,7 @@ func (b *logBatch) publishEntries(tx *sqlite.Tx) (err error) {
 func (b *logBatch) link(tx *sqlite.Tx) error {
 	before := b.head.ID
 	for _, e := range b.entries {
-		if e.ParentID != before {
+		if e.ParentID != before && before != "" {
 			if err := linkRecord(tx, b.log.sessionRef, RecordLink{e.ID, before}); err != nil {
 				return err
 			}

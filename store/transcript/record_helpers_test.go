@@ -3,7 +3,7 @@ package transcript_test
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
+	"strconv"
 
 	"github.com/stretchr/testify/require"
 
@@ -18,11 +18,14 @@ var (
 	agentLog = store.RecordKey{Project: "-orchard", NativeID: sdkID, Subpath: "subagents/agent-a1"}
 )
 
-// sdkRecord returns a record whose time follows from the number that ends its uuid.
+// sdkRecord returns a record whose time follows from the last byte of its uuid.
 func sdkRecord(kind, uuid, parent, rest string) string {
-	second := strings.TrimLeft(uuid, "abcdefghijklmnopqrstuvwxyz")
-	return fmt.Sprintf(`{"type":%q,"uuid":%q,"parentUuid":%s,"sessionId":%q,"cwd":"/orchard","timestamp":"2026-03-01T12:00:%02sZ"%s}`,
-		kind, uuid, strings.Replace(fmt.Sprintf("%q", parent), `""`, "null", 1), sdkID, second[max(0, len(second)-1):], rest)
+	parentID := "null"
+	if parent != "" {
+		parentID = strconv.Quote(parent)
+	}
+	return fmt.Sprintf(`{"type":%q,"uuid":%q,"parentUuid":%s,"sessionId":%q,"cwd":"/orchard","timestamp":"2026-03-01T12:00:%02dZ"%s}`,
+		kind, uuid, parentID, sdkID, uuid[len(uuid)-1]-'0', rest)
 }
 
 func sdkPrompt(uuid, parent, text string) string {

@@ -201,6 +201,11 @@ func TestALogKeepsWhatItsSDKLeftAndFollowsARewind(t *testing.T) {
 	late := sdkPrompt("u9", "a7", "Thanks.")
 	h.send(mainLog, late)
 	require.Equal(t, append(all, late), h.load(mainLog))
+	_, err = h.Rewind(h.ctx, store.RewindParams{SessionID: sdkID, ToStart: true})
+	require.NoError(t, err)
+	reply := sdkReply("a9", "u9", "Welcome.")
+	h.send(mainLog, reply)
+	require.Equal(t, append(all, late, reply), h.load(mainLog))
 }
 
 func TestMessagesFromElsewhereReachTheSDK(t *testing.T) {

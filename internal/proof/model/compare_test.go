@@ -74,6 +74,7 @@ func (m *machine) compareLists(t *rapid.T) {
 func (m *machine) compareSession(t *rapid.T, s *session) {
 	m.compareHistory(t, store.HistoryParams{SessionID: s.id}, s.head)
 	m.compareHistory(t, store.HistoryParams{SessionID: s.id, Effective: true}, s.head.effective())
+	m.compareLog(t, s)
 
 	spoken, recent := s.head.effective().spoken(), must(m.RecentMessages(m.ctx, store.RecentMessagesParams{SessionID: s.id, Limit: 3}))(t)
 	omitted := max(0, len(spoken)-3)

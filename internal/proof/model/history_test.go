@@ -167,7 +167,7 @@ func (m *machine) fork(t *rapid.T) {
 func (m *machine) copy(t *rapid.T, source *session, cut path, id string, owner *session, p store.ForkParams) *session {
 	children, fork := m.children(source), m.create(id, owner)
 	fork.source, fork.title, fork.files, fork.instance = source, source.title, maps.Clone(source.files), source.instance
-	fork.head = slices.Clone(cut)
+	fork.head, fork.logged = slices.Clone(cut), source.logged
 	for i := range fork.head {
 		fork.head[i].Inherited = true
 		fork.tree = append(fork.tree, fork.head[:i+1])

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/transcript"
 )
 
 // model is all that a store should hold. Its lists are in order of creation, so
@@ -45,6 +46,9 @@ type session struct {
 	doomed   bool            // its instance goes once no turn is running
 	redacted map[string]bool // the paths that it had a secret redacted from
 	checks   []toolCheck
+	logged   bool // it has a record log
+	batches  []transcript.AppendRecordsParams
+	splices  []store.SpliceParams
 }
 
 type binding struct{ native, seen string }
