@@ -354,16 +354,13 @@ func closeChannels(tx *sqlite.Tx, session sessionRef, reason string) error {
 	return nil
 }
 
-// closeChannel keeps the latest closing of each channel, beyond the life of any
-// session: it is the answer to why the channel forgot everything.
+// closeChannel records the closing for no session, so that it outlives them:
+// it is the answer to why the channel forgot everything.
 func closeChannel(tx *sqlite.Tx, c Channel, reason string) error {
 	if err := tx.Exec(`DELETE FROM channels WHERE scope = ? AND channel = ?`, c.Scope, c.Channel); err != nil {
 		return err
 	}
 	if err := leaveScopes(tx, c.SessionID); err != nil {
-		return err
-	}
-	if err := releaseEvents(tx, `channel = ? AND scope = ? AND kind = 'channel_closed'`, c.Channel, c.Scope); err != nil {
 		return err
 	}
 	return record(tx, sessionRef{ID: c.SessionID},

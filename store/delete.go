@@ -68,7 +68,7 @@ func deleteSession(tx *sqlite.Tx, session sessionState, reason string) error {
 	if err := condemnInstances(tx, session.sessionRef, "session deleted"); err != nil {
 		return err
 	}
-	if err := releaseEvents(tx, `session = ?`, session.PK); err != nil {
+	if err := releaseStory(tx, session.PK); err != nil {
 		return err
 	}
 	if err := closeChannels(tx, session.sessionRef, reason); err != nil {
