@@ -41,7 +41,7 @@ func TestABridgeWorksWithItsScopesToken(t *testing.T) {
 		{"DELETE /v1/sessions/mine", ``, 204, ``},
 	} {
 		got := ts.as(token, step.route, step.body)
-		assert.Equal(t, step.status, got.status, step.route, got.body)
+		assert.Equal(t, step.status, got.status, "%s: %s", step.route, got.body)
 		assert.Contains(t, got.body, step.shows, step.route)
 	}
 }
@@ -65,6 +65,7 @@ func TestTheEndOfATokenEndsItsRequests(t *testing.T) {
 			call[store.Session](ts, 201, "POST /v1/sessions", `{"id":"mine"}`)
 			token := ts.newToken(fmt.Sprintf(`{"session_id":"mine","expires_at":%q}`, time.Now().Add(time.Hour).Format(time.RFC3339)))
 			stream := ts.open(token.Secret, "GET /v1/feed", nil)
+			defer stream.Body.Close()
 			require.Equal(t, http.StatusOK, stream.StatusCode)
 			poll := make(chan reply)
 			go func() { poll <- ts.as(token.Secret, "GET /v1/feed/items?kind=file_put&wait_seconds=90", "") }()
@@ -90,15 +91,16 @@ func TestRevokingStopsATurnAndItsWatcher(t *testing.T) {
 	ts := newRunServer(t)
 	call[store.Session](ts, 201, "POST /v1/sessions", `{"id":"mine"}`)
 	token := ts.newToken(`{"session_id":"mine","access":"run"}`).Secret
-	run := bufio.NewReader(ts.open(token, "POST /v1/run", strings.NewReader(`{"session_id":"mine","agent":"sh","prompt":"exec sleep 600"}`)).Body)
-	_, err := run.ReadString('\n')
-	require.NoError(t, err)
+	run := ts.open(token, "POST /v1/run", strings.NewReader(`{"session_id":"mine","agent":"sh","prompt":"exec sleep 600"}`))
+	defer run.Body.Close()
+	require.Equal(t, http.StatusOK, run.StatusCode)
 	id := call[store.TurnPage](ts, 200, "GET /v1/sessions/mine/turns", "").Turns[0].ID
-	watcher := ts.open(token, "GET /v1/turns/"+id+"/events", nil).Body
+	watcher := ts.open(token, "GET /v1/turns/"+id+"/events", nil)
+	defer watcher.Body.Close()
 
-	_, err = ts.store.RevokeToken(t.Context(), token)
+	_, err := ts.store.RevokeToken(t.Context(), token)
 	require.NoError(t, err)
-	for _, stream := range []io.Reader{run, watcher} {
+	for _, stream := range []io.Reader{run.Body, watcher.Body} {
 		_, _ = io.Copy(io.Discard, stream) // it may be cut off
 	}
 	assert.Contains(t, ts.do("GET /v1/turns/"+id+"/events", "").body, `"outcome":"interrupted"`)

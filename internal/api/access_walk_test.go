@@ -131,7 +131,6 @@ func (ts *testServer) open(token, route string, body io.Reader) *http.Response {
 	r.Header.Set("Authorization", "Bearer "+token)
 	response, err := ts.Client().Do(r)
 	require.NoError(ts.t, err)
-	ts.t.Cleanup(func() { _ = response.Body.Close() })
 	return response
 }
 
@@ -317,7 +316,7 @@ func TestEveryRouteWithAForeignToken(t *testing.T) {
 	for _, o := range operations {
 		if a := o.attempts()[0]; o.Access == store.AccessRead && o.OperationID != "follow-feed" && o.OperationID != "watch-turn" {
 			got := ts.as(owner, theirs.fill(a.route), theirs.fill(a.body))
-			assert.Equal(t, http.StatusOK, got.status, a, got.body)
+			assert.Equal(t, http.StatusOK, got.status, "%v: %s", a, got.body)
 		}
 	}
 }
