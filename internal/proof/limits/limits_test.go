@@ -110,6 +110,8 @@ var overHTTP = []limit{
 		return "POST /v1/sessions", io.MultiReader(io.LimitReader(repeated(' '), int64(n-2)), strings.NewReader("{}"))
 	}, at | past},
 	{"Batch", 100_000, 413, listed(entries, `{"entries":[…]}`, `{"type":"other"}`), at},
+	{"Project or subpath of a record log", 4 * kib, 413, filled("POST /v1/records", `{"project":"…","native_id":"n","records":[{}]}`), 0},
+	{"Project or subpath of a record log", 4 * kib, 413, filled("POST /v1/records", `{"project":"p","native_id":"n","subpath":"…","records":[{}]}`), 0},
 	{"Entries that end a turn", 1000, 413, listed("POST /v1/turns/end", `{"token":"TOKEN","entries":[…]}`, `{"type":"other"}`), 0},
 	{"Lease", 24 * 3600, 400, numbered("POST /v1/turns", `{"prompt":"p","lease_seconds":…}`), 0},
 	{"Page", 1000, 400, numbered("GET /v1/sessions?limit=…", ""), 0},

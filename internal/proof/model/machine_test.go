@@ -99,6 +99,7 @@ func (m *machine) steps() (steps []step) {
 		{"task", 4, m.task}, {"fire", 2, m.fire}, {"file", 4, m.file}, {"instance", 1, m.prepareInstance},
 		{"snapshot", 2, m.snapshot}, {"redact", 1, m.redact}, {"tool check", 4, m.checkTool},
 		{"token", 3, m.token}, {"import own export", 1, m.reimport}, {"wait", 3, m.wait}, {"sweep", 1, m.sweep}, {"reopen", 2, m.reopen},
+		{"splice", 4, m.splice}, {"records", 5, m.sendRecords},
 	} {
 		steps = append(steps, slices.Repeat([]step{s}, s.weight)...)
 	}

@@ -44,6 +44,7 @@ func furnish(t *testing.T) *rig.Home {
 	f.turns()
 	f.fires()
 	f.imports()
+	f.records()
 	f.queue()
 	require.NoError(t, f.UpdateSearchIndex(t.Context()))
 	f.say("bare", store.UserMessage("Not yet indexed."))
@@ -89,6 +90,18 @@ func (f *furnisher) imports() {
 	}
 	require.NoError(f.t, f.DeleteSession(ctx, store.DeleteSessionParams{SessionID: "removed"}))
 	must(f.Redact(ctx, store.RedactParams{Secret: "made-up-secret"}))
+}
+
+// records leaves an SDK's log that has taken another branch, with a summary.
+func (f *furnisher) records() {
+	ctx, key := f.t.Context(), store.RecordKey{Project: "-orchard", NativeID: "logged"}
+	prompt := func(id, parent string) json.RawMessage {
+		return fmt.Appendf(nil, `{"type":"user","uuid":%q,"parentUuid":%q,"message":{"content":"Which field?"}}`, id, parent)
+	}
+	records := []json.RawMessage{prompt("r1", ""), prompt("r2", "r1"), prompt("r3", "r1")}
+	must(transcript.AppendRecords(ctx, f.Store, transcript.AppendRecordsParams{RecordKey: key, Key: "batch-1", Records: records}))
+	cursor := must(f.ReadLog(ctx, store.ReadLogParams{RecordKey: key})).Cursor
+	require.NoError(f.t, f.PutLogSummary(ctx, store.PutLogSummaryParams{RecordKey: key, Name: "python", Cursor: cursor, Data: json.RawMessage(`{}`)}))
 }
 
 // queue leaves a result that is not delivered, and a turn that waits behind one that waits for a person.
