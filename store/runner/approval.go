@@ -55,7 +55,7 @@ func (t *turn) askPerson(ctx context.Context, call driver.Call) driver.Verdict {
 	a, err := t.runner.store.RequestApproval(ctx, store.RequestApprovalParams{
 		Token: t.begun.Token, CallID: cleanText(call.ID, store.MaxFieldBytes), Tool: cmp.Or(cleanName(call.Name), "tool"),
 		// They are never cut: a call too large to be shown whole is refused.
-		Arguments: strings.ToValidUTF8(t.withoutSecrets(cmp.Or(call.Details, call.Arguments)), "\uFFFD"), Timeout: t.spec.ApprovalTimeout.Duration,
+		Arguments: strings.ToValidUTF8(t.secrets.redact(cmp.Or(call.Details, call.Arguments)), "\uFFFD"), Timeout: t.spec.ApprovalTimeout.Duration,
 	})
 	if err == nil {
 		a, err = t.awaitApproval(ctx, a)

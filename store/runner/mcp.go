@@ -1,8 +1,6 @@
 package runner
 
 import (
-	"strings"
-
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store/agent"
 )
@@ -36,12 +34,5 @@ func (t *turn) attachServers() {
 	}
 	t.request.Servers = t.params.MCPServers
 	t.secrets = t.request.Secrets()
-}
-
-// withoutSecrets keeps the servers' credentials out of the store, though the agent prints its environment.
-func (t *turn) withoutSecrets(text string) string {
-	for _, secret := range t.secrets {
-		text = strings.ReplaceAll(text, secret, "[redacted]")
-	}
-	return text
+	t.relay.hide(t.secrets)
 }

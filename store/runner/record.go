@@ -43,7 +43,7 @@ func (t *turn) Text(delta string) {
 		delta = "\n\n" + delta
 	}
 	t.speaking = true
-	t.emit(Event{Type: EventText, Text: t.withoutSecrets(delta)})
+	t.emit(Event{Type: EventText, Text: t.secrets.redact(delta)})
 }
 
 // Thought implements [driver.Sink].
@@ -54,7 +54,7 @@ func (t *turn) Thought(delta string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.flush()
-	t.params.OnThought(t.withoutSecrets(delta))
+	t.params.OnThought(t.secrets.redact(delta))
 }
 
 // Entry implements [driver.Sink].
@@ -63,7 +63,7 @@ func (t *turn) Entry(e store.Entry) {
 	defer t.mu.Unlock()
 	t.stopHoldTimer()
 	if len(t.secrets) > 0 {
-		e.Content, e.Payload = t.withoutSecrets(e.Content), []byte(t.withoutSecrets(string(e.Payload)))
+		e.Content, e.Payload = t.secrets.redact(e.Content), []byte(t.secrets.redact(string(e.Payload)))
 	}
 	// An agent may compact, or note something, before its model has taken the prompt.
 	if e.Type != store.EntryCompaction && e.Type != store.EntryOther {

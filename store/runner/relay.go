@@ -28,6 +28,8 @@ type relay struct {
 	draft    strings.Builder // the current message, as far as watchers get it live
 	sent     int             // how much of that is stored
 	full     bool
+	secrets  secrets
+	held     string           // the end of the message, while that may begin a secret
 	notes    []store.TurnNote // not yet stored
 }
 
@@ -46,12 +48,20 @@ func startRelay(ctx context.Context, s *store.Store, token string) *relay {
 	return r
 }
 
+func (r *relay) hide(s secrets) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.secrets = s
+}
+
 func (r *relay) add(e Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
 	case e.Type == EventText && !r.full:
-		text, cut := textio.Cut(strings.ToValidUTF8(e.Text, "\uFFFD"), store.MaxDraftBytes-r.draft.Len())
+		var text string
+		text, r.held = r.secrets.redactPiece(r.held + e.Text)
+		text, cut := textio.Cut(strings.ToValidUTF8(text, "\uFFFD"), store.MaxDraftBytes-r.draft.Len())
 		r.draft.WriteString(text)
 		r.full = cut
 	case e.Type == EventEntry:
@@ -69,7 +79,7 @@ func (r *relay) add(e Event) {
 
 func (r *relay) dropDraft() {
 	r.draft.Reset()
-	r.sent, r.full = 0, false
+	r.sent, r.full, r.held = 0, false, ""
 }
 
 // send stores what is new. If that fails, the next call tries again.

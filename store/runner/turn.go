@@ -36,8 +36,7 @@ type turn struct {
 	// request is what every rung has in common.
 	request driver.Request
 	plan    store.ResumePlan
-	// secrets are the credentials of its MCP servers.
-	secrets []string
+	secrets secrets
 	// reason says why the turn is not native. It grows as rungs fail.
 	reason string
 
