@@ -156,7 +156,9 @@ func (g *guard) run(ctx context.Context, path, query string, maxRows int) (Resul
 	}
 
 	switch verb := strings.ToUpper(token.FindString(query)); verb {
-	case "VACUUM", "REINDEX", "ANALYZE": // these ask the authorizer late, or never
+	case "VACUUM", "REINDEX", "ANALYZE", "DROP", "CREATE", "ALTER", "INSERT", "REPLACE", "UPDATE", "DELETE",
+		"ATTACH", "DETACH", "BEGIN", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE":
+		// The authorizer hears of some of these late, and never of one that has nothing to do.
 		return Result{}, errNotRead
 	case "EXPLAIN", "PRAGMA": // these read only the schema, and cannot be wrapped
 	default:

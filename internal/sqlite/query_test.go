@@ -44,6 +44,8 @@ func TestQueryCannotWrite(t *testing.T) {
 		`WITH t AS (SELECT 1) INSERT INTO notes VALUES ('x') RETURNING text`,
 		`UPDATE notes SET text = 'x'`,
 		`DROP TABLE notes`,
+		`DROP TABLE IF EXISTS nope`,
+		`DELETE FROM nope`,
 		`CREATE TEMP TABLE t (n)`,
 		`ATTACH '` + other + `' AS other`,
 		`VACUUM INTO '` + other + `'`,
