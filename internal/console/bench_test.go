@@ -32,6 +32,12 @@ func BenchmarkScale(b *testing.B) {
 		{"list", page("/")},
 		{"transcript", page("/session?id=long")},
 		{"transcript start", page("/session?id=long&start=1")},
+		{"transcript middle", func(s *site) { page(link("/session", "id", "long", "entry", orNone(s.session("long").Entries/2)))(s) }},
+		{"outline", func(s *site) { page(link("/outline", "id", "long", "after", orNone(s.session("long").Entries-500)))(s) }},
+		{"activity", page("/activity")},
+		{"fork form", page("/fork?id=long")},
+		{"files", page("/files?id=long")},
+		{"usage", page("/usage")},
 		{"why", func(s *site) { must(s.store.Why(s.ctx, store.WhyParams{Channel: "#long"}))(b) }},
 		{"channels", page("/channels")},
 		{"archived", page("/?archived=only")},
@@ -63,7 +69,7 @@ func BenchmarkScale(b *testing.B) {
 	})
 }
 
-// crowdedSite gives every tenth session a channel, a turn and a binding. The
+// crowdedSite gives every tenth session a channel, a turn with a cost, and a binding. The
 // session that is looked at grows with the store too: a turn for every 40 sessions.
 func crowdedSite(b *testing.B, sessions int) *site {
 	s, text := newSite(b), strings.Repeat("Some **words** about `code`. ", 8)
@@ -75,7 +81,7 @@ func crowdedSite(b *testing.B, sessions int) *site {
 			return err
 		}
 		_, bindErr := s.store.SetBinding(s.ctx, store.SetBindingParams{Target: store.Target{Channel: id}, Agent: "claude", NativeID: id, Token: begun.Token})
-		_, err = s.store.EndTurn(s.ctx, store.EndTurnParams{Token: begun.Token, Entries: work, ResumeMode: store.ResumeNative})
+		_, err = s.store.EndTurn(s.ctx, store.EndTurnParams{Token: begun.Token, Entries: work, Usage: store.Usage{InputTokens: 900, CostUSD: 0.01}, ResumeMode: store.ResumeNative})
 		return cmp.Or(bindErr, err)
 	}
 	var writers errgroup.Group

@@ -1,75 +1,84 @@
 package console
 
 import (
-	"bytes"
-	"encoding/json"
-	"html/template"
-	"strings"
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/format"
-	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store"
 )
 
-// shownBytes is how much of an entry a page holds. The rest is a link away.
-const shownBytes = 16 << 10
-
-// shownEntry is an entry cut down to what a page shows.
+// shownEntry is what a page shows of an entry. It keeps neither the content nor the payload.
 type shownEntry struct {
 	store.Entry
-	Size int64 // of the whole content
-	Cut  bool
+	Size    int64  // of the content
+	Whole   string // the address of all of it
+	Preview string
+	// Fields are its text. A message has one, which is Markdown if Prose is set.
+	Fields []field
+	Prose  bool
+	Media  []medium
+	// Spilled is the address of the file that has all of a tool's output.
+	Spilled string
+	// Target marks the entry that a link pointed at.
+	Target bool
 }
 
-func shorten(e store.Entry) shownEntry {
-	content, cut := textio.Cut(e.Content, shownBytes)
-	size := int64(len(e.Content))
-	// Without the copy, the page would keep all of the content in memory.
-	e.Content, e.Payload = strings.Clone(textio.Escape(content)), nil
-	return shownEntry{e, size, cut}
+// Cut reports whether the page lacks some of the content.
+func (e *shownEntry) Cut() bool {
+	return slices.ContainsFunc(e.Fields, func(f field) bool { return f.Cut })
 }
 
-// Markdown is the content as prose.
-func (e *shownEntry) Markdown() template.HTML { return renderMarkdown(e.Content) }
-
-// Text is the content as it is, except that a call's JSON is indented.
-func (e *shownEntry) Text() string {
-	const maxBrackets = 200 // indentation is quadratic in the depth
-	var out bytes.Buffer
-	if e.Type != store.EntryToolCall || strings.Count(e.Content, "[")+strings.Count(e.Content, "{") > maxBrackets ||
-		json.Indent(&out, []byte(e.Content), "", "  ") != nil {
-		return e.Content
+// shorten marks a query's words, if it is given one.
+func shorten(sessionID string, e store.Entry, query string) shownEntry {
+	s := shownEntry{Size: int64(len(e.Content)), Whole: link("/entry", "session", sessionID, "id", e.ID, "q", query)}
+	switch e.Type {
+	case store.EntryToolCall, store.EntryToolResult:
+		s.Preview, s.Fields = previewOf(e.Content), fieldsOf(e.Content, query)
+	case store.EntryAgentMessage, store.EntryCompaction:
+		var text excerpt
+		text, s.Prose = prose(e.Content, query)
+		s.Fields = []field{{excerpt: text}}
 	}
-	return out.String()
-}
-
-// Preview is one line for a folded entry. For a call, it is the first text among the arguments.
-func (e *shownEntry) Preview() string {
-	if e.Type == store.EntryToolCall {
-		arguments := json.NewDecoder(strings.NewReader(e.Content))
-		if open, _ := arguments.Token(); open == json.Delim('{') {
-			var value any
-			for _, err := arguments.Token(); err == nil && arguments.Decode(&value) == nil; _, err = arguments.Token() {
-				if text, ok := value.(string); ok {
-					return line(160, text)
-				}
-			}
-		}
+	if !s.Prose && e.Type != store.EntryToolCall && e.Type != store.EntryToolResult {
+		s.Preview, s.Fields = line(160, e.Content), []field{{excerpt: excerptOf(e.Content, query, shownBytes)}}
 	}
-	return line(160, e.Content)
+	e.Content, e.Payload = "", nil
+	s.Entry = e
+	return s
 }
 
-// block is an entry as a transcript shows it. A tool call has its result with it.
+// blockKind is the template that shows a block.
+type blockKind string
+
+const (
+	blockMessage     blockKind = "message"
+	blockStep        blockKind = "step"  // folded: a call with its result, or a thought
+	blockBookkeeping blockKind = "notes" // folded together
+	blockBranches    blockKind = "branches"
+	blockBoundary    blockKind = "boundary" // where a fork left its source
+)
+
+// block is a part of a transcript.
 type block struct {
+	Kind blockKind
 	shownEntry
 	SessionID string
-	Label     string
 	Result    *shownEntry
-	// Folded marks what is not a message, such as a tool call.
-	Folded bool
-	// Target marks the entry that a link pointed at, and Boundary the last one that a fork inherited.
-	Target, Boundary bool
+	SubAgent  heading
+	Notes     []shownEntry
+	Branches  []store.Branch
+}
+
+// Label says who speaks, or what the block is.
+func (b *block) Label() string {
+	return line(100, cmp.Or(b.ToolName, b.Author, format.Label(b.Type)))
+}
+
+// HasTarget reports whether a link pointed at something in the block.
+func (b *block) HasTarget() bool {
+	return b.Target || b.Result != nil && b.Result.Target || slices.ContainsFunc(b.Notes, func(e shownEntry) bool { return e.Target })
 }
 
 // Failed reports whether the block is a tool call that failed.
@@ -85,26 +94,48 @@ func (b *block) Took() time.Duration {
 	return max(0, b.Result.Time.Sub(b.Time).Round(100*time.Millisecond))
 }
 
-func blocksOf(session store.Session, entries []shownEntry, target string) (blocks []block) {
-	unanswered := map[string]int{} // the blocks of calls, by call id
-	for i, e := range entries {
-		at, answers := unanswered[e.ToolCallID]
-		if e.Type == store.EntryToolResult && answers {
-			blocks[at].Result = &entries[i]
-			delete(unanswered, e.ToolCallID)
-		} else {
-			at = len(blocks)
-			spoken := e.Type == store.EntryUserMessage || e.Type == store.EntryAgentMessage || e.Type == store.EntryCompaction
-			blocks = append(blocks, block{shownEntry: e, SessionID: session.ID, Label: format.Label(e.Type), Folded: !spoken || e.Content == ""})
+// blockBuilder lays out a window's entries.
+type blockBuilder struct {
+	sessionID  string
+	blocks     []block
+	unanswered map[string]int // the blocks of calls, by call id
+}
+
+// add returns the index of the block that an entry went into.
+func (b *blockBuilder) add(e shownEntry) int {
+	last := len(b.blocks) - 1
+	call, isAnswer := b.unanswered[e.ToolCallID]
+	next := block{Kind: blockStep, shownEntry: e, SessionID: b.sessionID}
+	switch e.Type {
+	case store.EntryToolResult:
+		if isAnswer {
+			b.blocks[call].Result = &e
+			delete(b.unanswered, e.ToolCallID)
+			return call
 		}
-		if e.Type == store.EntryToolCall && e.ToolCallID != "" {
-			unanswered[e.ToolCallID] = at
+	case store.EntryToolCall:
+		if e.ToolCallID != "" {
+			b.unanswered[e.ToolCallID] = last + 1
 		}
-		blocks[at].Target = blocks[at].Target || e.ID == target
-		if e.Inherited && e.Seq == session.InheritedEntries {
-			blocks[len(blocks)-1].Boundary = true
-			clear(unanswered) // so that nothing of the fork's own shows above the line
+	case store.EntryOther:
+		if last >= 0 && b.blocks[last].Kind == blockBookkeeping {
+			b.blocks[last].Notes = append(b.blocks[last].Notes, e)
+			b.blocks[last].Preview = cmp.Or(b.blocks[last].Preview, e.Preview)
+			return last
+		}
+		next.Kind, next.Notes = blockBookkeeping, []shownEntry{e}
+	case store.EntryUserMessage, store.EntryAgentMessage, store.EntryCompaction:
+		if e.Size > 0 || len(e.Media) > 0 {
+			next.Kind = blockMessage
 		}
 	}
-	return blocks
+	b.blocks = append(b.blocks, next)
+	return last + 1
+}
+
+// addMark adds what stands between entries, after the one at a depth.
+func (b *blockBuilder) addMark(kind blockKind, after int64, branches []store.Branch) {
+	mark := block{Kind: kind, SessionID: b.sessionID, Branches: branches}
+	mark.Seq = after
+	b.blocks = append(b.blocks, mark)
 }

@@ -1,73 +1,56 @@
 package console
 
 import (
-	"cmp"
-	"context"
 	"net/http"
 
 	"github.com/stemma-store/stemma/store"
 )
 
 type channelsView struct {
-	Rows []channelRow
-	Next string
+	Rows    []channelRow
+	Session heading
+	Next    string
 }
 
 type channelRow struct {
 	store.Channel
-	Session store.Session
+	Session heading
 	Turn    store.Turn // the latest
 }
 
 func (c *console) channels(_ http.ResponseWriter, r *http.Request) (*page, error) {
-	ctx := r.Context()
-	list, err := c.Store.ListChannels(ctx, store.ListChannelsParams{Limit: listSize, Page: r.FormValue("page")})
+	ctx, names := r.Context(), c.namer(r.Context())
+	list, err := c.Store.ListChannels(ctx, store.ListChannelsParams{SessionID: r.FormValue("session"), Limit: listSize, Page: r.FormValue("page")})
 	if err != nil {
 		return nil, err
 	}
-	v := channelsView{Next: list.Next}
+	v := channelsView{Session: names.of(r.FormValue("session"))}
+	if list.Next != "" {
+		v.Next = changed("/channels", r.Form, "page", list.Next)
+	}
 	for _, channel := range list.Channels {
-		session, err := c.Store.Session(ctx, channel.SessionID)
-		turns, turnsErr := c.Store.ListTurns(ctx, store.ListTurnsParams{SessionID: channel.SessionID, Limit: 1})
-		if err := cmp.Or(unlessGone(err), unlessGone(turnsErr)); err != nil {
+		turns, err := c.Store.ListTurns(ctx, store.ListTurnsParams{SessionID: channel.SessionID, Limit: 1})
+		if err := unlessGone(err); err != nil {
 			return nil, err
 		}
-		row := channelRow{Channel: channel, Session: session}
+		row := channelRow{Channel: channel, Session: names.of(channel.SessionID)}
 		for _, turn := range turns.Turns {
 			row.Turn = turn
 		}
 		v.Rows = append(v.Rows, row)
 	}
-	return &page{Template: "channels", Title: "Channels", Section: "channels", View: v}, nil
+	return &page{Template: "channels", Title: "Channels", Section: "channels", View: v}, names.err
 }
 
-// channelStory finds a channel as why does: by id or label, and in every scope unless given one.
-func (c *console) channelStory(_ http.ResponseWriter, r *http.Request) (*page, error) {
-	stories, err := c.why(r.Context(), store.WhyParams{Scope: r.FormValue("scope"), Channel: r.FormValue("name")})
+// giveChannelBack points a channel at a session that it has left, if it is still where the person saw it.
+func (c *console) giveChannelBack(w http.ResponseWriter, r *http.Request) (*page, error) {
+	form := r.PostForm
+	_, err := c.Store.SetChannel(r.Context(), store.SetChannelParams{
+		Scope: form.Get("scope"), Channel: form.Get("channel"), SessionID: form.Get("id"),
+		ExpectSession: new(form.Get("from")), Reason: "given back in the console",
+	})
 	if err != nil {
 		return nil, err
 	}
-	return &page{Template: "channel", Title: line(200, cmp.Or(stories[0].Label, stories[0].Channel)), Section: "channels", View: stories}, nil
-}
-
-type storyView struct {
-	heading
-	Story store.Story
-}
-
-func (c *console) sessionStory(_ http.ResponseWriter, r *http.Request) (*page, error) {
-	h, err := c.heading(r.Context(), r.FormValue("id"))
-	if err != nil {
-		return nil, err
-	}
-	stories, err := c.why(r.Context(), store.WhyParams{SessionID: h.ID})
-	if err != nil {
-		return nil, err
-	}
-	return &page{Template: "story", Title: "Story of " + h.Name(), Section: "sessions", View: storyView{h, stories[0]}}, nil
-}
-
-func (c *console) why(ctx context.Context, p store.WhyParams) ([]store.Story, error) {
-	p.LookupAgent, p.DefaultAgent = c.LookupAgent, c.DefaultAgent
-	return c.Store.Why(ctx, p)
+	return goBack(w, r)
 }

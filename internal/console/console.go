@@ -1,5 +1,5 @@
-// Package console serves the pages on which an operator reads a store. They are
-// rendered here, load nothing from elsewhere, and work without their one script.
+// Package console serves the pages on which an operator reads and steers a store. They are
+// rendered here, load nothing from elsewhere, and work without their scripts.
 //
 // Ids travel in the query and never the path, where a browser would resolve "..".
 package console
@@ -8,8 +8,11 @@ import (
 	"embed"
 	"log/slog"
 	"net/http"
+	"regexp"
+	"strings"
 
 	"github.com/stemma-store/stemma/internal/drain"
+	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/agent"
 )
@@ -48,30 +51,73 @@ func New(opts Options, next http.Handler) http.Handler {
 		"GET /login":         c.loginForm,
 		"POST /login":        c.login,
 		"POST /logout":       c.logout,
-
-		"GET /{$}":      c.signedIn(c.sessions),
-		"GET /search":   c.signedIn(c.search),
-		"GET /session":  c.signedIn(c.transcript),
-		"GET /entry":    c.signedIn(c.entryText),
-		"GET /story":    c.signedIn(c.sessionStory),
-		"GET /family":   c.signedIn(c.family),
-		"GET /fork":     c.signedIn(c.forkForm),
-		"POST /fork":    c.signedIn(c.fork),
-		"GET /channels": c.signedIn(c.channels),
-		"GET /channel":  c.signedIn(c.channelStory),
-		"GET /cron":     c.signedIn(c.cron),
-		"GET /sql":      c.signedIn(c.sql),
-		"POST /sql":     c.signedIn(c.sql),
+		"GET /status":        c.status,
 	} {
 		mux.Handle(pattern, c.guard(c.serve(h)))
 	}
+	for pattern, h := range c.privateRoutes() {
+		mux.Handle(pattern, c.guard(c.serve(c.signedIn(h))))
+	}
+	missing := c.guard(c.serve(c.signedIn(notFound)))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, pattern := mux.Handler(r); pattern == "" {
+		_, pattern := mux.Handler(r)
+		switch {
+		case pattern != "":
+			mux.ServeHTTP(w, r)
+		case c.isMistyped(r):
+			r.Pattern = "GET /" // for the log and the metrics
+			missing.ServeHTTP(w, r)
+		default:
 			next.ServeHTTP(w, r)
-			return
 		}
-		mux.ServeHTTP(w, r)
 	})
+}
+
+// privateRoutes are all that need a sign-in.
+func (c *console) privateRoutes() map[string]handler {
+	return map[string]handler{
+		"GET /{$}":      c.sessions,
+		"GET /search":   c.search,
+		"GET /session":  c.transcript,
+		"GET /outline":  c.outline,
+		"GET /story":    c.sessionStory,
+		"GET /family":   c.family,
+		"GET /files":    c.fileList,
+		"GET /file":     c.file,
+		"GET /entry":    c.entry,
+		"GET /setting":  c.setting,
+		"GET /image":    c.image,
+		"GET /activity": c.activity,
+		"GET /turn":     c.turnPrompt,
+		"GET /approval": c.approvalArguments,
+		"GET /channels": c.channels,
+		"GET /channel":  c.channelStory,
+		"GET /cron":     c.cron,
+		"GET /task":     c.task,
+		"GET /usage":    c.usage,
+		"GET /sql":      c.sql,
+		"GET /fork":     c.forkForm,
+
+		"POST /sql":      c.submitSQL,
+		"POST /fork":     c.fork,
+		"POST /channel":  c.giveChannelBack,
+		"POST /task":     c.pauseTask,
+		"POST /turn":     c.cancelTurn,
+		"POST /approval": c.decide,
+	}
+}
+
+// apiPath matches the paths that are not the console's to explain.
+var apiPath = regexp.MustCompile(`^/(v\d+|mcp|healthz|metrics|openapi\.json|\.well-known)(/|$)`)
+
+// isMistyped reports whether a request that no page matches is still a person's.
+func (c *console) isMistyped(r *http.Request) bool {
+	fromBrowser := strings.Contains(r.Header.Get("Accept"), "text/html") || c.logins.valid(cookieOf(r))
+	return fromBrowser && r.Method == http.MethodGet && r.Header.Get("Authorization") == "" && !apiPath.MatchString(r.URL.Path)
+}
+
+func notFound(_ http.ResponseWriter, r *http.Request) (*page, error) {
+	return nil, fault.NotFoundf("there is no page at %.200s", r.URL.Path)
 }
 
 func serveAsset(w http.ResponseWriter, r *http.Request) (*page, error) {
@@ -83,3 +129,11 @@ func redirect(w http.ResponseWriter, r *http.Request, to string) (*page, error) 
 	http.Redirect(w, r, to, http.StatusSeeOther)
 	return nil, nil
 }
+
+// goBack ends a form at the page that it was on.
+func goBack(w http.ResponseWriter, r *http.Request) (*page, error) {
+	return redirect(w, r, ownPageOrHome(r.PostFormValue("back")))
+}
+
+// signature is who the store is told did something here.
+const signature = "console"

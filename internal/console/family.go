@@ -3,6 +3,7 @@ package console
 import (
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/stemma-store/stemma/store"
 )
@@ -16,16 +17,18 @@ const (
 // familyView is a row for each session, in which a line runs from the entry
 // that it was forked at to its head. Across is the depth of the history.
 type familyView struct {
-	heading
-	Rows    []familyRow
-	Height  int
-	Omitted int64
+	sessionTab
+	Rows   []familyRow
+	Height int
+	// Above and Below count the sessions that are not drawn. Earlier and Later lead to them.
+	Above, Below   int64
+	Earlier, Later string
 }
 
 type familyRow struct {
 	store.Relative
-	Session heading
-	Current bool
+	Session, Source heading
+	Current         bool
 	// From and To are percentages of the width. Y is the line's middle, and Drop how far above that its source's is.
 	From, To float64
 	Y, Drop  int
@@ -36,7 +39,7 @@ func (r familyRow) Rise() int { return r.Drop - bend }
 
 func (c *console) family(_ http.ResponseWriter, r *http.Request) (_ *page, err error) {
 	ctx, v := r.Context(), &familyView{}
-	v.heading, err = c.heading(ctx, r.FormValue("id"))
+	v.sessionTab, err = c.sessionTab(ctx, r.FormValue("id"), "family")
 	if err != nil {
 		return nil, err
 	}
@@ -44,22 +47,26 @@ func (c *console) family(_ http.ResponseWriter, r *http.Request) (_ *page, err e
 	if err != nil {
 		return nil, err
 	}
-	v.Omitted = int64(max(0, len(relatives)-maxRelatives))
 	own := slices.IndexFunc(relatives, func(r store.Relative) bool { return r.ID == v.ID && !r.Gone })
-	first := max(0, min(own-maxRelatives/2, int(v.Omitted)))
-	for i, relative := range relatives[first:min(len(relatives), first+maxRelatives)] {
+	first := max(0, min(own-maxRelatives/2, len(relatives)-maxRelatives))
+	if from := numberIn(r.Form, "from"); from > 0 {
+		first = int(min(from, int64(len(relatives)))) - 1
+	}
+	last := min(len(relatives), first+maxRelatives)
+	v.Above, v.Earlier = int64(first), link("/family", "id", v.ID, "from", strconv.Itoa(max(0, first-maxRelatives)+1))
+	v.Below, v.Later = int64(len(relatives)-last), link("/family", "id", v.ID, "from", strconv.Itoa(last+1))
+	names := c.namer(ctx)
+	for i, relative := range relatives[first:last] {
 		row := familyRow{Relative: relative, Current: first+i == own, Y: i*rowHeight + rowHeight/2}
+		row.Session = deleted(relative.ID)
 		if !relative.Gone {
-			row.Session, err = c.heading(ctx, relative.ID)
-			row.Session.FirstPrompt = "" // a family shares it, so an id tells more
-			if unlessGone(err) != nil {
-				return nil, err
-			}
+			row.Session = names.of(relative.ID)
+			row.Source = names.sourceOf(row.Session)
 		}
 		v.Rows = append(v.Rows, row)
 	}
 	v.place()
-	return &page{Template: "family", Title: "Forks of " + v.Name(), Section: "sessions", View: v}, nil
+	return &page{Template: "family", Title: "Forks of " + v.Name(), Section: "sessions", View: v}, names.err
 }
 
 func (v *familyView) place() {

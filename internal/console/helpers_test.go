@@ -99,11 +99,13 @@ func (s *site) append(session string, entries ...store.Entry) []store.Entry {
 	return must(s.store.Append(s.ctx, store.AppendParams{SessionID: session, Create: true, Entries: entries}))(s.t).Entries
 }
 
-var tags = regexp.MustCompile(`(?s)^.*?<main|<[^>]*>`)
+var inlineTags = regexp.MustCompile(`</?(a|mark|strong)( [^>]*)?>`)
+
+var tags = regexp.MustCompile(`(?s)^.*?<main[^>]*>|<[^>]*>`)
 
 // text is what a reader sees in the main part of the page, on one line.
 func (a answer) text() string {
-	return strings.Join(strings.Fields(html.UnescapeString(tags.ReplaceAllString(a.html, " "))), " ")
+	return strings.Join(strings.Fields(html.UnescapeString(tags.ReplaceAllString(inlineTags.ReplaceAllString(a.html, ""), " "))), " ")
 }
 
 // all returns what a pattern's group matches in the HTML.
@@ -116,5 +118,21 @@ func (a answer) all(pattern string) (found []string) {
 
 // href returns where the first link with this text leads, or "".
 func (a answer) href(text string) string {
-	return append(a.all(`href="([^"]*)"[^>]*>`+regexp.QuoteMeta(text)+`<`), "")[0]
+	return a.first(`href="([^"]*)"[^>]*>(?:<b>)?` + regexp.QuoteMeta(text) + `<`)
 }
+
+func (a answer) first(pattern string) string { return append(a.all(pattern), "")[0] }
+
+// submit sends the hidden fields of the first form that posts to a path, with others.
+func (s *site) submit(page answer, path string, pairs ...string) answer {
+	s.t.Helper()
+	form := regexp.MustCompile(`(?s)method="post" action="` + path + `".*?</form>`).FindString(page.html)
+	require.NotEmpty(s.t, form, "%s has no form for %s", page.address, path)
+	var hidden []string
+	for _, m := range regexp.MustCompile(`type="hidden" name="(\w+)" value="([^"]*)"`).FindAllStringSubmatch(form, -1) {
+		hidden = append(hidden, m[1], html.UnescapeString(m[2]))
+	}
+	return s.post(path, append(hidden, pairs...)...)
+}
+
+func (s *site) session(id string) store.Session { return must(s.store.Session(s.ctx, id))(s.t) }

@@ -5,6 +5,8 @@ import (
 	"html/template"
 	"regexp"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
@@ -12,6 +14,7 @@ import (
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/renderer"
 	"github.com/yuin/goldmark/renderer/html"
+	gtext "github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 )
 
@@ -32,7 +35,7 @@ var markdown = goldmark.New(
 			util.Prioritized(parser.NewCodeSpanParser(), 100),
 			util.Prioritized(parser.NewLinkParser(), 200),
 			util.Prioritized(parser.NewAutoLinkParser(), 300),
-			util.Prioritized(parser.NewEmphasisParser(), 500)))),
+			util.Prioritized(cjkEmphasis{parser.NewEmphasisParser()}, 500)))),
 	goldmark.WithExtensions(
 		extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute)), // the policy forbids inline style
 		extension.Strikethrough, extension.TaskList, extension.Linkify),
@@ -56,11 +59,62 @@ const (
 // would be slow to parse is shown as it is.
 func renderMarkdown(text string) template.HTML {
 	var out bytes.Buffer
-	if tooComplex(text) || markdown.Convert([]byte(text), &out) != nil {
+	if tooComplex(text) || markdown.Convert([]byte(keepPipesInCode(text)), &out) != nil {
 		return template.HTML("<pre>" + template.HTMLEscapeString(text) + "</pre>")
 	}
-	return template.HTML(out.String())
+	return template.HTML(scrollingTables.Replace(out.String()))
 }
+
+// scrollingTables lets a wide table scroll sideways. Stored text cannot match, as its < is escaped by now.
+var scrollingTables = strings.NewReplacer("<table>", `<div class="scroll" tabindex="0"><table>`, "</table>", "</table></div>")
+
+var (
+	tableRule = regexp.MustCompile(`^[\s:-]*\|[\s|:-]*-[\s|:-]*$`)
+	codeSpan  = regexp.MustCompile("`[^`]+`")
+	pipes     = strings.NewReplacer(`\|`, `\|`, `|`, `\|`)
+)
+
+// keepPipesInCode escapes the pipes in a table's code spans, where each would end a cell and push the last one out.
+func keepPipesInCode(text string) string {
+	var out strings.Builder
+	inFence, inTable := false, false
+	for line := range strings.Lines(text) {
+		trimmed := strings.TrimSpace(line)
+		switch {
+		case strings.HasPrefix(trimmed, "```"), strings.HasPrefix(trimmed, "~~~"):
+			inFence, inTable = !inFence, false
+		case inTable && strings.HasPrefix(trimmed, "|"):
+			line = codeSpan.ReplaceAllStringFunc(line, pipes.Replace)
+		default:
+			inTable = !inFence && tableRule.MatchString(trimmed)
+		}
+		out.WriteString(line)
+	}
+	return out.String()
+}
+
+// cjkEmphasis lets asterisks open and close next to Chinese, Japanese or Korean. CommonMark
+// wants a space on the far side of a mark that touches punctuation, and those scripts use none.
+type cjkEmphasis struct{ parser.InlineParser }
+
+func (p cjkEmphasis) Parse(parent ast.Node, block gtext.Reader, pc parser.Context) ast.Node {
+	before := block.PrecendingCharacter()
+	node := p.InlineParser.Parse(parent, block, pc)
+	mark, ok := node.(*parser.Delimiter)
+	if !ok || mark.Char != '*' {
+		return node
+	}
+	after := '\n'
+	if rest := block.Source()[mark.Segment.Stop:]; len(rest) > 0 {
+		after, _ = utf8.DecodeRune(rest)
+	}
+	if util.IsEastAsianWideRune(before) || util.IsEastAsianWideRune(after) || isWidePunctuation(before) || isWidePunctuation(after) {
+		mark.CanOpen, mark.CanClose = !unicode.IsSpace(after), !unicode.IsSpace(before)
+	}
+	return node
+}
+
+func isWidePunctuation(r rune) bool { return r >= 0x3000 && r <= 0x303f || r >= 0xff00 && r <= 0xffef }
 
 func tooComplex(text string) bool {
 	marks, columns, lines := 0, 0, 0

@@ -10,6 +10,12 @@ import (
 func TestMarkdown(t *testing.T) {
 	for text, want := range map[string]string{
 		"**bold** `a<b`":                       "<strong>bold</strong> <code>a&lt;b</code>",
+		"**注意：**请先备份。":                         "<strong>注意：</strong>请先备份。",
+		"见**「设置」**页":                           "见<strong>「设置」</strong>页",
+		"**Note:**back up":                     "**Note:**back up",
+		"三 * 四 * 五":                            "三 * 四 * 五",
+		"|a|b|\n|-|-|\n|`x|y`|z|":              "<td><code>x|y</code></td>\n<td>z</td>",
+		"```\n|-|-|\n|`x|y`|\n```":             "|`x|y`|",
 		"one\ntwo":                             "one<br>",
 		"|a|\n|-:|\n|1|":                       `<td align="right">1</td>`,
 		"<script>alert(1)</script>":            "<p>&lt;script&gt;alert(1)&lt;/script&gt;</p>",

@@ -3,11 +3,9 @@ package console
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"html/template"
 	"io/fs"
 	"net/http"
-	"net/url"
 	"path"
 	"strings"
 	"sync"
@@ -27,6 +25,13 @@ type page struct {
 	Status   int    // 200 by default
 	Query    string // for the search box
 	View     any    // the template's own type
+
+	// Live is where to ask for the page once it has changed, if it is one that does.
+	Live string
+	// Address is where the page is found again, if it answers a form. Reloading it then posts nothing.
+	Address string
+	// Waiting counts the pending approvals.
+	Waiting int64
 }
 
 const writeTimeout = time.Minute
@@ -34,8 +39,9 @@ const writeTimeout = time.Minute
 // templates holds each page with the layout, parsed when first needed so that other commands start no slower.
 var templates = sync.OnceValue(func() map[string]*template.Template {
 	layout := template.Must(template.New("").Funcs(template.FuncMap{
-		"link": link, "line": line, "count": count, "number": humanize.Comma, "money": money, "timeTag": timeTag,
-	}).ParseFS(files, "templates/layout.html"))
+		"link": link, "line": line, "count": count, "number": humanize.Comma, "size": size, "money": money, "timeTag": timeTag,
+		"text": textio.Escape, "long": longText,
+	}).ParseFS(files, "templates/layout.html", "templates/parts/*.html"))
 	names, _ := fs.Glob(files, "templates/*.html") // the pattern is valid
 	pages := map[string]*template.Template{}
 	for _, name := range names {
@@ -53,11 +59,16 @@ func (c *console) serve(h handler) http.Handler {
 			p, err = h(w, r)
 		}
 		if err != nil {
-			status := c.statusOf(r, err)
-			p = &page{Template: "error", Title: http.StatusText(status), Status: status, View: err.Error()}
+			p = c.errorPage(r, err)
 		}
 		if p == nil {
 			return
+		}
+		if r.Method == http.MethodPost && p.Template != "login" {
+			p.Address = addressOf(r)
+		}
+		if c.logins.valid(cookieOf(r)) {
+			p.Waiting, _ = c.Store.CountPendingApprovals(r.Context()) // the page is good without it
 		}
 		var body bytes.Buffer
 		if err := templates()[p.Template].ExecuteTemplate(&body, "layout", p); err != nil {
@@ -71,6 +82,19 @@ func (c *console) serve(h handler) http.Handler {
 	})
 }
 
+type errorView struct{ Heading, Problem, Back string }
+
+func (c *console) errorPage(r *http.Request, err error) *page {
+	status := c.statusOf(r, err)
+	v := errorView{Heading: "That did not work", Problem: err.Error()}
+	if r.Method == http.MethodPost {
+		v.Back = addressOf(r)
+	} else if status == http.StatusNotFound {
+		v.Heading = "Not found"
+	}
+	return &page{Template: "error", Title: v.Heading, Status: status, View: v}
+}
+
 // statusOf also logs an error that is the server's fault.
 func (c *console) statusOf(r *http.Request, err error) int {
 	status := fault.Of(err).Status
@@ -78,48 +102,4 @@ func (c *console) statusOf(r *http.Request, err error) int {
 		c.Log.ErrorContext(r.Context(), "console page failed", "route", r.Pattern, "error", err)
 	}
 	return status
-}
-
-// link returns a path with a query of names and values, without those whose value is empty.
-func link(path string, pairs ...string) string {
-	query := url.Values{}
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			query.Set(pairs[i], pairs[i+1])
-		}
-	}
-	return (&url.URL{Path: path, RawQuery: query.Encode()}).String()
-}
-
-// line returns the start of a stored text as one line, in which nothing can reorder what is around it.
-func line(limit int, text string) string {
-	text, cut := textio.Cut(text, limit)
-	text = textio.EscapeLine(strings.Join(strings.Fields(text), " "))
-	if cut {
-		return text + "…"
-	}
-	return text
-}
-
-func count(n int64, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return humanize.Comma(n) + " " + many
-}
-
-func money(usd float64) string {
-	switch {
-	case usd == 0:
-		return ""
-	case usd < 0.01:
-		return "<$0.01"
-	}
-	return fmt.Sprintf("$%.2f", usd)
-}
-
-// timeTag gives a time in UTC. The script puts it in the reader's zone, in a style of "relative" or "absolute".
-func timeTag(style string, t time.Time) template.HTML {
-	t = t.UTC()
-	return template.HTML(fmt.Sprintf(`<time class="%s" datetime="%s">%s</time>`, style, t.Format(time.RFC3339), t.Format("2006-01-02 15:04 UTC")))
 }

@@ -1,10 +1,13 @@
 package console
 
 import (
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/store"
 )
@@ -25,6 +28,39 @@ func seededSite(t testing.TB) *site {
 	w.deploys()
 	w.ago(0)
 	return w.site
+}
+
+// addMonth spends something on most of the last 30 days, in seven channels. One agent reports no cost.
+func (s *site) addMonth() {
+	for i, name := range []string{"#support", "#payments", "#研发", "#design", "#alerts", "#hiring", "#random"} {
+		channel := must(s.store.OpenChannel(s.ctx, store.OpenChannelParams{
+			Scope: "teams", Channel: fmt.Sprint("T", i), Label: name,
+			Session: store.CreateSessionParams{Agent: []string{"claude", "codex"}[i%2], Model: []string{"claude-sonnet-4-5", "gpt-5-codex"}[i%2]},
+		}))(s.t)
+		var entries []store.Entry
+		for day := 29; day > 0; day-- {
+			e := reply(float64((day*7+i*5)%11+2)/float64(4*i+3), "Done.")[0]
+			e.Time = time.Now().AddDate(0, 0, -day)
+			if i == 6 {
+				e.Usage.CostUSD = 0
+			}
+			if day%7 > 1 || i == 0 {
+				entries = append(entries, e)
+			}
+		}
+		s.append(channel.SessionID, entries...)
+	}
+}
+
+// openWork starts a turn that is part way through a reply and asks for an approval, and queues another behind it.
+func (s *site) openWork(session string) (store.BegunTurn, store.Approval, store.QueuedTurn) {
+	to := store.BeginTurnParams{Target: store.Target{SessionID: session}, Agent: "claude", Author: "Mei", Prompt: "Clear out the old builds.", Lease: time.Hour}
+	running := must(s.store.BeginTurn(s.ctx, to))(s.t)
+	require.NoError(s.t, s.store.ReportTurn(s.ctx, store.ReportTurnParams{Token: running.Token, Text: "There are **14** of them. I will"}))
+	approval := must(s.store.RequestApproval(s.ctx, store.RequestApprovalParams{
+		Token: running.Token, Tool: "Bash", Arguments: `{"command":"rm -r build/2025-*","description":"Remove last year's builds"}`}))(s.t)
+	to.Author, to.Prompt, to.Lease = "Omar", "然后告诉我释放了多少空间。", 0
+	return running, approval, must(s.store.QueueTurn(s.ctx, store.QueueTurnParams{BeginTurnParams: to}))(s.t)
 }
 
 func (w team) ago(d time.Duration) { w.behind.Store(int64(d)) }
@@ -136,10 +172,10 @@ func (w team) checkout() {
 	w.fork("checkout", "checkout-keys", "Checkout: idempotency keys", "try the other fix", 1)
 	w.channel("C208", "#payments", "checkout-keys", "")
 	w.turn("C208", "Use the key.", 1400*time.Millisecond, rebuilt,
-		tool("t6", "Edit", `{"file_path":"checkout/pay.go","old_string":"order.Total)","new_string":"order.Total, key)"}`, "Updated checkout/pay.go"),
+		tool("t6", "Edit", `{"file_path":"checkout/pay.go","old_string":"receipt, err := gateway.Capture(ctx, order.Total)\nif err != nil {",`+
+			`"new_string":"key := payments.IdempotencyKey(order.ID)\nreceipt, err := gateway.Capture(ctx, order.Total, key)\nif err != nil {"}`, "Updated checkout/pay.go"),
 		tool("t7", "Bash", test, "ok  \tshop/checkout\t1.284s"),
-		reply(0.38, "Every attempt now sends the same key, so the gateway captures once. All 200 runs pass.\n\n"+
-			"```go\nkey := payments.IdempotencyKey(order.ID)\nreceipt, err := gateway.Capture(ctx, order.Total, key)\n```"))
+		reply(0.38, "Every attempt now sends the same key, so the gateway captures once. All 200 runs pass."))
 	w.bind("checkout-keys", "claude", "b41f0c2a-9e17")
 	must(w.store.AddCronTask(w.ctx, store.AddCronTaskParams{SessionID: "checkout-keys", Name: "duplicates", Expr: "0 7 1 * *", Prompt: "Look for orders with two captures."}))(w.t)
 	w.fork("checkout-keys", "checkout-refunds", "Refunds: the same fix", "refunds retry too", 2)

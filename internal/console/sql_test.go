@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/stemma-store/stemma/store"
 )
@@ -21,16 +22,49 @@ func TestSQLPage(t *testing.T) {
 	s.append("a", store.UserMessage("hello"))
 
 	a := s.post("/sql", "q", "SELECT id AS session_id, turns, 0.5, NULL, x'0102' FROM v_sessions")
-	assert.Contains(t, a.text(), "a 1 0.5 NULL 2 bytes")
-	assert.Equal(t, "/session?id=a", a.href("a"))
-	assert.Contains(t, s.post("/sql", "q", "WITH n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n").text(), "The first 500 rows")
-	assert.Contains(t, s.page("/sql?recipe=bulk").text(), "a 1 user_message NULL 5")
+	assert.Contains(t, a.text(), "hello a 1 0.5 NULL 2 bytes")
+	assert.Equal(t, "/session?id=a", a.href("hello"))
+	assert.Contains(t, s.page(a.address).text(), "2 bytes", "its address shows it again, as Back and a reload do")
+	assert.NotContains(t, s.page(strings.Replace(a.address, "0.5", "0.6", 1)).html, "<table", "but runs no other query")
+
+	endless := s.post("/sql", "q", "WITH n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n")
+	assert.Contains(t, endless.text(), "The first 500 rows")
+	assert.Contains(t, s.page(endless.href("More rows")).text(), " i 501 502 ")
+	long := s.post("/sql", "q", "SELECT 6 * 7 -- "+strings.Repeat("long ", maxAddressBytes))
+	assert.Contains(t, long.text(), "6 * 7 42")
+	assert.Contains(t, s.post("/sql", "q", "SELECT printf('%.*c', 900, 'x') || char(10) || 'the cause'").html, "x\nthe cause</pre>")
+	assert.Contains(t, s.page("/sql?recipe=bulk").text(), "hello a 1 user_message NULL 5")
 	assert.NotContains(t, s.page("/sql?q=SELECT+6*7").html, "<table", "a link runs nothing of its own")
 
-	refused := s.post("/sql", "q", "DELETE FROM sessions")
-	assert.Equal(t, http.StatusBadRequest, refused.status)
-	assert.Contains(t, refused.text(), "read-only")
-	assert.Contains(t, refused.html, "DELETE FROM sessions</textarea>")
+	for _, query := range []string{"DELETE FROM sessions", "DROP TABLE IF EXISTS nope"} {
+		refused := s.post("/sql", "q", query)
+		assert.Equal(t, http.StatusBadRequest, refused.status)
+		assert.Contains(t, refused.text(), "SQL is read-only here")
+		assert.Contains(t, refused.html, query+"</textarea>")
+	}
+}
+
+func TestNoQuestionDropsRowsUnsaid(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.append("dear", reply(900, "dear")...)
+	var writers errgroup.Group
+	for n := range 1010 {
+		writers.Go(func() error {
+			_, err := s.store.CreateSession(s.ctx, store.CreateSessionParams{ID: fmt.Sprint(n)})
+			return err
+		})
+	}
+	require.NoError(t, writers.Wait())
+	s.append("cheap", reply(0.25, "cheap")...)
+	s.append("slight", reply(0.004, "slight")...)
+	assert.Regexp(t, `dear 1 900 .* cheap 1 0.25 .* slight 1 0.004 `, s.page("/sql?recipe=cost").text())
+
+	for _, recipe := range cookbook() {
+		for _, limit := range regexp.MustCompile(`LIMIT (\d+)`).FindAllStringSubmatch(recipe.SQL, -1) {
+			assert.Contains(t, recipe.Question, limit[1])
+		}
+	}
 }
 
 func TestCookbookAnswers(t *testing.T) {

@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/stemma-store/stemma/store"
 )
@@ -18,141 +16,183 @@ const (
 	pageEntries    = 100
 	leadingEntries = 20  // shown before the one that a link points at
 	liveEntries    = 500 // the most that a page grows to while it is watched
-	liveWait       = 25 * time.Second
 )
 
 type transcriptView struct {
-	heading
+	sessionTab
+	store.Window
+	sidebar
 	Blocks []block
-	// Earlier and Later are the entries at the page's edges, if there is more beyond them.
+	// Earlier and Later are the addresses of the pages beside this one, if there are any.
 	Earlier, Later string
-	First, Last    int64
-	// Rewound says that the page ends at an entry which the history has left.
-	Rewound bool
-	// Live is where to ask for this page once it has changed, if it ends at the head.
-	Live string
+	// Start and Finish lead to the ends of the path: the history, or the branch that is being read.
+	Start, Finish string
+	// Branch is the tip of that branch, for links that stay on it.
+	Branch string
+	// OpensAtEnd is set unless a link asked for some part.
+	OpensAtEnd bool
+	// Outdated says that the link was to a page which the history has since left, with this entry on it.
+	Outdated    string
+	WasOutdated bool
+	// Hidden counts the bookkeeping that has no text. Toggle shows it, or hides it again if All is set.
+	Hidden int64
+	All    bool
+	Toggle string
 
-	Turn     store.Turn // the latest
-	Running  bool
-	Bindings []store.Binding
-	Tasks    []store.CronTask
-	Children []store.Session
+	Open openWork
+	Turn store.Turn // the latest
 }
 
-// transcript shows the end of a history, or the part that before, after, at, since or start asks for.
+// transcript shows the end of a history or a branch, or the part that the query asks for.
 func (c *console) transcript(_ http.ResponseWriter, r *http.Request) (*page, error) {
-	ctx, id := r.Context(), r.FormValue("id")
-	// The position is taken before anything is read, so no change can fall between the two.
-	position, err := c.awaitChange(ctx, id, r.FormValue("wait"))
+	ctx, query := r.Context(), r.Form
+	mark, err := c.awaitChange(ctx, query.Get("id"), query.Get("wait"))
 	if err != nil {
 		return nil, err
 	}
-	v := &transcriptView{}
-	v.heading, err = c.heading(ctx, id)
+	v := &transcriptView{All: query.Has("all")}
+	v.sessionTab, err = c.sessionTab(ctx, query.Get("id"), "transcript")
 	if err != nil {
 		return nil, err
 	}
-	entries, err := c.window(ctx, v, r.Form)
-	if err != nil {
+	if err := c.findWindow(ctx, v, query); err != nil {
 		return nil, err
 	}
-	if len(entries) > 0 {
-		first, last := entries[0], entries[len(entries)-1]
-		v.First, v.Last = first.Seq, last.Seq
-		if first.Seq > 1 {
-			v.Earlier = first.ID
-		}
-		if last.Seq < v.Entries && !v.Rewound {
-			v.Later = last.ID
-		}
+	if err := c.readBlocks(ctx, v, query); err != nil {
+		return nil, err
 	}
-	if v.Last >= v.Entries && !v.Rewound {
-		v.Live = link("/session", "id", id, "since", strconv.FormatInt(max(v.First, 1), 10), "wait", position)
+	v.Toggle = changed("/session", query, "wait", "", "all", onIf(!v.All))
+	p := &page{Template: "transcript", Title: v.Name(), Section: "sessions", View: v}
+	if !v.Rewound && (v.Last == v.End || query.Has("since")) {
+		p.Live = changed("/session", query, "since", strconv.FormatInt(max(v.First, 1), 10), "wait", mark)
 	}
-	v.Blocks = blocksOf(v.Session, entries, r.FormValue("at"))
-	return &page{Template: "transcript", Title: v.Name(), Section: "sessions", View: v}, c.describe(ctx, v)
+	if !v.Rewound && v.Last == v.End {
+		v.Open, err = c.openWork(ctx, v.ID, link("/session", "id", v.ID), nil)
+	}
+	return p, cmp.Or(err, c.fillSidebar(ctx, v))
 }
 
-// awaitChange waits a while for something to happen to a session after a
-// position in the feed, if it is given one, and returns the position now.
-func (c *console) awaitChange(ctx context.Context, id, after string) (string, error) {
-	if after != "" {
-		waiting, stop := c.Draining.Context(ctx)
-		defer stop()
-		// However the wait ends, the page as it is now is the right answer.
-		_, _ = c.Store.ReadFeed(waiting, store.FeedParams{After: after, SessionID: id}, liveWait)
+func onIf(on bool) string {
+	if on {
+		return "1"
 	}
-	now, err := c.Store.ReadFeed(ctx, store.FeedParams{}, 0)
-	return now.Next, err
+	return ""
 }
 
-func (c *console) window(ctx context.Context, v *transcriptView, query url.Values) ([]shownEntry, error) {
-	p := store.HistoryParams{SessionID: v.ID, After: query.Get("after"), Before: query.Get("before")}
-	switch since, _ := strconv.ParseInt(query.Get("since"), 10, 64); {
+// windowFor translates a page's query. It reports whether that names a part of the history.
+func windowFor(h heading, query url.Values) (p store.WindowParams, named bool) {
+	p = store.WindowParams{SessionID: h.ID, Through: query.Get("branch"), Before: leadingEntries, After: pageEntries - leadingEntries}
+	switch {
+	case numberIn(query, "since") > 0:
+		p.Offset, p.Before, p.After, p.AtLeast = numberIn(query, "since"), 0, liveEntries, pageEntries
 	case query.Get("at") != "":
-		return c.windowAround(ctx, v, query.Get("at"))
-	case p.After != "" || query.Has("start"):
-		return c.read(ctx, p, pageEntries)
-	case since > 0 && since <= v.Entries:
-		// It reads more than it needs, as the history may have grown since it was counted.
-		p.Last = int(min(v.Entries-since+leadingEntries, liveEntries))
-		entries, err := c.read(ctx, p, p.Last)
-		return slices.DeleteFunc(entries, func(e shownEntry) bool { return e.Seq < since }), err
+		p.EntryID, p.AtLeast = query.Get("at"), pageEntries
+	case numberIn(query, "entry") > 0:
+		p.Offset, p.AtLeast = numberIn(query, "entry"), pageEntries
+	case query.Has("forked") && h.Origin.EntryID != "":
+		p.EntryID = h.Origin.EntryID
+	case query.Has("start"), query.Has("forked"):
+		p.Offset, p.Before, p.After = 1, 0, pageEntries
+	case query.Get("after") != "":
+		p.EntryID, p.Offset, p.Before, p.After = query.Get("after"), 1, 0, pageEntries
+	case query.Get("before") != "":
+		p.EntryID, p.Before, p.After = query.Get("before"), pageEntries, 0
+	default:
+		p.Before, p.After = pageEntries, 0
+		return p, false
 	}
-	p.Last = pageEntries
-	return c.read(ctx, p, p.Last)
+	return p, true
 }
 
-func (c *console) windowAround(ctx context.Context, v *transcriptView, id string) ([]shownEntry, error) {
-	entry, err := c.Store.Entry(ctx, v.ID, id)
-	if err != nil {
-		return nil, err
+// findWindow falls back on the history as it is now, if a link to the next or previous page has been overtaken.
+func (c *console) findWindow(ctx context.Context, v *transcriptView, query url.Values) (err error) {
+	p, named := windowFor(v.heading, query)
+	v.Window, err = c.Store.Window(ctx, p)
+	isPaging := p.EntryID != "" && query.Get("at") == ""
+	switch {
+	case isPaging && errors.Is(err, store.ErrNotFound):
+		v.WasOutdated = true
+	case isPaging && err == nil && v.Rewound && p.Through == "" && !query.Has("forked"):
+		v.WasOutdated, v.Outdated = true, p.EntryID
 	}
-	before, err := c.read(ctx, store.HistoryParams{SessionID: v.ID, Before: id, Last: leadingEntries}, leadingEntries)
-	if err != nil {
-		return nil, err
+	if v.WasOutdated {
+		p, _ = windowFor(v.heading, url.Values{"entry": {orNone(v.Shared)}})
+		v.Window, err = c.Store.Window(ctx, p)
 	}
-	after, err := c.read(ctx, store.HistoryParams{SessionID: v.ID, After: id}, pageEntries-len(before)-1)
-	v.Rewound = errors.Is(err, store.ErrConflict)
+	v.OpensAtEnd = !named
 	if v.Rewound {
-		err = nil
+		v.Branch = v.TipID
 	}
-	return append(append(before, shorten(entry)), after...), err
+	return err
 }
 
-func (c *console) read(ctx context.Context, p store.HistoryParams, limit int) (entries []shownEntry, _ error) {
-	for e, err := range c.Store.History(ctx, p) {
+// readBlocks lays out the window, with a mark wherever the history branches or was forked.
+func (c *console) readBlocks(ctx context.Context, v *transcriptView, query url.Values) error {
+	b, found := blockBuilder{sessionID: v.ID, unanswered: map[string]int{}}, map[int]*clues{}
+	around := func(name, value string) string {
+		return link("/session", "id", v.ID, "branch", v.Branch, "all", onIf(v.All), name, value)
+	}
+	v.Start, v.Finish = around("start", "1"), around("start", "")
+	if v.First == 1 {
+		v.addMarks(&b, store.Entry{})
+	}
+	for e, err := range c.Store.WindowEntries(ctx, v.Window) {
 		if err != nil {
-			return nil, err
+			return err
 		}
-		entries = append(entries, shorten(e))
-		if len(entries) == limit {
-			break
+		if err := c.addEntry(ctx, v, &b, found, e, query); err != nil {
+			return err
+		}
+		if e.Seq == v.First && e.Seq > 1 {
+			v.Earlier = around("before", e.ID)
+		}
+		if e.Seq == v.Last && e.Seq < v.End {
+			v.Later = around("after", e.ID)
+		}
+		if e.Seq >= v.First && e.Seq <= v.Last {
+			v.addMarks(&b, e)
 		}
 	}
-	return entries, nil
+	v.Blocks = b.blocks
+	return c.linkSubAgents(ctx, v.ID, v.Blocks, found)
 }
 
-// describe adds what stands beside the transcript.
-func (c *console) describe(ctx context.Context, v *transcriptView) error {
-	bindings, bindingsErr := c.Store.Bindings(ctx, store.Target{SessionID: v.ID})
-	tasks, tasksErr := c.Store.ListCronTasks(ctx, store.ListCronTasksParams{SessionID: v.ID, Limit: 10})
-	children, childrenErr := c.Store.ListSessions(ctx, store.ListSessionsParams{OwnerID: v.ID, Archived: store.ArchivedInclude, Limit: 20})
-	turns, turnsErr := c.Store.ListTurns(ctx, store.ListTurnsParams{SessionID: v.ID, Limit: 1})
-	v.Bindings, v.Tasks, v.Children = bindings, tasks.Tasks, children.Sessions
-	for _, turn := range turns.Turns {
-		v.Turn, v.Running = turn, turn.Outcome == store.TurnRunning && turn.LeaseExpiresAt.After(time.Now())
+func (c *console) addEntry(ctx context.Context, v *transcriptView, b *blockBuilder, found map[int]*clues, e store.Entry, query url.Values) error {
+	isTarget, words := e.ID == query.Get("at") || e.Seq == numberIn(query, "entry"), ""
+	if isTarget {
+		words = query.Get("q")
 	}
-	return cmp.Or(bindingsErr, tasksErr, childrenErr, turnsErr)
+	if e.Type == store.EntryOther && e.Content == "" && len(e.Attachments) == 0 && !v.All {
+		v.Hidden++
+		if !isTarget {
+			return nil
+		}
+	}
+	media, mediaErr := c.mediaOf(ctx, v.Session, e)
+	spilled, spillErr := c.spilledOutput(ctx, v.Session, e)
+	shown := shorten(v.ID, e, words)
+	shown.Target, shown.Media, shown.Spilled = isTarget, media, spilled
+	at := b.add(shown)
+	if e.Type == store.EntryToolCall && startsAgent.MatchString(e.ToolName) {
+		found[at] = &clues{}
+	}
+	if clues := found[at]; clues != nil {
+		clues.note(e)
+	}
+	return cmp.Or(mediaErr, spillErr)
 }
 
-// entryText sends all of an entry's content, as plain text.
-func (c *console) entryText(w http.ResponseWriter, r *http.Request) (*page, error) {
-	entry, err := c.Store.Entry(r.Context(), r.FormValue("session"), r.FormValue("id"))
-	if err != nil {
-		return nil, err
+// addMarks adds what follows an entry, or comes before them all if it is the zero entry.
+func (v *transcriptView) addMarks(b *blockBuilder, e store.Entry) {
+	// A fork that was rewound into what it inherited now leaves its source earlier.
+	leavesEarlier := e.Inherited && !v.Rewound && e.Seq == v.InheritedEntries
+	if v.SourceID != "" && e.ID == v.Origin.EntryID || leavesEarlier {
+		b.addMark(blockBoundary, e.Seq, nil)
 	}
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = io.WriteString(w, entry.Content) // if the browser has gone there is nobody to tell
-	return nil, nil
+	branches := slices.DeleteFunc(slices.Clone(v.Branches), func(branch store.Branch) bool {
+		return branch.After != e.Seq || branch.Bookkeeping && !branch.Present && !v.All
+	})
+	if len(branches) > 0 {
+		b.addMark(blockBranches, e.Seq, branches)
+	}
 }
