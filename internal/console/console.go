@@ -14,7 +14,7 @@ import (
 	"github.com/stemma-store/stemma/internal/drain"
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store"
-	"github.com/stemma-store/stemma/store/agent"
+	"github.com/stemma-store/stemma/store/runner"
 )
 
 //go:embed assets templates cookbook.sql
@@ -23,9 +23,8 @@ var files embed.FS
 // Options is what a console serves.
 type Options struct {
 	Store *store.Store
-	// LookupAgent and DefaultAgent are as in [store.WhyParams].
-	LookupAgent  func(name string) (agent.Spec, error)
-	DefaultAgent string
+	// Runner foretells a story's next turn. The console runs none.
+	Runner *runner.Runner
 	// IsToken reports whether what was typed at sign-in is the home's token.
 	IsToken func(string) bool
 	// Hosts are the names that the console answers to, beside localhost and IP addresses.

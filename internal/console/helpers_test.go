@@ -9,6 +9,7 @@ import (
 	"net/http/cookiejar"
 	"net/http/httptest"
 	"net/url"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -16,8 +17,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/agent"
+	"github.com/stemma-store/stemma/store/runner"
 )
 
 const token = "made-up-token-for-tests"
@@ -46,16 +49,26 @@ func newSiteAt(t testing.TB, now func() time.Time) *site {
 	s := &site{t: t, ctx: t.Context(), client: &http.Client{Jar: must(cookiejar.New(nil))(t)}}
 	s.store = must(store.Open(s.ctx, t.TempDir(), store.Options{Now: now, SyncNormal: true, UserHome: t.TempDir()}))(t)
 	t.Cleanup(func() { s.store.Close() })
+	agents := runner.New(s.store, runner.Options{LookupAgent: lookUpAgent})
+	t.Cleanup(agents.Close)
 	serving, drain := context.WithCancel(s.ctx)
 	server := httptest.NewServer(New(Options{
-		Store: s.store, Hosts: []string{"stemma.test:443"}, Log: slog.New(slog.DiscardHandler), Draining: serving.Done(),
-		IsToken:     func(given string) bool { return given == token },
-		LookupAgent: func(string) (agent.Spec, error) { return agent.Spec{Driver: agent.DriverCommand}, nil },
+		Store: s.store, Runner: agents, Hosts: []string{"stemma.test:443"}, Log: slog.New(slog.DiscardHandler), Draining: serving.Done(),
+		IsToken: func(given string) bool { return given == token },
 	}, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) })))
 	t.Cleanup(server.Close)
 	s.url, s.drain = server.URL, drain
 	require.Equal(t, http.StatusOK, s.post("/login", "token", token).status)
 	return s
+}
+
+// lookUpAgent has every agent but "absent", as a command that cannot resume. No test runs it.
+func lookUpAgent(name string) (agent.Spec, error) {
+	if name == "absent" {
+		return agent.Spec{}, fault.Invalidf("agent %q is not configured", name)
+	}
+	program, err := os.Executable()
+	return agent.Spec{Name: name, Driver: agent.DriverCommand, Command: []string{program}}, err
 }
 
 // answer is a response, after any redirects.

@@ -229,11 +229,16 @@ func TestStoredTextStaysText(t *testing.T) {
 	assert.NotContains(t, s.post("/sql", "q", markup).html, "<img src=x")
 }
 
-func TestAStoryForetellsTheRungOfItsAgent(t *testing.T) {
+func TestAStoryForetellsTheNextTurn(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	turn := must(s.store.BeginTurn(s.ctx, store.BeginTurnParams{Target: store.Target{Channel: "room"}, Agent: "mine", Prompt: "Hello?"}))(t)
-	for _, path := range []string{"/channel?name=room", "/story?id=" + turn.SessionID} {
-		assert.Contains(t, s.page(path).text(), "The latest messages will be injected", path)
+	for id, want := range map[string]string{"mine": "Next .*injected.* 30 earlier messages", "absent": "Next .*refused.*not configured"} {
+		must(s.store.CreateSession(s.ctx, store.CreateSessionParams{ID: id, Agent: id}))(t)
+		s.append(id, numbered(1, 80)...)
+		must(s.store.SetChannel(s.ctx, store.SetChannelParams{Channel: id, SessionID: id}))(t)
+		must(s.store.SetBinding(s.ctx, store.SetBindingParams{Target: store.Target{SessionID: id}, Agent: id, NativeID: "n"}))(t)
+		for _, path := range []string{"/channel?name=" + id, "/story?id=" + id} {
+			assert.Regexp(t, want, s.page(path).text(), path)
+		}
 	}
 }

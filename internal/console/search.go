@@ -109,9 +109,13 @@ func showHit(h store.SearchHit, session heading, query string) hit {
 	return shown
 }
 
-func (c *console) searchNames(ctx context.Context, v *searchView) (err error) {
-	v.Channels, err = c.why(ctx, store.WhyParams{Channel: v.Query})
+func (c *console) searchNames(ctx context.Context, v *searchView) error {
+	stories, err := c.Store.Why(ctx, store.WhyParams{Channel: v.Query}) // for their summaries, which need no runner
 	if unlessGone(err) != nil && !errors.Is(err, store.ErrInvalid) {
+		return err
+	}
+	v.Channels, err = c.showStories(ctx, stories)
+	if err != nil {
 		return err
 	}
 	page, err := c.Store.ListSessions(ctx, store.ListSessionsParams{Match: v.Query, Archived: store.ArchivedInclude, IncludeChildren: true, Limit: shownNames})

@@ -60,14 +60,20 @@ func (c *console) sessionStory(_ http.ResponseWriter, r *http.Request) (*page, e
 	return &page{Template: "story", Title: "Story of " + tab.Name(), Section: "sessions", View: storyView{tab, stories[0]}}, nil
 }
 
-func (c *console) why(ctx context.Context, p store.WhyParams) (shown []shownStory, _ error) {
-	p.LookupAgent, p.DefaultAgent = c.LookupAgent, c.DefaultAgent
-	stories, err := c.Store.Why(ctx, p)
+func (c *console) why(ctx context.Context, p store.WhyParams) ([]shownStory, error) {
+	stories, err := c.Runner.Why(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	return c.showStories(ctx, stories)
+}
+
+func (c *console) showStories(ctx context.Context, stories []store.Story) (shown []shownStory, _ error) {
 	names := c.namer(ctx)
 	for _, story := range stories {
 		shown = append(shown, showStory(story, names))
 	}
-	return shown, cmp.Or(err, names.err)
+	return shown, names.err
 }
 
 func showStory(story store.Story, names *namer) shownStory {

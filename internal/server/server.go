@@ -98,7 +98,7 @@ func (s *server) handler(ctx context.Context) http.Handler {
 		Metrics: s.Metrics.Handler(s.Store), MCP: mcp.Handler(s.Store, s.Log),
 	})
 	return console.New(console.Options{
-		Store: s.Store, LookupAgent: s.Config.Agent, DefaultAgent: s.Config.DefaultAgent, Log: s.Log, Draining: ctx.Done(),
+		Store: s.Store, Runner: s.Runner, Log: s.Log, Draining: ctx.Done(),
 		Hosts:   slices.Concat(s.ConsoleHosts, []string{s.Listen}),
 		IsToken: func(given string) bool { return api.SameToken(given, s.token) },
 	}, routes)
