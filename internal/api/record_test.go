@@ -18,7 +18,7 @@ func TestRecordsOverHTTP(t *testing.T) {
 	require.Equal(t, store.AppendedRecords{SessionID: "s", Added: 2}, added)
 
 	first := call[transcript.RecordPage](ts, http.StatusOK, "GET /v1/records"+log+"&limit=1", "")
-	require.Equal(t, record, string(first.Records[0]))
+	require.Equal(t, record, string(first.Records[0])) //nolint:testifylint // JSONEq would lose the number's digits and the half pair
 	rest := call[transcript.RecordPage](ts, http.StatusOK, "GET /v1/records"+log+"&page="+first.Next, "")
 	require.Equal(t, "null", string(rest.Records[0]))
 

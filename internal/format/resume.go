@@ -32,6 +32,7 @@ type checkpoint struct {
 	Head       string              `json:"head"`
 	Now        time.Time           `json:"now"`
 	Updated    time.Time           `json:"updated,omitzero"`
+	Model      string              `json:"model,omitempty"`
 	Understood bool                `json:"understood"`
 	Calls      map[string]openCall `json:"calls,omitempty"`
 	Decoder    json.RawMessage     `json:"decoder"`
@@ -101,7 +102,7 @@ func (r *reader) checkpoint() json.RawMessage {
 	maps.DeleteFunc(r.calls, func(_ string, c openCall) bool { return c.Record < r.emitted-recentRecords })
 	next := marshal(checkpoint{
 		Version: checkpointVersion, Format: r.Format, Last: r.last.at, LastID: r.codec.idOf(r.last), LastTime: timeOf(r.last),
-		Emitted: r.emitted, Tip: r.tip, Head: r.Head, Now: r.now, Updated: r.Updated, Understood: r.understood,
+		Emitted: r.emitted, Tip: r.tip, Head: r.Head, Now: r.now, Updated: r.Updated, Model: r.lastModel(), Understood: r.understood,
 		Calls: r.calls, Decoder: marshal(r.state),
 	})
 	if len(next) > maxBytes {
@@ -120,6 +121,14 @@ func (r *reader) restore() {
 	if json.Unmarshal(c.Decoder, r.state) != nil {
 		r.needsAll()
 	}
+}
+
+// lastModel returns the model that the records last named, in this reading or an earlier one.
+func (r *reader) lastModel() string {
+	if r.Model == "" && r.resumed != nil {
+		return r.resumed.Model
+	}
+	return fitName(r.Model)
 }
 
 // readBefore reports whether a record lies before the place where this reading began.

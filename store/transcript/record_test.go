@@ -279,9 +279,7 @@ func TestARedactedSecretStaysOutOfALog(t *testing.T) {
 
 func TestImportingTheSDKsOwnTranscript(t *testing.T) {
 	h := newHost(t)
-	take := func(records ...string) transcript.ImportReport {
-		return h.take(writeFiles(t, sdkID+".jsonl", jsonLines(records...)))
-	}
+	take := func(records ...string) { h.take(writeFiles(t, sdkID+".jsonl", jsonLines(records...))) }
 	h.send(mainLog, twoTurns...)
 	h.send(mainLog, `{"type":"custom-title","customTitle":"New"}`)
 	want, before := h.load(mainLog), h.session(sdkID)
