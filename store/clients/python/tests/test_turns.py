@@ -116,7 +116,7 @@ def test_a_result_comes_again_until_it_is_acknowledged(stemma: Stemma) -> None:
 
 
 def test_a_run_may_continue_the_last_session(stemma: Stemma) -> None:
-    first = stemma.run("one", agent="echo").result()
+    first = stemma.run("one", agent="echo", scope="bot").result()
     assert stemma.run("two", continue_=True).result()["session_id"] == first["session_id"]
 
 

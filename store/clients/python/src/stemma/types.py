@@ -1507,8 +1507,10 @@ class StoryStep(TypedDict):
     """The class of a turn that failed."""
     forgot: NotRequired[bool]
     """At this step the agent lost some or all of the conversation."""
+    left_out: NotRequired[LeftOut]
+    """What it lost, where that is known. For a run of turns, each count is the highest."""
     recovered: NotRequired[bool]
-    """At this step all that an earlier one lost came back."""
+    """At this step some or all of what an earlier one lost came back."""
     session_id: NotRequired[str]
     """The session that it happened in."""
     text: str

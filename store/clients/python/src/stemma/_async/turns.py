@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, Unpack
 
 from .. import types
-from ..errors import InvalidError, LeaseLostError, NotFoundError, StemmaError, UnreachableError
+from ..errors import InvalidError, LeaseLostError, StemmaError, UnreachableError
 from . import runtime
 from .api import AsyncAPI
 from .caller import AsyncCaller
@@ -196,6 +196,6 @@ class AsyncTurns:
             yield session["id"]
         except StemmaError as error:
             if not error.maybe_sent and not isinstance(error, UnreachableError):
-                with suppress(NotFoundError):
+                with suppress(StemmaError):
                     await self._sessions.delete(session["id"])
             raise

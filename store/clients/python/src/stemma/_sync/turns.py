@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, Unpack
 
 from .. import types
-from ..errors import InvalidError, LeaseLostError, NotFoundError, StemmaError, UnreachableError
+from ..errors import InvalidError, LeaseLostError, StemmaError, UnreachableError
 from . import runtime
 from .api import API
 from .caller import Caller
@@ -195,6 +195,6 @@ class Turns:
             yield session["id"]
         except StemmaError as error:
             if not error.maybe_sent and not isinstance(error, UnreachableError):
-                with suppress(NotFoundError):
+                with suppress(StemmaError):
                     self._sessions.delete(session["id"])
             raise
