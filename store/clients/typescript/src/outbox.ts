@@ -20,7 +20,7 @@ export class Outbox {
     private readonly warn: (message: string) => void,
   ) {}
 
-  /** Returns once the batch is in the store or in the spool. It throws if the service refuses it for good. */
+  /** Returns once the batch is in the store or in the spool. It throws if the service finds it invalid. */
   send(batch: Batch): Promise<void> {
     const session = prefixOf(batch.project, batch.session_id);
     return this.#serial.run(session, async () => {
@@ -28,7 +28,8 @@ export class Outbox {
         await this.#drain(session, once);
         await this.#deliver(batch, once);
       } catch (error) {
-        if (isFinal(error)) throw error;
+        // Parts of one that is too large are stored, and the SDK's retry, under a new key, would double them.
+        if (isFinal(error) && !(error instanceof TooLargeError)) throw error;
         await this.spool.add(batch);
         if (this.#waiting.has(session)) return;
         this.#waiting.add(session);
@@ -81,7 +82,7 @@ export class Outbox {
     }
   }
 
-  /** A batch that is too large goes in halves, whose keys are the same at every attempt. */
+  /** A batch that is too large goes in halves, whose keys are the same at every attempt. A record that is too large stops no other. */
   async #deliver(batch: Batch, options: CallOptions): Promise<void> {
     const { key, project, session_id: native_id, subpath, records } = batch;
     try {
@@ -93,8 +94,14 @@ export class Outbox {
     } catch (error) {
       if (!(error instanceof TooLargeError) || records.length < 2) throw error;
       const half = Math.floor(records.length / 2);
-      await this.#deliver({ ...batch, key: `${key}.0`, records: records.slice(0, half) }, options);
-      await this.#deliver({ ...batch, key: `${key}.1`, records: records.slice(half) }, options);
+      let refusal: TooLargeError | undefined;
+      for (const [i, part] of [records.slice(0, half), records.slice(half)].entries()) {
+        await this.#deliver({ ...batch, key: `${key}.${i}`, records: part }, options).catch((error: unknown) => {
+          if (!(error instanceof TooLargeError)) throw error;
+          refusal = error;
+        });
+      }
+      if (refusal) throw refusal;
     }
   }
 }

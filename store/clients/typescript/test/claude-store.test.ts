@@ -127,11 +127,20 @@ test("a deleted session does not come back from the spool", async (t) => {
 test("a batch past the limit of a request goes in parts", async (t) => {
   const server = await Server.start(t);
   const store = storeOf(server);
-  const many = Array.from({ length: 2100 }, (_, n) => ({ type: "x", n, list: Array<number>(60).fill(0) }));
+  const repeated = { type: "x", uuid: "stored once" };
+  const many = [...records("first"), ...Array<SessionStoreEntry>(100_000).fill(repeated), ...records("last")];
   const whole = { project: key.projectKey, native_id: key.sessionId, records: many };
   await assert.rejects(server.client().call("append-records", { body: whole }), TooLargeError);
   await store.append(key, many);
-  assert.deepEqual(await store.load(key), many);
+  assert.deepEqual(await store.load(key), [many[0], repeated, many.at(-1)]);
+});
+
+test("a record past the limit of an entry is kept aside, and those around it are delivered once", async (t) => {
+  const server = await Server.start(t);
+  const store = storeOf(server);
+  await store.append(key, records("x".repeat(65 << 20), "after"));
+  assert.deepEqual(await store.load(key), records("after"));
+  assert.match((await spooled(server)).join(), /^[^,]+\.refused$/);
 });
 
 test("a summary is folded from new records only, and again after a rewind", async (t) => {

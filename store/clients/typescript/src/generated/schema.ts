@@ -4167,7 +4167,9 @@ export interface components {
             failure?: "auth_expired" | "rate_limited" | "agent_unavailable" | "context_full" | "agent_failed";
             /** @description At this step the agent lost some or all of the conversation. */
             forgot?: boolean;
-            /** @description At this step all that an earlier one lost came back. */
+            /** @description What it lost, where that is known. For a run of turns, each count is the highest. */
+            left_out?: components["schemas"]["LeftOut"];
+            /** @description At this step some or all of what an earlier one lost came back. */
             recovered?: boolean;
             /** @description The session that it happened in. */
             session_id?: string;
