@@ -26,7 +26,8 @@ export function returnTo(places) {
 }
 
 function openAtTheRightPlace() {
-  const saved = history.state;
+  // A link to the page's own address keeps its state too, but asks for the end.
+  const saved = performance.getEntriesByType("navigation")[0]?.type === "navigate" ? null : history.state;
   if (saved?.places) {
     for (const id of saved.unfolded) document.getElementById(id)?.setAttribute("open", "");
     if (saved.atEnd) return goToEnd();

@@ -31,10 +31,10 @@ export function watchSignIn() {
   setInterval(() => document.hidden || checkSignIn(), 15_000);
 
   // A browser may keep a page whole for Back, whatever its headers say.
-  addEventListener("pagehide", () => (document.body.hidden = true));
+  addEventListener("pagehide", () => document.body.classList.add("concealed"));
   addEventListener("pageshow", async ({ persisted }) => {
     if (!persisted) return;
-    if (await checkSignIn()) document.body.hidden = false;
+    if (await checkSignIn()) document.body.classList.remove("concealed");
     else leave();
   });
 }
