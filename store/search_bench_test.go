@@ -47,10 +47,13 @@ func BenchmarkSearch(b *testing.B) {
 		b.ReportMetric(gaps[len(gaps)/2].Seconds()*1000, "ms/median-slice")
 		b.ReportMetric(gaps[len(gaps)-1].Seconds()*1000, "ms/longest-slice")
 	})
-	for name, session := range map[string]string{"common": "", "common in a session": "0"} {
+	for name, p := range map[string]SearchParams{
+		"common": {}, "common in a session": {SessionID: "0"}, "common of an agent": {Agent: "echo"}, "common in a period": {Since: time.Unix(1, 0)},
+	} {
+		p.Query, p.Limit = "0eation", 10
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				require.Len(b, must(s.Search(b.Context(), SearchParams{Query: "0eation", SessionID: session, Limit: 10}))(b).Hits, 10)
+				require.Len(b, must(s.Search(b.Context(), p))(b).Hits, 10)
 			}
 		})
 	}
@@ -76,4 +79,5 @@ func fillForSearch(b *testing.B, s *Store, sessions int) {
 			return nil
 		}))
 	}
+	require.NoError(b, s.db.Write(b.Context(), func(tx *sqlite.Tx) error { return tx.Exec(`UPDATE sessions SET agent = 'echo'`) }))
 }
