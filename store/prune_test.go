@@ -217,7 +217,8 @@ func TestADryRunListsWhatAPruneForSizeDeletes(t *testing.T) {
 			must(s.PutFile(ctx, PutFileParams{SessionID: id, Path: "f", Content: noise(byte(random.IntN(8)), 200_000)}))(t)
 		}
 		require.NoError(t, s.UpdateSearchIndex(ctx))
-		p := PruneParams{MaxBytes: must(read(ctx, s, measureDatabase))(t).Total * 2 / 3, DryRun: true}
+		// Not a share of the total, which each new table would move, at some point to within the estimate's error of a session's end.
+		p := PruneParams{MaxBytes: must(read(ctx, s, measureDatabase))(t).Total - 1_000_000, DryRun: true}
 		planned := must(s.Prune(ctx, p))(t)
 		p.DryRun = false
 		pruned := must(s.Prune(ctx, p))(t)
