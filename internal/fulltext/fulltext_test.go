@@ -18,7 +18,7 @@ func TestWhatIsIndexed(t *testing.T) {
 	assert.Equal(t, "Plain, ASCII", Terms("Plain, ASCII"))
 	assert.Equal(t, "plain cafe ", Terms("Plain, café"))
 	assert.Equal(t, "go 東 京 🤔 ", Terms("go東京!🤔"))
-	assert.Equal(t, "{\"a\": \"b c\"}\nd\uFFFD", TextOfFile("{\"a\": \"b\\nc\"}\nd\xff"))
+	assert.Equal(t, "d\uFFFD\n[\"b c\"]", TextOfFile("d\xff\n[\"b\\nc\"]"))
 
 	long := Ends("first " + strings.Repeat("é", MaxTextBytes/2) + " middle " + strings.Repeat("é", MaxTextBytes/2) + " last")
 	assert.True(t, strings.HasPrefix(long, "first ") && strings.HasSuffix(long, " last") && utf8.ValidString(long))

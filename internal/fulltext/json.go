@@ -18,7 +18,7 @@ var objectStart = regexp.MustCompile(`^[\s\[]*\{\s*"`)
 // Other text is left alone, or C:\new would lose a letter.
 func isJSON(text string) bool {
 	text = strings.TrimSpace(text)
-	if text == "" || !strings.Contains(`{["`, text[:1]) {
+	if text == "" || !strings.ContainsAny(text[:1], `{["`) {
 		return false
 	}
 	return objectStart.MatchString(text) || json.Valid([]byte(text))
