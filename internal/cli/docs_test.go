@@ -58,7 +58,7 @@ func readRepo(t *testing.T, name string) string {
 
 // A block under another name, such as "bash", would escape the tests.
 func TestDocsBlocksNameTheirLanguage(t *testing.T) {
-	known := []string{"console", "sh", "go", "sql", "json", "toml", "yaml", "text"}
+	known := []string{"console", "sh", "go", "ts", "python", "sql", "json", "toml", "yaml", "text"}
 	for _, page := range readDocs(t) {
 		for _, block := range page.blocks {
 			assert.Contains(t, known, block.language, "%s:\n%s", page.name, block.code)
