@@ -12,6 +12,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"os/exec"
 	"os/signal"
 	"runtime/pprof"
 	"slices"
@@ -42,6 +43,7 @@ var rows = []row{
 	{"size", databaseSize},
 	{"memory", serverMemory},
 	{"queue", detachedTurns},
+	{"release", againstRelease},
 }
 
 // scale is how much work the rows do.
@@ -65,6 +67,8 @@ type options struct {
 	dir     string // in which to make a scratch directory
 	stemma  string // the command; built if empty
 	piCache string // where pi is installed; it is left out if empty
+	against string // another checkout, for the release row
+	worker  bool   // take turns for the process that runs that row
 }
 
 func main() {
@@ -82,7 +86,13 @@ func runCommand() error {
 	flag.StringVar(&opts.dir, "dir", "", "a `directory` on the disk to measure (default the temporary one)")
 	flag.StringVar(&opts.stemma, "stemma", "", "the stemma `command` (default one built from this checkout)")
 	flag.StringVar(&opts.piCache, "pi", cmp.Or(os.Getenv("STEMMA_CI_CACHE"), ".cache"), "the `directory` to install pi in, or \"\" to leave pi out")
+	flag.StringVar(&opts.against, "against", "", "a checkout of an earlier release, in this `directory`, for the row release")
+	flag.BoolVar(&opts.worker, "worker", false, "take turns for another process, as the row release has it do")
+	slowSync := flag.Duration("slow-sync", 0, "make each sync take this much `longer`, as on a slower disk; it needs strace")
 	flag.Parse()
+	if *slowSync > 0 {
+		return runWithSlowSyncs(*slowSync)
+	}
 	if *quick {
 		opts.scale = quickScale
 	}
@@ -103,6 +113,20 @@ func runCommand() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
 	return run(ctx, os.Stdout, opts)
+}
+
+// runWithSlowSyncs runs this command again under strace, which stops it at its syncs alone.
+func runWithSlowSyncs(delay time.Duration) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command("strace", slices.Concat([]string{
+		"--follow-forks", "--seccomp-bpf", "--output", os.DevNull, "--trace", "fsync,fdatasync",
+		"--inject", fmt.Sprint("fsync,fdatasync:delay_exit=", delay.Microseconds()), self,
+	}, os.Args[1:], []string{"-slow-sync=0"})...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	return cmd.Run()
 }
 
 func rowNames() (names []string) {
@@ -126,6 +150,9 @@ func run(ctx context.Context, out io.Writer, opts options) (err error) {
 	b := newBench(ctx, opts)
 	defer func() { err = errors.Join(err, catch(b.shared.release), os.RemoveAll(opts.dir)) }()
 
+	if opts.worker {
+		return errors.Join(catch(func() { serveTurns(b, os.Stdin, out) }), catch(b.release))
+	}
 	fmt.Fprint(out, tableHead)
 	for _, r := range rows {
 		if opts.only != nil && !slices.Contains(opts.only, r.name) {

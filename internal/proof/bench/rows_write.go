@@ -31,9 +31,20 @@ func oneWriter(b *bench) []line {
 		appending("Stemma", 1, b.turn, b.appendTo(b.newStore())),
 		appending("JSONL with fsync", 1, b.turn, b.newJSONL(synced).append),
 		appending("plain SQLite", 1, b.turn, b.newPlainSQLite().append),
+		appending("a bare write and sync", 1, b.turn, b.bareFile()),
 		appending("JSONL, no fsync", 1, b.turn, b.newJSONL(unsynced).append),
 	}, "append", func() string { return b.export(b.seededStore(workloadSize), transcript.FormatPi) })
 	return speedUps("One durable append", rate, b.race(2*b.rounds, contenders...), atLeast(0.8, 1.2))
+}
+
+// bareFile is the limit for one durable append: an entry's text goes to a file that stays open.
+func (b *bench) bareFile() func(string, store.Entry) {
+	f := must(os.Create(filepath.Join(b.newDir(), "bare")))
+	b.onRelease(f.Close)
+	return func(_ string, e store.Entry) {
+		must(f.WriteString(e.Content))
+		check(f.Sync())
+	}
 }
 
 func manyWriters(b *bench) []line {
@@ -45,10 +56,15 @@ func manyWriters(b *bench) []line {
 	), atLeast(5, 10), atLeast(5, 10))
 }
 
-// sustainedWriters indexes beside the writers ten times a second, and stops the clock only once everything is indexed.
 func sustainedWriters(b *bench) []line {
+	return speedUps("64 writers, with search keeping up", rate,
+		b.race(b.rounds, b.appendingWithSearch(), appending("JSONL with fsync", writers, 5*b.turn, b.newJSONL(synced).append)), atLeast(2, 4))
+}
+
+// appendingWithSearch indexes beside the writers ten times a second, and stops the clock only once everything is indexed.
+func (b *bench) appendingWithSearch() contender {
 	s, next, length := b.newStore(), feed(workload()), 5*b.turn
-	indexed := contender{"Stemma", func() time.Duration {
+	return contender{"Stemma", func() time.Duration {
 		var calls int64
 		finished := make(chan struct{})
 		took := timed(func() {
@@ -70,8 +86,6 @@ func sustainedWriters(b *bench) []line {
 		})
 		return took / time.Duration(calls)
 	}}
-	return speedUps("64 writers, with search keeping up", rate,
-		b.race(b.rounds, indexed, appending("JSONL with fsync", writers, length, b.newJSONL(synced).append)), atLeast(2, 4))
 }
 
 func httpAppends(b *bench) []line {
@@ -86,12 +100,22 @@ func importTranscript(b *bench) []line {
 	size := must(os.Stat(file)).Size()
 	throughput := func(d time.Duration) string { return mebibytes(int64(float64(size)/d.Seconds())) + "/s" }
 	return speedUps("Import a Claude Code transcript of "+mebibytes(size), throughput, b.race(b.rounds,
-		contender{"Stemma", func() time.Duration {
-			s := b.newStore()
-			return timed(func() { b.importFile(s, file) })
-		}},
+		b.importing(file, func(*store.Store) {}),
 		b.alone("parsing alone", func() { parseLines(file, func(map[string]any) {}) }),
 	), atLeast(0.5, 1))
+}
+
+// importing is a contender that imports a file into a new store, and then does something with it.
+func (b *bench) importing(file string, then func(*store.Store)) contender {
+	return contender{"Stemma", func() time.Duration {
+		s := b.newStore()
+		defer os.RemoveAll(s.Home())
+		defer s.Close()
+		return timed(func() {
+			b.importFile(s, file)
+			then(s)
+		})
+	}}
 }
 
 func (b *bench) importFile(s *store.Store, file string) {
@@ -114,12 +138,11 @@ func commandAppend(b *bench) []line {
 func databaseSize(b *bench) []line {
 	s := b.seededStore(b.long)
 	check(s.UpdateSearchIndex(b.ctx))
-	check(s.Close()) // which folds the WAL in
 	var text int64
 	for _, e := range entries(b.long) {
 		text += int64(len(e.Content))
 	}
-	size := must(os.Stat(filepath.Join(s.Home(), "stemma.db"))).Size()
+	size := closedSize(s)
 	return []line{{"Database size, with the search index", mebibytes(size), "the text: " + mebibytes(text), float64(size) / float64(text), atMost(1.7, 1.4)}}
 }
 
