@@ -77,15 +77,45 @@ func (s *Store) Append(ctx context.Context, p AppendParams) (AppendResult, error
 				return result, err
 			}
 		}
-		plan, err := admitAppend(tx, p)
+		return s.appendAlone(tx, p)
+	})
+}
+
+// lastAppend is how an append left its session, which is all that the next one needs to know.
+type lastAppend struct {
+	sessionHead
+	payer payer // if it was needed
+}
+
+// appendAlone is an append that is the whole of its write, so that it can be remembered.
+func (s *Store) appendAlone(tx *sqlite.Tx, p AppendParams) (_ AppendResult, err error) {
+	last, remembered := s.lastAppends.Get(tx, p.SessionID)
+	if !remembered || grantOf(tx).narrow() {
+		last.sessionHead, err = lookUpHead(tx, p.SessionID)
 		if err != nil {
 			return AppendResult{}, err
 		}
-		if err := tx.Accept(); err != nil {
-			return AppendResult{}, err
+	}
+	plan, err := admitAppend(tx, last.sessionHead, p)
+	if err != nil {
+		return AppendResult{}, err
+	}
+	if err := tx.Accept(); err != nil {
+		return AppendResult{}, err
+	}
+	plain := !tx.Changed() && len(plan.fresh) > 0 // it has opened no channel, and ended no turn
+	if p.Channel == "" && p.Model == "" {
+		plan.payer = last.payer
+	}
+	result, err := plan.apply(tx)
+	if err == nil && plain {
+		last = lastAppend{sessionHead: sessionHead{Session: plan.session, node: plan.tip, AtTip: true}}
+		if p.Channel == "" {
+			last.payer = plan.payer
 		}
-		return plan.apply(tx)
-	})
+		s.lastAppends.Put(tx, p.SessionID, last)
+	}
+	return result, err
 }
 
 func (p *AppendParams) check() error {
@@ -126,7 +156,11 @@ func inBatch(entries []Entry, i int, err error) error {
 
 // appendEntries is an append within a larger write.
 func appendEntries(tx *sqlite.Tx, p AppendParams) error {
-	plan, err := admitAppend(tx, p)
+	head, err := lookUpHead(tx, p.SessionID)
+	if err != nil {
+		return err
+	}
+	plan, err := admitAppend(tx, head, p)
 	if err == nil {
 		_, err = plan.apply(tx)
 	}
@@ -134,8 +168,8 @@ func appendEntries(tx *sqlite.Tx, p AppendParams) error {
 }
 
 // admitAppend makes every check by which an append can be refused.
-func admitAppend(tx *sqlite.Tx, p AppendParams) (appendPlan, error) {
-	plan, err := planAppend(tx, p)
+func admitAppend(tx *sqlite.Tx, head sessionHead, p AppendParams) (appendPlan, error) {
+	plan, err := planAppend(tx, head, p)
 	if err == nil && len(plan.fresh) > 0 {
 		err = plan.claim(tx)
 	}
@@ -172,14 +206,18 @@ type appendPlan struct {
 	payer        payer         // found when the first entry with usage is written
 }
 
+func lookUpAndPlan(tx *sqlite.Tx, p AppendParams) (appendPlan, error) {
+	head, err := lookUpHead(tx, p.SessionID)
+	if err != nil {
+		return appendPlan{}, err
+	}
+	return planAppend(tx, head, p)
+}
+
 // planAppend only reads.
-func planAppend(tx *sqlite.Tx, p AppendParams) (plan appendPlan, err error) {
+func planAppend(tx *sqlite.Tx, found sessionHead, p AppendParams) (plan appendPlan, err error) {
 	plan.AppendParams = p
 	plan.Entries = slices.Clone(p.Entries)
-	found, err := lookUpHead(tx, p.SessionID)
-	if err != nil {
-		return plan, err
-	}
 	if found.Session.PK == 0 && !p.Create {
 		return plan, errNoSession(p.SessionID)
 	}

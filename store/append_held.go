@@ -35,7 +35,7 @@ func holdMessages(tx *sqlite.Tx, p AppendParams) (_ AppendResult, held bool, _ e
 	if turn.PK == 0 {
 		return AppendResult{}, false, releaseMessages(tx, session.sessionRef)
 	}
-	plan, err := planAppend(tx, p)
+	plan, err := lookUpAndPlan(tx, p)
 	if err != nil {
 		return AppendResult{}, false, err
 	}
@@ -94,7 +94,7 @@ func releaseMessages(tx *sqlite.Tx, session sessionRef) error {
 		return err
 	}
 	p := AppendParams{SessionID: session.ID, Entries: held}
-	if _, err := planAppend(tx, p); errors.Is(err, ErrConflict) {
+	if _, err := lookUpAndPlan(tx, p); errors.Is(err, ErrConflict) {
 		// The turn has used a held message's key or id. Each message was acknowledged, so none may be refused now.
 		for i := range held {
 			held[i].ID, held[i].Key = "", ""

@@ -186,3 +186,27 @@ func TestTotalsStopShortOfOverflow(t *testing.T) {
 	assert.Equal(t, dear.Usage, readHistory(t, s, HistoryParams{SessionID: turn.SessionID, Last: 1})[0].Usage)
 	requireHealthy(t, s)
 }
+
+// The writer remembers where each append left its session. Nothing else that happens may be missed for that.
+func TestAnAppendSeesWhatHappenedSinceTheLast(t *testing.T) {
+	dir, ctx := t.TempDir(), t.Context()
+	s, other := openAt(t, dir, Options{SyncNormal: true}), openAt(t, dir, Options{SyncNormal: true})
+	first := say(t, s, "a", "one")[0]
+	say(t, s, "a", "two")
+	say(t, other, "a", "from another process")
+	say(t, s, "a", "four")
+	assert.Equal(t, []string{"one", "two", "from another process", "four"}, historyTexts(t, s, "a"))
+
+	must(s.Rewind(ctx, RewindParams{SessionID: "a", EntryID: first.ID}))(t)
+	say(t, s, "a", "again")
+	assert.Equal(t, []string{"one", "again"}, historyTexts(t, s, "a"))
+
+	turn := must(other.BeginTurn(ctx, BeginTurnParams{Target: Target{SessionID: "a"}, Prompt: "q"}))(t)
+	assert.ErrorIs(t, errOf(s.Append(ctx, AppendParams{SessionID: "a", Entries: []Entry{AgentMessage("no token")}})), ErrBusy)
+	must(other.EndTurn(ctx, EndTurnParams{Token: turn.Token}))(t)
+
+	say(t, s, "a", "last")
+	require.NoError(t, s.DeleteSession(ctx, DeleteSessionParams{SessionID: "a"}))
+	assert.ErrorIs(t, errOf(s.Append(ctx, AppendParams{SessionID: "a", Entries: []Entry{AgentMessage("too late")}})), ErrNotFound)
+	requireUndamaged(t, s)
+}

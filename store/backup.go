@@ -38,7 +38,7 @@ type Backup struct {
 
 // Backup copies the database as it is at one moment, while writes go on. The
 // copy has mode 0600, and gets its name only once it is on disk and has been
-// verified. It holds no instance, config.toml or token.
+// verified. It holds no instance, search index, config.toml or token.
 func (s *Store) Backup(ctx context.Context, p BackupParams) (Backup, error) {
 	path, err := s.backupPath(p)
 	if err != nil {
@@ -50,7 +50,7 @@ func (s *Store) Backup(ctx context.Context, p BackupParams) (Backup, error) {
 	}
 	var b Backup
 	if err := s.db.Copy(ctx, path, func(tx *sqlite.Tx) (err error) {
-		b, _, err = verifyCopy(tx, p.AllowDamage)
+		b, err = verifyCopy(tx, p.AllowDamage)
 		return err
 	}); err != nil {
 		return Backup{}, fmt.Errorf("back up to %s: %w", path, err)
@@ -89,22 +89,21 @@ func (s *Store) backupPath(p BackupParams) (string, error) {
 	return path, nil
 }
 
-// verifyCopy counts what a copy holds. A damaged index is no reason to refuse it, as that can be rebuilt.
-func verifyCopy(tx *sqlite.Tx, allowDamage bool) (b Backup, needsIndex bool, _ error) {
+// verifyCopy counts what a copy holds.
+func verifyCopy(tx *sqlite.Tx, allowDamage bool) (b Backup, _ error) {
 	var c Checkup
 	if err := c.examineDatabase(tx); err != nil {
-		return b, false, err
+		return b, err
 	}
 	for _, f := range c.Damage() {
 		switch {
 		case f.Check == checkSQLite:
-			return b, false, fault.Errorf(ErrCorrupt, "%s", f.Problem)
-		case f.Check != checkIndex && !allowDamage:
-			return b, false, fault.Errorf(ErrCorrupt, "it has %s (to take it as it is, allow damage)", f.Problem)
+			return b, fault.Errorf(ErrCorrupt, "%s", f.Problem)
+		case !allowDamage:
+			return b, fault.Errorf(ErrCorrupt, "it has %s (to take it as it is, allow damage)", f.Problem)
 		}
 	}
-	b, err := sqlite.Value[Backup](tx, `SELECT (SELECT count(*) FROM sessions) AS sessions, (SELECT count(*) FROM entries) AS entries`)
-	return b, c.has(checkIndex), err
+	return sqlite.Value[Backup](tx, `SELECT (SELECT count(*) FROM sessions) AS sessions, (SELECT count(*) FROM entries) AS entries`)
 }
 
 // backupsRemembered is how many paths are kept for [Store.Redact] to name.

@@ -216,15 +216,14 @@ func collectContent(tx *sqlite.Tx, sum string) (int64, error) {
 	return max(blobSize, chunkSize), err
 }
 
-// collectBlob returns what removing the blob cost, in bytes of a slice.
+// collectBlob returns the size of what it removed.
 func collectBlob(tx *sqlite.Tx, sum string) (int64, error) {
 	b, unused, err := sqlite.Get[blobRow](tx, `SELECT pk, size FROM blobs WHERE sha256 = ? AND NOT EXISTS (SELECT 1 FROM files WHERE blob = blobs.pk)`, sum)
 	if err != nil || !unused {
 		return 0, err
 	}
-	textBytes, err := unindexBlob(tx, b)
-	if err != nil {
+	if err := fileIndex.noteChange(tx, b.PK); err != nil {
 		return 0, err
 	}
-	return b.Size + indexCost*textBytes, tx.Exec(`DELETE FROM blobs WHERE pk = ?`, b.PK)
+	return b.Size, tx.Exec(`DELETE FROM blobs WHERE pk = ?`, b.PK)
 }

@@ -166,7 +166,7 @@ func insertEntry(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq int
 		n.Total.Input, n.Total.Output, n.Total.CacheRead, n.Total.CacheWrite, n.Total.Cost,
 		used.Input, used.Output, used.CacheRead, used.CacheWrite, used.Cost,
 		sqlite.Null(e.Role), sqlite.Null(e.ToolName), sqlite.Null(e.ToolCallID), sqlite.Null(e.ToolStatus),
-		sqlite.Null(e.OperationID), sqlite.Null(e.FirstKept), e.Content, e.Payload, sqlite.Null(e.Author), storedAttachments(e.Attachments))
+		sqlite.Null(e.OperationID), sqlite.Null(e.FirstKept), e.Content, packPayload(e.Payload, e.Content), sqlite.Null(e.Author), storedAttachments(e.Attachments))
 	return n, err
 }
 

@@ -59,8 +59,8 @@ func trimBranch(tx *sqlite.Tx, branch int64, quota *budget) error {
 	type doomed struct{ Seq, Size int64 }
 	var lowest int64
 	for e, err := range sqlite.Rows[doomed](tx, `
-		SELECT seq, octet_length(content) * iif(pk <= (SELECT indexed FROM search_state), ?, 1) + coalesce(octet_length(payload), 0) AS size
-		FROM entries WHERE branch = ? AND seq > ? ORDER BY seq DESC`, indexCost, branch, needed) {
+		SELECT seq, octet_length(content) + coalesce(octet_length(payload), 0) AS size
+		FROM entries WHERE branch = ? AND seq > ? ORDER BY seq DESC`, branch, needed) {
 		if err != nil {
 			return err
 		}
@@ -89,7 +89,7 @@ func trimBranch(tx *sqlite.Tx, branch int64, quota *budget) error {
 
 // deleteEntries is the only place where entries are deleted.
 func deleteEntries(tx *sqlite.Tx, branch, fromSeq int64) error {
-	if err := unindexEntries(tx, branch, fromSeq); err != nil {
+	if err := tx.Exec(`INSERT INTO search_changes (source, row) SELECT 'entries', pk FROM entries WHERE branch = ? AND seq >= ?`, branch, fromSeq); err != nil {
 		return err
 	}
 	return tx.Exec(`DELETE FROM entries WHERE branch = ? AND seq >= ?`, branch, fromSeq)

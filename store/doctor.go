@@ -69,7 +69,7 @@ const (
 // If SQLite finds the file malformed, here or in any other call, every process
 // stops writing. A Doctor that finds it sound lets them all write again.
 func (s *Store) Doctor(ctx context.Context, p DoctorParams) (Checkup, error) {
-	c, err := s.examine(ctx, p)
+	c, err := s.examine(ctx)
 	// Any write to a file that SQLite finds malformed may spread the damage.
 	if err != nil || !p.Fix || c.has(checkSQLite) || !slices.ContainsFunc(c.Findings, func(f Finding) bool { return f.fix != nil }) {
 		return c, err
@@ -82,7 +82,7 @@ func (s *Store) Doctor(ctx context.Context, p DoctorParams) (Checkup, error) {
 			s.log.WarnContext(ctx, "a repair failed", "problem", f.Problem, "error", err)
 		}
 	}
-	after, err := s.examine(ctx, p)
+	after, err := s.examine(ctx)
 	after.Fixed = append(c.Fixed, after.Fixed...)
 	for _, f := range c.Findings {
 		if f.fix != nil && !slices.ContainsFunc(after.Findings, func(still Finding) bool { return still.Problem == f.Problem }) {
@@ -92,10 +92,13 @@ func (s *Store) Doctor(ctx context.Context, p DoctorParams) (Checkup, error) {
 	return after, err
 }
 
-func (s *Store) examine(ctx context.Context, p DoctorParams) (Checkup, error) {
+func (s *Store) examine(ctx context.Context) (Checkup, error) {
 	c := Checkup{Findings: []Finding{}, Fixed: []Finding{}}
 	wasStopped := s.db.Damage() != nil
 	err := s.db.Inspect(ctx, c.examineDatabase)
+	if err == nil && !c.has(checkSQLite) {
+		err = s.examineIndex(ctx, &c)
+	}
 	if err == nil && !c.has(checkSQLite) {
 		err = s.db.Read(ctx, c.examineLeftovers)
 	}
@@ -112,8 +115,8 @@ func (s *Store) examine(ctx context.Context, p DoctorParams) (Checkup, error) {
 		c.begin(checkSQLite)
 		c.add(Finding{Check: checkSQLite, Severity: SeverityDamage, Problem: err.Error(), Advice: adviseRestore})
 		err = nil
-	// Damaged files and a damaged index are mended by writes, so those do not keep writes stopped.
-	case err == nil && wasStopped && !c.has(checkInvariants) && (p.Fix || !c.has(checkIndex)):
+	// Damaged files are mended by writes, so they do not keep writes stopped.
+	case err == nil && wasStopped && !c.has(checkInvariants):
 		if err := s.db.Resume(); err != nil {
 			return c, fmt.Errorf("let writes go on: %w", err)
 		}

@@ -23,45 +23,30 @@ const (
 
 // examineDatabase looks for damage, in the live database or a copy.
 func (c *Checkup) examineDatabase(tx *sqlite.Tx) error {
-	refreshIndexOutline(tx)
-	faults, err := sqlite.Select[string](tx, `PRAGMA integrity_check(20)`)
-	if sqlite.IsDamage(err) {
-		faults, err = append(faults, err.Error()), nil
-	}
+	faults, err := integrityFaults(tx)
 	if err != nil {
 		return err
 	}
-	var ofFile, ofIndex []string
-	for _, fault := range faults {
-		// Only FTS5's own complaints are about the index alone. One about a page is not, whichever table it names.
-		fault = strings.Join(strings.Fields(strings.TrimPrefix(fault, "*** in database main ***")), " ")
-		switch {
-		case strings.HasPrefix(fault, "fts5:") || strings.Contains(fault, "FTS5 table"):
-			ofIndex = append(ofIndex, fault)
-		case fault != "ok":
-			ofFile = append(ofFile, fault)
-		}
-	}
-	c.addAbout(Finding{Check: checkSQLite, Severity: SeverityDamage, Problem: "the file is malformed", Advice: adviseRestore}, ofFile)
-	if len(ofFile) > 0 {
+	c.addAbout(Finding{Check: checkSQLite, Severity: SeverityDamage, Problem: "the file is malformed", Advice: adviseRestore}, faults)
+	if len(faults) > 0 {
 		return nil
 	}
 	if err := c.apply(tx, invariants); err != nil {
 		return err
 	}
-	if err := c.examineBlobs(tx); err != nil {
-		return err
-	}
-	if len(ofIndex) > 0 {
-		c.addAbout(brokenIndex("the search index is malformed"), ofIndex)
-		return nil
-	}
-	return c.apply(tx, indexRules)
+	return c.examineBlobs(tx)
 }
 
-func brokenIndex(problem string) Finding {
-	return Finding{Check: checkIndex, Severity: SeverityDamage, Problem: problem, fix: (*Store).RebuildSearchIndex,
-		Advice: adviseFix + ", which rebuilds it; no history is lost"}
+// integrityFaults returns what SQLite finds wrong with a file.
+func integrityFaults(tx *sqlite.Tx) ([]string, error) {
+	faults, err := sqlite.Select[string](tx, `PRAGMA main.integrity_check(20)`)
+	if sqlite.IsDamage(err) {
+		faults, err = append(faults, err.Error()), nil
+	}
+	for i, fault := range faults {
+		faults[i] = strings.Join(strings.Fields(strings.TrimPrefix(fault, "*** in database main ***")), " ")
+	}
+	return slices.DeleteFunc(faults, func(fault string) bool { return fault == "ok" }), err
 }
 
 func broken(problem string) Finding {

@@ -68,10 +68,7 @@ func TestDoctorFindsEachKindOfDamage(t *testing.T) {
 	require.NoError(t, template.Close())
 	image := must(os.ReadFile(template.home.Database()))(t)
 
-	for _, c := range []struct {
-		sql, want string
-		fixable   bool
-	}{
+	for _, c := range []struct{ sql, want string }{
 		{sql: `DELETE FROM sessions WHERE id = 'a'`, want: "1 of bindings (to sessions)"},
 		{sql: `UPDATE sessions SET head_seq = 9 WHERE id = 'c'`, want: "head is no entry: 'c'"},
 		{sql: `UPDATE sessions SET head_branch = 1 WHERE id = 'c'`, want: "outside their own tree: 'c'"},
@@ -82,13 +79,10 @@ func TestDoctorFindsEachKindOfDamage(t *testing.T) {
 		{sql: `UPDATE forks SET session_id = 'x' WHERE session_id = 'b'`, want: "another id: 'b'"},
 		{sql: `UPDATE bindings SET seen = 99`, want: "'claude' in 'a'"},
 		{sql: `UPDATE turns SET prompt = 99`, want: "turns whose prompt is gone"},
+		{sql: `INSERT INTO usage_days VALUES (99, 0, NULL, 1, 'a', '', '', '', '', 0, 0, 1, 0, 0, 0, 0, 0, 5)`, want: "ledger's rows: 1970-01-01 of 'a'"},
 		{sql: `DELETE FROM cron_tags`, want: "cron tasks with no session"},
 		{sql: `UPDATE chunks SET data = CAST('the plot' AS BLOB)`, want: "blobs: files that do not match their hash: 'plan.md' in 'a'"},
 		{sql: `DELETE FROM blob_chunks`, want: "'plan.md' in 'a'"},
-		{sql: `UPDATE search_state SET indexed = 1`, want: "index is out of step", fixable: true},
-		{sql: `UPDATE search_state SET indexed = 99`, want: "index is out of step", fixable: true},
-		{sql: `DELETE FROM search_index_data WHERE id > 10`, want: "index is malformed", fixable: true},
-		{sql: `UPDATE search_index_data SET block = x'00000000ffffff' WHERE id = 10`, want: "index is malformed", fixable: true},
 	} {
 		t.Run(c.sql, func(t *testing.T) {
 			home := t.TempDir()
@@ -96,13 +90,8 @@ func TestDoctorFindsEachKindOfDamage(t *testing.T) {
 			s := openAt(t, home, Options{SyncNormal: true})
 			tamper(t, s, c.sql)
 			checkup := must(s.Doctor(t.Context(), DoctorParams{Fix: true}))(t)
-			assert.Equal(t, !c.fixable, checkup.Damaged)
-			if !c.fixable {
-				assert.Contains(t, problems(checkup.Damage()), c.want)
-				return
-			}
-			assert.Contains(t, problems(checkup.Fixed), c.want)
-			assert.Equal(t, []string{"[six]"}, marked(t, s, SearchParams{Query: "six"}))
+			assert.True(t, checkup.Damaged)
+			assert.Contains(t, problems(checkup.Damage()), c.want)
 		})
 	}
 }
@@ -120,7 +109,7 @@ func rootPage(t testing.TB, s *Store, table string) int64 {
 }
 
 func TestDoctorWritesNothingToAMalformedFile(t *testing.T) {
-	for _, table := range []string{"entries", "search_index_data"} {
+	for _, table := range []string{"entries", "chunks"} {
 		s := newStore(t)
 		furnish(t, s)
 		page := rootPage(t, s, table)

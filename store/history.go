@@ -143,7 +143,7 @@ const entryColumns = `
 	id, seq, parent_id, turn, type, role, content, time, tool_name, tool_call_id, tool_status, operation_id,
 	input_tokens AS "usage.input_tokens", output_tokens AS "usage.output_tokens",
 	cache_read_tokens AS "usage.cache_read_tokens", cache_write_tokens AS "usage.cache_write_tokens",
-	cost / 1e9 AS "usage.cost_usd", first_kept, key, payload, author, attachments`
+	cost / 1e9 AS "usage.cost_usd", first_kept, key, ` + wholePayload + ` AS payload, author, attachments`
 
 const selectEntries = `SELECT ` + entryColumns + ` FROM entries`
 

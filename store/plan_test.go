@@ -21,16 +21,17 @@ import (
 
 // smallByDesign are scans whose length does not grow with the store.
 var smallByDesign = map[string]string{
-	"SCAN search_state": "it has one row",
-	"SCAN pins":         "they last only until an upload ends or is collected",
+	"SCAN pins": "they last only until an upload ends or is collected",
 	"SCAN instances USING INDEX instances_unsettled": "it holds only those being made or removed",
 	"SCAN i USING INDEX instances_to_destroy":        "it holds only those that wait for a turn to end",
 	"SCAN t USING INDEX turns_running":               "it holds only running turns",
+	"SCAN sqlite_sequence":                           "it has a row for each table",
 	"SCAN branch_trims":                              "only the last row is read",
 }
 
 var (
-	derivedTable = regexp.MustCompile(`^(?:CO-ROUTINE|MATERIALIZE) (\S+)`)
+	ofSearchIndex = regexp.MustCompile(`entry_words|blob_words|index_states`)
+	derivedTable  = regexp.MustCompile(`^(?:CO-ROUTINE|MATERIALIZE) (\S+)`)
 	// Building an automatic index reads all of a table, and so may a skip-scan.
 	wholeTable = regexp.MustCompile(`^SCAN (\S+)|^SEARCH (\S+) USING AUTOMATIC|^SEARCH (\S+) .*ANY\(`)
 )
@@ -42,9 +43,16 @@ func scansIn(t *testing.T, s *Store, query string, args ...any) (scans []string)
 		Detail              string
 	}
 	// Only the writer enforces foreign keys, and so plans their look-ups.
-	plan := must(write(t.Context(), s, func(tx *sqlite.Tx) ([]step, error) {
-		return sqlite.Select[step](tx, `EXPLAIN QUERY PLAN `+query, args...)
-	}))(t)
+	var plan []step
+	explain := func(tx *sqlite.Tx) (err error) {
+		plan, err = sqlite.Select[step](tx, `EXPLAIN QUERY PLAN `+query, args...)
+		return err
+	}
+	if ofSearchIndex.MatchString(query) {
+		require.NoError(t, s.index.Use(t.Context(), func(db *sqlite.DB) error { return db.Read(t.Context(), explain) }))
+	} else {
+		require.NoError(t, s.db.Write(t.Context(), explain))
+	}
 	derived := map[string]bool{}
 	for _, step := range plan {
 		if m := derivedTable.FindStringSubmatch(step.Detail); m != nil {

@@ -88,7 +88,7 @@ func (s *Store) Prune(ctx context.Context, p PruneParams) (Pruned, error) {
 	if p.OlderThan == 0 && p.Keep == 0 && p.MaxBytes == 0 {
 		return Pruned{}, fault.Invalidf("give a limit above zero on age, count or size")
 	}
-	before, err := read(ctx, s, measureDatabase)
+	before, err := s.measure(ctx)
 	result := Pruned{DryRun: p.DryRun, Sessions: []PrunedSession{}, BytesBefore: before.Total, BytesAfter: before.Total}
 	if err != nil {
 		return result, err
@@ -106,7 +106,7 @@ func (s *Store) Prune(ctx context.Context, p PruneParams) (Pruned, error) {
 
 // pruneRound makes a plan and carries it out, and reports whether the database is still too large.
 func (s *Store) pruneRound(ctx context.Context, p PruneParams, began time.Time, result *Pruned) (again bool, _ error) {
-	plan, err := read(ctx, s, p.plan)
+	plan, err := s.planPrune(ctx, p)
 	if err != nil {
 		return false, err
 	}
@@ -119,7 +119,7 @@ func (s *Store) pruneRound(ctx context.Context, p PruneParams, began time.Time, 
 		}
 		return false, nil
 	}
-	before, err := read(ctx, s, measureDatabase)
+	before, err := s.measure(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -141,7 +141,7 @@ func (s *Store) pruneRound(ctx context.Context, p PruneParams, began time.Time, 
 			return false, err
 		}
 	}
-	after, err := read(ctx, s, measureDatabase)
+	after, err := s.measure(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -176,7 +176,7 @@ func (s *Store) reclaim(ctx context.Context, maxBytes int64) error {
 		return err
 	}
 	// Compacting rewrites the whole index, so it waits until it will free a tenth of it, or the room is needed.
-	size, err := read(ctx, s, measureDatabase)
+	size, err := s.measure(ctx)
 	if err != nil {
 		return err
 	}
@@ -184,13 +184,13 @@ func (s *Store) reclaim(ctx context.Context, maxBytes int64) error {
 	if maxBytes > 0 && size.used() > maxBytes {
 		waste = 0
 	}
-	if err := s.compactWasteful(ctx, waste); err != nil {
+	if err := s.compactIndex(ctx, waste); err != nil {
 		return err
 	}
 	if err := s.db.ReleaseFreePages(ctx); err != nil {
 		return err
 	}
-	return s.shrinkFile(ctx)
+	return shrinkFile(ctx, s.db)
 }
 
 // quickVacuumBytes is the largest database that is rewritten too quickly for other
@@ -199,30 +199,30 @@ var quickVacuumBytes int64 = 64 << 20
 
 // vacuumIfStillOver frees the room that a plan counted on, but that lies in pages which other rows keep in use.
 func (s *Store) vacuumIfStillOver(ctx context.Context, p PruneParams, done prunePlan) error {
-	worthIt, err := read(ctx, s, func(tx *sqlite.Tx) (bool, error) {
-		size, err := measureDatabase(tx)
-		if err != nil || p.MaxBytes == 0 || size.used() <= p.MaxBytes {
-			return false, err
-		}
-		if size.used() <= quickVacuumBytes {
-			return true, nil
-		}
-		next, err := p.plan(tx)
-		return done.outOfReach == nil && next.outOfReach != nil, err
-	})
-	if err != nil || !worthIt {
+	size, err := s.measure(ctx)
+	if err != nil || p.MaxBytes == 0 || size.used() <= p.MaxBytes {
 		return err
 	}
-	// A full disk is a common reason to prune, and the prune can go on without this.
+	if size.used() > quickVacuumBytes {
+		next, err := s.planPrune(ctx, p)
+		if err != nil || done.outOfReach != nil || next.outOfReach == nil {
+			return err
+		}
+	}
+	return s.vacuumIfPossible(ctx)
+}
+
+// vacuumIfPossible does nothing on a full disk, or beside a long write. Its callers can go on without it.
+func (s *Store) vacuumIfPossible(ctx context.Context) error {
 	if err := s.db.Vacuum(ctx); err != nil && !errors.Is(err, ErrFull) && !errors.Is(err, ErrBusy) {
 		return err
 	}
-	return s.shrinkFile(ctx)
+	return shrinkFile(ctx, s.db)
 }
 
 // shrinkFile leaves the work to a later checkpoint if a reader is in the way.
-func (s *Store) shrinkFile(ctx context.Context) error {
-	if err := s.db.EmptyWAL(ctx, 0); !errors.Is(err, ErrBusy) {
+func shrinkFile(ctx context.Context, db *sqlite.DB) error {
+	if err := db.EmptyWAL(ctx, 0); !errors.Is(err, ErrBusy) {
 		return err
 	}
 	return nil

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"slices"
 
@@ -58,13 +59,21 @@ type prunePlan struct {
 	outOfReach *OutOfReach
 }
 
-// plan chooses what to delete, for a dry run and a real one alike.
-func (p PruneParams) plan(tx *sqlite.Tx) (plan prunePlan, _ error) {
+// planPrune chooses what to delete, for a dry run and a real one alike.
+func (s *Store) planPrune(ctx context.Context, p PruneParams) (prunePlan, error) {
+	index, err := s.measureIndex(ctx, p.MaxBytes > 0)
+	if err != nil {
+		return prunePlan{}, err
+	}
+	return read(ctx, s, func(tx *sqlite.Tx) (prunePlan, error) { return p.plan(tx, index) })
+}
+
+func (p PruneParams) plan(tx *sqlite.Tx, index indexSize) (plan prunePlan, _ error) {
 	families, err := selectFamilies(tx, `owner IS ?3`, nil)
 	if err != nil {
 		return plan, err
 	}
-	size, err := p.planSize(tx, families)
+	size, err := p.planSize(tx, index, families)
 	if err != nil {
 		return plan, err
 	}
@@ -103,8 +112,9 @@ type sizePlan struct {
 // holdersNamed is how many sessions an [OutOfReach] names.
 const holdersNamed = 5
 
-func (p PruneParams) planSize(tx *sqlite.Tx, families []family) (plan sizePlan, _ error) {
+func (p PruneParams) planSize(tx *sqlite.Tx, index indexSize, families []family) (plan sizePlan, _ error) {
 	size, err := measureDatabase(tx)
+	size = size.plus(index.databaseSize)
 	if err != nil || p.MaxBytes == 0 || size.used() <= p.MaxBytes {
 		return plan, err
 	}
@@ -117,7 +127,7 @@ func (p PruneParams) planSize(tx *sqlite.Tx, families []family) (plan sizePlan, 
 			spared = append(spared, f)
 		}
 	}
-	freed, err := estimateFreed(tx, slices.Concat(deletable, spared))
+	freed, err := estimateFreed(tx, index, slices.Concat(deletable, spared))
 	if err != nil {
 		return plan, err
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -12,6 +13,20 @@ import (
 type databaseSize struct{ Total, Free int64 }
 
 func (s databaseSize) used() int64 { return s.Total - s.Free }
+
+func (s databaseSize) plus(t databaseSize) databaseSize {
+	return databaseSize{s.Total + t.Total, s.Free + t.Free}
+}
+
+// measure returns the size of the database with its search index.
+func (s *Store) measure(ctx context.Context) (databaseSize, error) {
+	index, err := s.measureIndex(ctx, false)
+	if err != nil {
+		return databaseSize{}, err
+	}
+	size, err := read(ctx, s, measureDatabase)
+	return size.plus(index.databaseSize), err
+}
 
 func measureDatabase(tx *sqlite.Tx) (databaseSize, error) {
 	return sqlite.Value[databaseSize](tx, `
@@ -35,6 +50,7 @@ type weights map[step]int64
 // what each table takes, and that is shared out by the sizes of its rows.
 type spaceEstimate struct {
 	tx     *sqlite.Tx
+	index  indexSize
 	steps  map[int64]step   // by session
 	tables map[string]int64 // bytes that emptying each would free
 	freed  map[step]int64
@@ -47,8 +63,8 @@ const rowBytes = 200
 func deletionBytes(sessionID string) int64 { return 64 + 2*int64(len(sessionID)) }
 
 // estimateFreed returns the bytes that are freed at each step, if the families are deleted in this order.
-func estimateFreed(tx *sqlite.Tx, order []family) (map[step]int64, error) {
-	e := &spaceEstimate{tx: tx, steps: map[int64]step{}, tables: map[string]int64{}, freed: map[step]int64{}}
+func estimateFreed(tx *sqlite.Tx, index indexSize, order []family) (map[step]int64, error) {
+	e := &spaceEstimate{tx: tx, index: index, steps: map[int64]step{}, tables: map[string]int64{}, freed: map[step]int64{}}
 	for i, f := range order {
 		e.steps[f.PK] = step(i + 1)
 	}
@@ -84,10 +100,15 @@ func (e *spaceEstimate) measureTables() error {
 
 // share divides the bytes of some tables among the steps.
 func (e *spaceEstimate) share(w weights, tables ...string) {
-	var bytes, total int64
+	var bytes int64
 	for _, table := range tables {
 		bytes += e.tables[table]
 	}
+	e.shareBytes(w, bytes)
+}
+
+func (e *spaceEstimate) shareBytes(w weights, bytes int64) {
+	var total int64
 	for _, weight := range w {
 		total += weight
 	}
@@ -126,26 +147,25 @@ func (e *spaceEstimate) addHistory() error {
 		delete(needs, b.PK)
 	}
 	e.share(stored, "entries", "branches", "model_calls", "source_aliases")
-	return e.shareIndex(entryIndex, indexed)
+	e.shareIndex(e.index.entries, indexed)
+	return nil
 }
 
 // shareIndex adds the words of what was deleted earlier, which stay in an index until it is compacted.
-func (e *spaceEstimate) shareIndex(x searchIndex, indexed weights) error {
-	dead, err := x.deadShare(e.tx)
+func (e *spaceEstimate) shareIndex(part indexPart, indexed weights) {
 	var live int64
 	for _, weight := range indexed {
 		live += weight
 	}
-	indexed[stepNow] += int64(dead * float64(live))
-	e.share(indexed, x.sql("{index}_data"), x.sql("{index}_idx"), x.sql("{index}_docsize"))
-	return err
+	indexed[stepNow] += int64(part.dead * float64(live))
+	e.shareBytes(indexed, part.bytes)
 }
 
 // addFileIndex goes by the blobs that have words in it.
 func (e *spaceEstimate) addFileIndex() error {
 	uses, err := sqlite.Select[struct{ Blob, Size, Session int64 }](e.tx, fileIndex.sql(`
 		SELECT b.pk AS blob, {size} AS size, f.session
-		FROM {index}_docsize d JOIN blobs b ON b.pk = d.id LEFT JOIN files f ON f.blob = b.pk WHERE d.sz <> x'00'`))
+		FROM json_each(?) listed JOIN blobs b ON b.pk = listed.value LEFT JOIN files f ON f.blob = b.pk`), jsonOfKeys(e.index.files.withWords))
 	if err != nil {
 		return err
 	}
@@ -157,7 +177,8 @@ func (e *spaceEstimate) addFileIndex() error {
 	for blob, size := range sizes {
 		indexed[until[blob]] += size
 	}
-	return e.shareIndex(fileIndex, indexed)
+	e.shareIndex(e.index.files, indexed)
+	return nil
 }
 
 // weighBranch adds each stretch of a branch at the step of the last need for it,
@@ -172,8 +193,8 @@ func (e *spaceEstimate) weighBranch(branch int64, needs []need, stored, indexed 
 		}
 		size, err := sqlite.Value[struct{ Stored, Indexed int64 }](e.tx, `
 			SELECT sum(? + octet_length(content) + coalesce(octet_length(payload), 0)) AS stored,
-			       sum(octet_length(content)) FILTER (WHERE pk > (SELECT waiting FROM search_state) AND pk <= (SELECT indexed FROM search_state)) AS indexed
-			FROM entries WHERE branch = ? AND seq > ? AND seq <= ?`, rowBytes, branch, above, n.seq)
+			       sum(octet_length(content)) FILTER (WHERE pk > ? AND pk <= ?) AS indexed
+			FROM entries WHERE branch = ? AND seq > ? AND seq <= ?`, rowBytes, e.index.entries.Waiting, e.index.entries.Indexed, branch, above, n.seq)
 		if err != nil {
 			return 0, err
 		}

@@ -73,7 +73,7 @@ func TestPruneLeavesWhatWasUsedAfterItsPlan(t *testing.T) {
 		say(t, s, id, "hello")
 	}
 	clock.advance(2 * time.Hour)
-	plan := must(read(ctx, s, p.plan))(t)
+	plan := must(s.planPrune(ctx, p))(t)
 	require.Len(t, plan.doomed, 3)
 	say(t, s, "woken", "again")
 	must(s.SetChannel(ctx, SetChannelParams{Channel: "C1", SessionID: "adopted"}))(t)
@@ -96,20 +96,20 @@ func prose() func(size int) string {
 
 func TestPruneGivesDiskSpaceBack(t *testing.T) {
 	s, ctx, text := newStore(t), t.Context(), prose()
-	empty := must(read(ctx, s, measureDatabase))(t)
+	empty := must(s.measure(ctx))(t)
 	for i := range 20 {
 		say(t, s, fmt.Sprint(i), text(20_000), text(20_000))
 	}
 	must(s.Fork(ctx, ForkParams{SourceID: "0", ID: "fork"}))(t)
 	require.NoError(t, s.UpdateSearchIndex(ctx))
-	size := must(read(ctx, s, measureDatabase))(t)
+	size := must(s.measure(ctx))(t)
 	limit := (size.Total + empty.Total) / 2
 
 	pruned := must(s.Prune(ctx, PruneParams{MaxBytes: limit}))(t)
 	assert.InDelta(t, 11, len(pruned.Sessions), 2)
 	assert.Equal(t, "0 size", prunedIDs(pruned)[0])
 	assert.LessOrEqual(t, pruned.BytesAfter, limit)
-	assert.Equal(t, pruned.BytesAfter, home.FileSize(s.home.Database())+home.FileSize(s.home.Database()+"-wal"))
+	assert.Equal(t, pruned.BytesAfter, home.FileSize(s.home.Database())+home.FileSize(s.home.Path(home.SearchFile))+home.FileSize(s.home.Database()+"-wal"))
 	assert.Empty(t, must(s.Prune(ctx, PruneParams{MaxBytes: limit}))(t).Sessions)
 	requireHealthy(t, s)
 }
@@ -218,7 +218,7 @@ func TestADryRunListsWhatAPruneForSizeDeletes(t *testing.T) {
 		}
 		require.NoError(t, s.UpdateSearchIndex(ctx))
 		// Not a share of the total, which each new table would move, at some point to within the estimate's error of a session's end.
-		p := PruneParams{MaxBytes: must(read(ctx, s, measureDatabase))(t).Total - 1_000_000, DryRun: true}
+		p := PruneParams{MaxBytes: must(s.measure(ctx))(t).Total - 1_000_000, DryRun: true}
 		planned := must(s.Prune(ctx, p))(t)
 		p.DryRun = false
 		pruned := must(s.Prune(ctx, p))(t)
@@ -260,7 +260,7 @@ func TestPruneDeletesNoMoreThanItListedThoughSessionsSharePages(t *testing.T) {
 		assert.Equal(t, prunedIDs(planned), prunedIDs(pruned), part)
 		assert.Nil(t, pruned.OutOfReach, part)
 		assert.LessOrEqual(t, pruned.BytesAfter, p.MaxBytes, part)
-		assert.Equal(t, pruned.BytesAfter, home.FileSize(s.home.Database())+home.FileSize(s.home.Database()+"-wal"))
+		assert.Equal(t, pruned.BytesAfter, home.FileSize(s.home.Database())+home.FileSize(s.home.Path(home.SearchFile))+home.FileSize(s.home.Database()+"-wal"))
 		requireHealthy(t, s)
 	}
 }

@@ -137,7 +137,7 @@ func (p *QueueTurnParams) checkRoom(tx *sqlite.Tx, session *sessionState) error 
 // have been redacted since. Otherwise it stores the new one's attachments.
 func (p *QueueTurnParams) queuedPrompt(tx *sqlite.Tx, session sessionRef, earlier turnRow) (Entry, error) {
 	if earlier.Prompt != 0 {
-		return sqlite.Value[Entry](tx, `SELECT content, payload, author, attachments FROM entries WHERE pk = ?`, earlier.Prompt)
+		return sqlite.Value[Entry](tx, `SELECT content, `+wholePayload+` AS payload, author, attachments FROM entries WHERE pk = ?`, earlier.Prompt)
 	}
 	return p.prompt(), p.staged.publish(tx, session)
 }

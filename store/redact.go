@@ -146,7 +146,7 @@ func (r *redactor) purge(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{s.Sweep, s.compactIndex, s.db.Vacuum} {
+	for _, step := range []func(context.Context) error{s.Sweep, s.purgeIndex, s.db.Vacuum} {
 		if err := step(ctx); err != nil {
 			return err
 		}

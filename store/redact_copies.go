@@ -73,7 +73,7 @@ func keepPromptRedacted(tx *sqlite.Tx, earlier int64, prompt *Entry) error {
 		return nil
 	}
 	clean, found, err := sqlite.Get[Entry](tx, `
-		SELECT content, payload, author FROM entries e
+		SELECT content, `+wholePayload+` AS payload, author FROM entries e
 		WHERE pk = ? AND EXISTS (SELECT 1 FROM redactions WHERE name = e.id AND time = e.time)`, earlier)
 	if found {
 		prompt.Content, prompt.Payload, prompt.Author = clean.Content, clean.Payload, clean.Author
@@ -101,7 +101,7 @@ func keepEntryRedacted(tx *sqlite.Tx, e *Entry) error {
 	if err != nil || parts == (redactedParts{}) {
 		return err
 	}
-	clean, found, err := sqlite.Get[Entry](tx, `SELECT content, payload, author FROM entries WHERE id = ? AND time = ?`, e.ID, e.Time)
+	clean, found, err := sqlite.Get[Entry](tx, `SELECT content, `+wholePayload+` AS payload, author FROM entries WHERE id = ? AND time = ?`, e.ID, e.Time)
 	if !found {
 		clean = Entry{Content: withheld(e.Content), Payload: withheldJSON(e.Payload), Author: withheld(e.Author)}
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/stemma-store/stemma/internal/sqlite"
@@ -17,6 +18,14 @@ type textColumn struct {
 	Table, Column string
 	key           string // rowid, unless the table has none
 	where         string // the rows that are free text, if not all
+}
+
+// value is the SQL for the column's text.
+func (c textColumn) value() string {
+	if c.String() == "entries.payload" {
+		return wholePayload
+	}
+	return strconv.Quote(c.Column)
 }
 
 func (c textColumn) String() string { return c.Table + "." + c.Column }
@@ -56,8 +65,8 @@ func (r *redactor) findMatches(tx *sqlite.Tx, c textColumn, key string) (matches
 	for row, err := range sqlite.Rows[struct {
 		Key   string
 		Value json.RawMessage
-	}](tx, fmt.Sprintf(`SELECT CAST(%s AS TEXT) AS key, %[2]q AS value FROM %q WHERE octet_length(%[2]q) >= %[4]d AND %s`,
-		key, c.Column, c.Table, MinSecretBytes, cmp.Or(c.where, "true"))) {
+	}](tx, fmt.Sprintf(`SELECT CAST(%s AS TEXT) AS key, %s AS value FROM %q WHERE %q <> '' AND %s`,
+		key, c.value(), c.Table, c.Column, cmp.Or(c.where, "true"))) {
 		if err != nil {
 			return nil, err
 		}
@@ -81,18 +90,18 @@ func (r *redactor) redactColumn(ctx context.Context, c textColumn) (int, error) 
 		return count, nil
 	}
 	return count, r.s.db.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) {
-		for quota := (budget{sliceEntries / indexCost, sliceBytes}); quota.left() && len(matches) > 0; matches = matches[1:] {
+		for quota := (budget{sliceEntries / 10, sliceBytes}); quota.left() && len(matches) > 0; matches = matches[1:] {
 			if err := r.redactValue(tx, c, matches[0].Key); err != nil {
 				return false, err
 			}
-			quota.spend(2 * indexCost * matches[0].Size)
+			quota.spend(4 * matches[0].Size)
 		}
 		return len(matches) == 0, nil
 	})
 }
 
 func (r *redactor) redactValue(tx *sqlite.Tx, c textColumn, key string) error {
-	old, err := sqlite.Value[json.RawMessage](tx, fmt.Sprintf(`SELECT %q FROM %q WHERE %s = ?`, c.Column, c.Table, c.key), key)
+	old, err := sqlite.Value[json.RawMessage](tx, fmt.Sprintf(`SELECT %s FROM %q WHERE %s = ?`, c.value(), c.Table, c.key), key)
 	if err != nil || !r.secret.In(old) {
 		return err
 	}
@@ -103,7 +112,7 @@ func (r *redactor) redactValue(tx *sqlite.Tx, c textColumn, key string) error {
 	text := string(replace(old))
 	switch {
 	case c.Table == "entries":
-		err = r.beforeEntryChanges(tx, key, c.Column == "content", text)
+		err = r.beforeEntryChanges(tx, key, c.Column == "content")
 	case c.Column == "system_prompt":
 		err = r.outdate(tx, outdateBindings+`session = ?1`+returningNative, key)
 	}
@@ -116,11 +125,12 @@ func (r *redactor) redactValue(tx *sqlite.Tx, c textColumn, key string) error {
 	return tx.Exec(fmt.Sprintf(`UPDATE %q SET %q = ? WHERE %s = ?`, c.Table, c.Column, c.key), text, key)
 }
 
-// beforeEntryChanges stops the native sessions that may have seen an entry, and gives the index its new content.
-func (r *redactor) beforeEntryChanges(tx *sqlite.Tx, pk string, content bool, text string) error {
+// beforeEntryChanges stops the native sessions that may have seen an entry, and tells the index.
+func (r *redactor) beforeEntryChanges(tx *sqlite.Tx, pk string, content bool) error {
 	e, err := sqlite.Value[struct{ PK, Branch, Seq int64 }](tx, `SELECT pk, branch, seq FROM entries WHERE pk = ?`, pk)
 	if err == nil && content {
-		err = reindexEntry(tx, e.PK, text)
+		// Its payload must not change with it: that is redacted, and remembered, by itself.
+		err = cmp.Or(tx.Exec(`UPDATE entries SET payload = `+wholePayload+` WHERE pk = ?`, pk), entryIndex.noteChange(tx, e.PK))
 	}
 	if err != nil {
 		return err

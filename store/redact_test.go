@@ -98,7 +98,7 @@ func TestRedactLeavesNoTraceInTheHome(t *testing.T) {
 	for id, want := range map[string]string{"a": redactedReason, "b": redactedReason, "apart": ""} {
 		assert.Equal(t, want, must(s.Binding(ctx, Target{SessionID: id}, "claude"))(t).Outdated, id)
 	}
-	assert.Zero(t, countRows(t, s, `search_index('`+leakedTail+`')`))
+	assert.Zero(t, countIndexed(t, s, `entry_words('`+leakedTail+`')`))
 	assert.Len(t, marked(t, s, SearchParams{Query: "redacted"}), 3)
 	assert.Empty(t, must(s.Doctor(ctx, DoctorParams{}))(t).Damage())
 }
@@ -132,6 +132,14 @@ func TestRedactKnowsEveryTextColumn(t *testing.T) {
 		"native_usage":      "agent native_id",
 		"pins":              "sha256 upload",
 		"queued_turns":      "agent attachments channel id message_id model scope",
+		"record_logs":       "decoder native_id project subpath",
+		"record_summaries":  "cursor name",
+		"search_changes":    "source",
+		"search_upgrade":    "source",
+		"usage":             "call entry_id turn_id",
+		"usage_days":        "agent channel model scope session_id",
+		"usage_turns":       "native_id",
+		"write_keys":        "hash key kind",
 		"redactions":        "kind sha256",
 		"removed_sources":   "id",
 		"sessions":          "agent chosen_model id model provider title_from",

@@ -85,6 +85,9 @@ func restore(ctx context.Context, dir string, p RestoreParams) (r Restored, err 
 	if err := at.KeepOwner(); err != nil {
 		return r, err
 	}
+	if err := sqlite.RemoveCache(at.Path(home.SearchFile)); err != nil {
+		return r, err
+	}
 	keepAs := at.Path(home.BackupsDir, sqlite.TimedName("replaced", time.Now()))
 	kept, err := exclusive.Replace(filepath.Join(staging, home.DatabaseFile), keepAs)
 	if kept {
@@ -114,19 +117,13 @@ func prepareBackup(ctx context.Context, dir string, p RestoreParams, old oldData
 		return r, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	var needsIndex bool
 	if err := s.db.Read(ctx, func(tx *sqlite.Tx) (err error) {
-		r.Backup, needsIndex, err = verifyCopy(tx, p.AllowDamage)
+		r.Backup, err = verifyCopy(tx, p.AllowDamage)
 		return err
 	}); err != nil {
 		return r, err
 	}
 	r.Path, r.Bytes = p.Path, home.FileSize(p.Path)
-	if needsIndex {
-		if err := s.db.Write(ctx, emptyIndex); err != nil {
-			return r, err
-		}
-	}
 	r.OutdatedBindings, err = write(ctx, s, old.outdateBindings)
 	if err != nil {
 		return r, err

@@ -97,17 +97,17 @@ type SearchPage struct {
 // maxRanked is how many of the newest matches a search ranks, so that a common word costs little.
 const maxRanked = 10_000
 
-// searchLockTimeout is how long a search waits for its turn to write to the index.
-const searchLockTimeout = 500 * time.Millisecond
+// searchLockTimeout is how long a search waits for its turn to write to the index, which only another indexer can hold.
+const searchLockTimeout = 2 * time.Second
 
 // searchRebuildSlices is how many commits a search gives to a rebuild, which so ends even if nothing runs in the background.
-const searchRebuildSlices = 8
+const searchRebuildSlices = 2
 
 // Search finds entries and files by their words, the best match first, among the
 // newest 10,000 that match. Of one over 2 MiB it knows the first and last MiB.
 //
 // It first catches the index up, so it finds what was just stored. If it cannot
-// write within half a second, it uses the index as it is, and sets Behind. It
+// write to it within two seconds, it uses the index as it is, and sets Behind. It
 // does not wait for a rebuild to end: [Store.UpdateSearchIndex] does.
 func (s *Store) Search(ctx context.Context, p SearchParams) (SearchPage, error) {
 	words, badQuery := parseSearch(p.Query)
@@ -116,29 +116,27 @@ func (s *Store) Search(ctx context.Context, p SearchParams) (SearchPage, error) 
 	if err := cmp.Or(badQuery, badLimit, badPage, p.check()); err != nil {
 		return SearchPage{}, err
 	}
-	rebuildSlices := searchRebuildSlices
-	if p.Page != "" { // older hits would shift the pages
-		rebuildSlices = 0
+	update := indexUpdate{newRows: true, lockTimeout: searchLockTimeout}
+	if p.Page == "" { // later, older hits would shift the pages
+		update.rebuildSlices = searchRebuildSlices
 	}
-	err := s.updateIndexes(ctx, p.indexes(), searchLockTimeout, rebuildSlices)
+	err := s.updateIndexes(ctx, p.indexes(), update)
 	behind := errors.Is(err, ErrBusy) || errors.Is(err, ErrFull) || errors.Is(err, ErrCorrupt)
 	if err != nil && !behind {
 		return SearchPage{}, err
 	}
+	q := search{SearchParams: p, words: words}
+	var matches []match
+	if err := s.index.Use(ctx, func(db *sqlite.DB) (err error) {
+		matches, err = within(ctx, db.Read, q.rank)
+		return err
+	}); err != nil {
+		return SearchPage{}, err
+	}
+	q.page.Behind = behind || q.page.Rebuilding
 	return read(ctx, s, func(tx *sqlite.Tx) (SearchPage, error) {
-		sessions, err := p.chooseSessions(tx)
-		if err != nil {
-			return SearchPage{}, err
-		}
-		q := search{SearchParams: p, words: words, sessions: sessions, page: SearchPage{Hits: []SearchHit{}, Behind: behind}}
-		if err := q.noteRebuild(tx); err != nil {
-			return SearchPage{}, err
-		}
-		matches, err := q.rank(tx)
-		if err != nil {
-			return SearchPage{}, err
-		}
-		err = q.fillPage(tx, matches, skip, size)
+		q.page.Hits = []SearchHit{}
+		err := q.fillPage(tx, matches, skip, size)
 		return q.page, err
 	})
 }
@@ -177,20 +175,27 @@ func (p *SearchParams) indexes() (used []searchIndex) {
 func (q *search) noteRebuild(tx *sqlite.Tx) error {
 	var waiting, all int64
 	for _, x := range q.indexes() {
-		state, err := x.state(tx)
+		state, _, err := x.state(tx)
 		if err != nil {
 			return err
 		}
 		waiting, all = waiting+state.Waiting, all+state.Indexed
 	}
 	if waiting > 0 {
-		q.page.Behind, q.page.Rebuilding, q.page.IndexedPercent = true, true, int(100*(all-waiting)/max(all, waiting))
+		q.page.Rebuilding, q.page.IndexedPercent = true, int(100*(all-waiting)/max(all, waiting))
 	}
 	return nil
 }
 
-// rank takes entries and files in turn, as the scores of two indexes cannot be compared.
+// rank reads the index. It takes entries and files in turn, as their scores cannot be compared.
 func (q *search) rank(tx *sqlite.Tx) (ranked []match, err error) {
+	q.sessions, err = q.chooseSessions(tx)
+	if err != nil {
+		return nil, err
+	}
+	if err := q.noteRebuild(tx); err != nil {
+		return nil, err
+	}
 	var entries, files []match
 	if q.coversEntries() {
 		entries, err = q.matchEntries(tx)

@@ -1,28 +1,62 @@
 package store
 
-import "github.com/stemma-store/stemma/internal/sqlite"
+import (
+	"context"
+	"errors"
 
-// refreshIndexOutline goes before an integrity check. FTS5 checks an index by the outline that this
-// connection last read, which may be stale. A query refreshes it, and if that fails, the check will say why.
-func refreshIndexOutline(tx *sqlite.Tx) {
-	for _, x := range searchIndexes() {
-		_, _ = sqlite.Value[int64](tx, x.sql(`SELECT rowid FROM {index}('a') LIMIT 1`))
-	}
+	"github.com/stemma-store/stemma/internal/sqlite"
+)
+
+func brokenIndex(problem string) Finding {
+	return Finding{Check: checkIndex, Severity: SeverityDamage, Problem: problem, fix: (*Store).RebuildSearchIndex,
+		Advice: adviseFix + ", which rebuilds it; no history is lost"}
 }
 
-// indexRules hold each index to the rows that it is made from.
-var indexRules = []rule{
-	{brokenIndex("the search index is out of step with entries, by pk"), entryIndex.sql(selectOutOfStep)},
-	{brokenIndex("the search index is out of step with files, by the pk of their blob"), fileIndex.sql(selectOutOfStep)},
+// examineIndex finds nothing wrong with an index that is missing or behind, as the next search sees to that.
+func (s *Store) examineIndex(ctx context.Context, c *Checkup) error {
+	c.begin(checkIndex)
+	if !s.index.Exists() {
+		return nil
+	}
+	err := s.index.Use(ctx, func(db *sqlite.DB) error { return db.Inspect(ctx, c.examineIndexFile) })
+	if errors.Is(err, ErrCorrupt) {
+		c.addAbout(brokenIndex("the search index is malformed"), []string{err.Error()})
+		return nil
+	}
+	return err
+}
+
+func (c *Checkup) examineIndexFile(index *sqlite.Tx) error {
+	faults, err := integrityFaults(index)
+	if err != nil || len(faults) > 0 {
+		c.addAbout(brokenIndex("the search index is malformed"), faults)
+		return err
+	}
+	for _, x := range searchIndexes() {
+		state, exists, err := x.state(index)
+		if err != nil {
+			return err
+		}
+		source, err := x.sourceState(index, state.Indexed)
+		if err != nil {
+			return err
+		}
+		if !exists || !state.follows(source) {
+			continue
+		}
+		strays, err := sqlite.Select[string](index, x.sql(selectOutOfStep), state.Waiting, state.Indexed, state.Changes)
+		if err != nil {
+			return err
+		}
+		c.addAbout(brokenIndex(x.sql("the search index is out of step with {source}, by pk")), strays)
+	}
+	return nil
 }
 
 const selectOutOfStep = `
-	WITH due AS NOT MATERIALIZED (
-		SELECT pk FROM {source} WHERE pk > (SELECT waiting FROM {state}) AND pk <= (SELECT indexed FROM {state}))
+	WITH due AS NOT MATERIALIZED (SELECT pk FROM {source} WHERE pk > ?1 AND pk <= ?2)
 	SELECT CAST(pk AS TEXT) FROM due WHERE pk NOT IN (SELECT id FROM {index}_docsize)
 	UNION ALL
-	SELECT CAST(id AS TEXT) FROM {index}_docsize WHERE NOT EXISTS (SELECT 1 FROM due WHERE pk = {index}_docsize.id)
-	UNION ALL
-	SELECT 'any' WHERE NOT EXISTS (
-		SELECT 1 FROM {state}
-		WHERE waiting <= indexed AND indexed <= (SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = '{source}'))`
+	SELECT CAST(id AS TEXT) FROM {index}_docsize
+	WHERE NOT EXISTS (SELECT 1 FROM due WHERE pk = {index}_docsize.id)
+	  AND id NOT IN (SELECT row FROM search_changes WHERE pk > ?3 AND source = '{source}')`

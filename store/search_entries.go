@@ -28,7 +28,7 @@ func (q *search) matchEntries(tx *sqlite.Tx) ([]match, error) {
 	switch {
 	case len(q.sessions) > fewSessions:
 		with, join = withSpans, `
-			CROSS JOIN entries e ON e.pk = search_index.rowid CROSS JOIN span ON span.branch = e.branch AND e.seq <= span.last`
+			CROSS JOIN entries e ON e.pk = entry_words.rowid CROSS JOIN span ON span.branch = e.branch AND e.seq <= span.last`
 	case q.sessions != nil:
 		with = withSpans + `,
 			history AS MATERIALIZED (SELECT e.pk FROM span CROSS JOIN entries e ON e.branch = span.branch AND e.seq <= span.last)`
@@ -41,12 +41,12 @@ func (q *search) matchEntries(tx *sqlite.Tx) ([]match, error) {
 	}
 	return sqlite.Select[match](tx, with+`
 		SELECT entry FROM (
-			SELECT search_index.rowid AS entry, bm25(search_index) AS score FROM search_index `+join+`
-			WHERE search_index MATCH ?1 `+within+`
+			SELECT entry_words.rowid AS entry, bm25(entry_words) AS score FROM entry_words `+join+`
+			WHERE entry_words MATCH ?1 `+within+`
 			  AND (?3 = '' AND ?4 = '' AND coalesce(?5, ?6) IS NULL OR EXISTS (
-				SELECT 1 FROM entries WHERE pk = search_index.rowid AND ?3 IN ('', type) AND ?4 IN ('', author)
+				SELECT 1 FROM entries WHERE pk = entry_words.rowid AND ?3 IN ('', type) AND ?4 IN ('', author)
 				  AND (?5 IS NULL OR time >= ?5) AND (?6 IS NULL OR time < ?6)))
-			ORDER BY search_index.rowid DESC LIMIT ?2)
+			ORDER BY entry_words.rowid DESC LIMIT ?2)
 		ORDER BY score, entry DESC`, args...)
 }
 

@@ -9,8 +9,8 @@ func (q *search) matchFiles(tx *sqlite.Tx) ([]match, error) {
 	return sqlite.Select[match](tx, `
 		WITH chosen AS MATERIALIZED (SELECT value FROM json_each(?3)),
 		found AS MATERIALIZED (
-			SELECT rowid AS blob, bm25(search_file_index) AS score FROM search_file_index
-			WHERE search_file_index MATCH ?1 AND EXISTS (SELECT 1 FROM files f WHERE f.blob = search_file_index.rowid AND `+admitted+`)
+			SELECT rowid AS blob, bm25(blob_words) AS score FROM blob_words
+			WHERE blob_words MATCH ?1 AND EXISTS (SELECT 1 FROM files f WHERE f.blob = blob_words.rowid AND `+admitted+`)
 			ORDER BY rowid DESC LIMIT ?2)
 		SELECT min(f.session) AS session, f.path FROM found CROSS JOIN files f ON f.blob = found.blob
 		WHERE `+admitted+` GROUP BY found.blob, f.path ORDER BY found.score, found.blob DESC, f.path LIMIT ?2`,

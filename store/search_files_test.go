@@ -40,7 +40,7 @@ func TestSearchCoversTextFiles(t *testing.T) {
 	assert.Empty(t, marked(t, s, SearchParams{Query: "middle", Files: true}))
 
 	require.NoError(t, s.DeleteSession(ctx, DeleteSessionParams{SessionID: "a"}))
-	assert.Zero(t, countRows(t, s, `search_file_index('quince OR medlar OR last')`))
+	assert.Zero(t, countIndexed(t, s, `blob_words('quince OR medlar OR last')`))
 	requireUndamaged(t, s)
 }
 
@@ -59,7 +59,7 @@ func TestFileHitsFollowTheFiles(t *testing.T) {
 	assert.Equal(t, []string{"b/plan"}, find("quince", ""))
 	assert.Equal(t, []string{"a/plan"}, find("medlar", ""))
 	require.NoError(t, s.DeleteSession(ctx, DeleteSessionParams{SessionID: "b"}))
-	assert.Zero(t, countRows(t, s, `search_file_index('quince')`))
+	assert.Zero(t, countIndexed(t, s, `blob_words('quince')`))
 	requireUndamaged(t, s)
 }
 
@@ -73,8 +73,8 @@ func TestRedactionPurgesTheIndexOfFilesAndTools(t *testing.T) {
 	putText(t, s, "a", "replaced", "new")
 
 	must(s.Redact(ctx, RedactParams{Secret: secret}))(t)
-	for _, table := range []string{"search_index_data", "search_file_index_data"} {
-		assert.Zero(t, countRows(t, s, table+` WHERE instr(block, CAST('`+secret[1:]+`' AS BLOB))`), table)
+	for _, table := range []string{"entry_words_data", "blob_words_data"} {
+		assert.Zero(t, countIndexed(t, s, table+` WHERE instr(block, CAST('`+secret[1:]+`' AS BLOB))`), table)
 	}
 	assert.Len(t, marked(t, s, SearchParams{Query: "key redacted", Files: true}), 2)
 	assert.Len(t, marked(t, s, SearchParams{Query: "bash"}), 1)
@@ -92,17 +92,17 @@ func TestADamagedFileLeavesNoWordsBehind(t *testing.T) {
 	}))
 	putText(t, s, "a", "damaged", "mended")
 	assert.Equal(t, []string{"[medlar]"}, marked(t, s, SearchParams{Query: "medlar", Files: true}))
-	assert.Zero(t, countRows(t, s, `search_file_index('quince')`))
+	assert.Zero(t, countIndexed(t, s, `blob_words('quince')`))
 	requireUndamaged(t, s)
 }
 
 func TestDoctorMendsTheIndexOfFiles(t *testing.T) {
-	for _, damage := range []string{`UPDATE search_file_state SET indexed = 0`, `DELETE FROM search_file_index_data WHERE id > 10`} {
+	for _, damage := range []string{`UPDATE index_states SET waiting = 1`, `DELETE FROM blob_words_data WHERE id > 10`} {
 		s, ctx := newStore(t), t.Context()
 		say(t, s, "a", "hello")
 		putText(t, s, "a", "plan", "quince")
 		require.NoError(t, s.UpdateSearchIndex(ctx))
-		require.NoError(t, s.db.Write(ctx, func(tx *sqlite.Tx) error { return tx.Exec(damage) }))
+		tamperWithIndex(t, s, damage)
 		checkup := must(s.Doctor(ctx, DoctorParams{}))(t)
 		require.True(t, checkup.has(checkIndex), damage)
 		must(s.Doctor(ctx, DoctorParams{Fix: true}))(t)

@@ -6,223 +6,158 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stemma-store/stemma/internal/fulltext"
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
-// A byte costs about this many times more to index, or to take out of the index, than to store.
-const indexCost = 10
+// The search index is a file of its own, with its own writer, so that indexing never
+// holds up a write. It follows the store: new rows by their pks, and rows that were
+// deleted or redacted by the table search_changes. It can be thrown away at any time.
 
-// searchIndex is an FTS5 table that follows the rows of another table, by their pks.
+// indexVersion must change with indexSchema, and with what package fulltext makes of a text.
+const indexVersion = 1
+
+// Package fulltext has split and folded any text that is not ASCII, so the simplest tokenizer will do.
+// A slice of indexing fits in the hash, and so makes one segment.
+const indexSchema = `
+	CREATE VIRTUAL TABLE entry_words USING fts5 (words, content = '', contentless_delete = 1, tokenize = 'ascii');
+	CREATE VIRTUAL TABLE blob_words  USING fts5 (words, content = '', contentless_delete = 1, tokenize = 'ascii');
+	INSERT INTO entry_words (entry_words, rank) VALUES ('hashsize', 16777216), ('automerge', 8), ('deletemerge', 0);
+	INSERT INTO blob_words  (blob_words, rank)  VALUES ('hashsize', 16777216), ('automerge', 8), ('deletemerge', 0);
+	CREATE TABLE index_states (
+		source  TEXT PRIMARY KEY,
+		waiting INTEGER NOT NULL,
+		indexed INTEGER NOT NULL,
+		newest  TEXT    NOT NULL,
+		changes INTEGER NOT NULL,
+		removed INTEGER NOT NULL
+	) STRICT`
+
+func (s *Store) newIndexFile(ctx context.Context) *sqlite.Cache {
+	return s.db.NewCache(sqlite.CacheConfig{
+		Path: s.home.Path(home.SearchFile), Schema: indexSchema, Version: indexVersion,
+		OnCreate: func() { s.keepOwner(context.WithoutCancel(ctx)) },
+	})
+}
+
+// searchIndex is an FTS5 table that follows the rows of one of the store's tables, by their pks.
 type searchIndex struct {
-	// names fills in the {index}, {state} and {source} tables of a statement, and the {size} of a source row.
+	// names fills in the {index} and {source} tables of a statement, and the {size} and {identity} of a source row.
 	names *strings.Replacer
-	// add indexes the source's rows above one pk, up to another.
-	add func(tx *sqlite.Tx, after, upTo int64) error
+	// read returns the words of the source's rows above one pk, up to another.
+	read func(tx *sqlite.Tx, after, upTo int64) ([]rowWords, error)
+}
+
+type rowWords struct {
+	pk    int64
+	words string
 }
 
 func searchIndexes() []searchIndex { return []searchIndex{entryIndex, fileIndex} }
 
 func (x searchIndex) sql(statement string) string { return x.names.Replace(statement) }
 
-// indexState says that an index has the rows above Waiting, up to Indexed. Waiting is 0 unless it is being rebuilt.
-type indexState struct{ Waiting, Indexed int64 }
+// indexState is how far an index has followed the store.
+type indexState struct {
+	// It has the rows above Waiting, up to Indexed. Waiting is 0 unless it is being rebuilt.
+	Waiting, Indexed int64
+	// Newest identifies the row at Indexed. Should another be there, the store is not the one that was indexed.
+	Newest string
+	// Changes is the last row of search_changes that it has heeded.
+	Changes int64
+	// Removed counts the rows taken out, whose words take up room until it is compacted.
+	Removed int64
+}
 
 func (s indexState) has(pk int64) bool { return pk > s.Waiting && pk <= s.Indexed }
 
-func (x searchIndex) state(tx *sqlite.Tx) (indexState, error) {
-	return sqlite.Value[indexState](tx, x.sql(`SELECT waiting, indexed FROM {state} WHERE pk = 1`))
+func (x searchIndex) state(index *sqlite.Tx) (indexState, bool, error) {
+	return sqlite.Get[indexState](index, x.sql(`SELECT waiting, indexed, newest, changes, removed FROM index_states WHERE source = '{source}'`))
+}
+
+func (x searchIndex) saveState(index *sqlite.Tx, s indexState) error {
+	return index.Exec(x.sql(`REPLACE INTO index_states VALUES ('{source}', ?, ?, ?, ?, ?)`), s.Waiting, s.Indexed, s.Newest, s.Changes, s.Removed)
+}
+
+// noteChange tells the index, in the store's own commit, that the row with this pk is deleted or has other text.
+func (x searchIndex) noteChange(tx *sqlite.Tx, pk int64) error {
+	return tx.Exec(x.sql(`INSERT INTO search_changes (source, row) VALUES ('{source}', ?)`), pk)
+}
+
+// sourceState is what the store says of a table that is indexed.
+type sourceState struct {
+	Last, Highest           int64 // the greatest pk that it has, and that it has ever had
+	FirstChange, LastChange int64 // search_changes has all after the first, up to the last
+	Upgraded                int64 // the greatest pk at the upgrade that dropped the old index
+	AtIndexed               string
+}
+
+func (x searchIndex) sourceState(tx *sqlite.Tx, indexed int64) (sourceState, error) {
+	return sqlite.Value[sourceState](tx, x.sql(`
+		SELECT (SELECT max(pk) FROM {source}) AS last, {highest} AS highest, last_change,
+		       coalesce((SELECT min(pk) - 1 FROM search_changes), last_change) AS first_change,
+		       (SELECT last FROM search_upgrade WHERE source = '{source}') AS upgraded,
+		       (SELECT {identity} FROM {source} WHERE pk = ?) AS at_indexed
+		FROM (SELECT (SELECT seq FROM sqlite_sequence WHERE name = 'search_changes') AS last_change)`), indexed)
+}
+
+// follows reports whether an index was made from this store, and has missed none of its changes.
+// It may not be after a power cut, or if one of the two files was put back without the other.
+func (s indexState) follows(source sourceState) bool {
+	return s.Indexed <= source.Highest && (source.AtIndexed == "" || source.AtIndexed == s.Newest) &&
+		s.Changes >= source.FirstChange && s.Changes <= source.LastChange
 }
 
 // UpdateSearchIndex indexes the entries and files stored so far, and finishes any
-// rebuild of the index. It works in short commits, and writes nothing if there is
+// rebuild of the index. It holds up no other write, and writes nothing if there is
 // nothing to do. A long-lived program calls it every few seconds to spare its searches the wait.
 func (s *Store) UpdateSearchIndex(ctx context.Context) error {
-	return s.updateIndexes(ctx, searchIndexes(), 0, math.MaxInt)
-}
-
-// updateIndexes catches up, and then spends at most so many commits on each
-// index's rebuild. It passes lockTimeout on to its [sqlite.Job].
-func (s *Store) updateIndexes(ctx context.Context, indexes []searchIndex, lockTimeout time.Duration, rebuildSlices int) error {
-	job := s.db.NewJob()
-	job.LockTimeout = lockTimeout
-	for _, x := range indexes {
-		// The goal is fixed now, or steady appends could keep the call from ending.
-		due, err := read(ctx, s, func(tx *sqlite.Tx) (struct{ Goal, Waiting int64 }, error) {
-			return sqlite.Value[struct{ Goal, Waiting int64 }](tx,
-				x.sql(`SELECT (SELECT max(pk) FROM {source} WHERE pk > indexed) AS goal, waiting FROM {state} WHERE pk = 1`))
-		})
-		if err == nil && due.Goal > 0 {
-			err = job.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) { return x.catchUpSlice(tx, due.Goal) })
-		}
-		if err == nil && due.Waiting > 0 && rebuildSlices > 0 {
-			left := rebuildSlices
-			err = job.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) {
-				done, err := x.rebuildSlice(tx)
-				left--
-				return done || left == 0, err
-			})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.updateIndexes(ctx, searchIndexes(), indexUpdate{newRows: true, rebuildSlices: math.MaxInt})
 }
 
 // RebuildSearchIndex throws the index away and makes it again from the entries and files.
 // If that is cut short, [Store.UpdateSearchIndex] goes on with it.
 func (s *Store) RebuildSearchIndex(ctx context.Context) error {
-	if err := s.db.Write(ctx, emptyIndex); err != nil {
+	if err := s.index.Discard(ctx); err != nil {
 		return err
 	}
-	return s.UpdateSearchIndex(ctx)
+	return s.updateIndexes(ctx, searchIndexes(), indexUpdate{newRows: true, newestFirst: true, rebuildSlices: math.MaxInt})
 }
 
-func emptyIndex(tx *sqlite.Tx) error {
-	for _, x := range searchIndexes() {
-		if err := x.empty(tx); err != nil {
-			return err
+// indexUpdate says how much to do, besides heeding the changes.
+type indexUpdate struct {
+	newRows       bool
+	newestFirst   bool // an empty index takes all rows as a rebuild, which searches do not wait for
+	rebuildSlices int  // the most commits to spend on each index's rebuild
+	lockTimeout   time.Duration
+}
+
+func (s *Store) updateIndexes(ctx context.Context, indexes []searchIndex, u indexUpdate) error {
+	return s.index.Use(ctx, func(db *sqlite.DB) error {
+		for _, x := range indexes {
+			if err := (&indexer{searchIndex: x, indexUpdate: u, store: s.db}).run(ctx, db); err != nil {
+				return err
+			}
 		}
-	}
-	return nil
-}
-
-// empty begins a rebuild.
-func (x searchIndex) empty(tx *sqlite.Tx) error {
-	if err := tx.Exec(x.sql(`INSERT INTO {index} ({index}) VALUES ('delete-all')`)); err != nil {
-		return err
-	}
-	return tx.Exec(x.sql(`
-		REPLACE INTO {state} (pk, indexed, removed, waiting)
-		SELECT 1, newest, 0, newest FROM (SELECT coalesce(max(pk), 0) AS newest FROM {source})`))
-}
-
-func (x searchIndex) catchUpSlice(tx *sqlite.Tx, goal int64) (done bool, _ error) {
-	state, err := x.state(tx)
-	if err != nil || state.Indexed >= goal {
-		return true, err
-	}
-	last, bytes, err := x.measureSlice(tx, `pk > ? AND pk <= ? ORDER BY pk`, state.Indexed, goal)
-	if err != nil {
-		return false, err
-	}
-	if last == 0 {
-		last = goal
-	}
-	if err := x.addSlice(tx, state.Indexed, last, bytes); err != nil {
-		return false, err
-	}
-	return last == goal, tx.Exec(x.sql(`UPDATE {state} SET indexed = ? WHERE pk = 1`), last)
-}
-
-// rebuildSlice takes the newest rows first, as they are the likeliest to be looked for.
-func (x searchIndex) rebuildSlice(tx *sqlite.Tx) (done bool, _ error) {
-	state, err := x.state(tx)
-	if err != nil || state.Waiting == 0 {
-		return true, err
-	}
-	first, bytes, err := x.measureSlice(tx, `pk <= ? ORDER BY pk DESC`, state.Waiting)
-	if err != nil {
-		return false, err
-	}
-	waiting := max(0, first-1)
-	if err := x.addSlice(tx, waiting, state.Waiting, bytes); err != nil {
-		return false, err
-	}
-	return waiting == 0, tx.Exec(x.sql(`UPDATE {state} SET waiting = ? WHERE pk = 1`), waiting)
-}
-
-// measureSlice goes through some rows, and returns the one that fills a commit, or 0 if they all fit.
-func (x searchIndex) measureSlice(tx *sqlite.Tx, rows string, args ...any) (end, bytes int64, _ error) {
-	quota := sliceBudget(tx)
-	for row, err := range sqlite.Rows[struct{ PK, Size int64 }](tx, x.sql(`SELECT pk, {size} AS size FROM {source} WHERE `+rows), args...) {
-		if err != nil {
-			return 0, 0, err
-		}
-		bytes += row.Size
-		quota.spend(indexCost * row.Size)
-		if !quota.left() {
-			return row.PK, bytes, nil
-		}
-	}
-	return 0, bytes, nil
-}
-
-func (x searchIndex) addSlice(tx *sqlite.Tx, after, upTo, bytes int64) error {
-	if err := x.add(tx, after, upTo); err != nil {
-		return err
-	}
-	return x.mergeAfter(tx, bytes)
-}
-
-// countRemoved follows the taking out of some rows.
-func (x searchIndex) countRemoved(tx *sqlite.Tx, rows, bytes int64) error {
-	if rows == 0 {
 		return nil
-	}
-	if err := x.mergeAfter(tx, bytes); err != nil {
-		return err
-	}
-	return tx.Exec(x.sql(`UPDATE {state} SET removed = removed + ? WHERE pk = 1`), rows)
-}
-
-// mergeAfter does the merging that is due for a change of so many bytes of text.
-// About 8 KB of text makes a page, which is merged once on each of up to 8 levels.
-func (x searchIndex) mergeAfter(tx *sqlite.Tx, textBytes int64) error {
-	return x.merge(tx, 8+int(min(textBytes, fulltext.MaxTextBytes))/1024)
-}
-
-// merge merges segments until it has written about so many pages.
-func (x searchIndex) merge(tx *sqlite.Tx, pages int) error {
-	return tx.Exec(x.sql(`INSERT INTO {index} ({index}, rank) VALUES ('merge', ?)`), pages)
-}
-
-// deadShare returns how many rows have been taken out for each that is in. Their words take up room until the index is compacted.
-func (x searchIndex) deadShare(tx *sqlite.Tx) (float64, error) {
-	return sqlite.Value[float64](tx, x.sql(`SELECT 1.0 * removed / max(1, (SELECT count(*) FROM {index}_docsize)) FROM {state} WHERE removed > 0`))
-}
-
-// compactIndex merges each index into one segment, in short commits. Only then
-// are the words of the rows that were taken out gone from it.
-func (s *Store) compactIndex(ctx context.Context) error {
-	for _, x := range searchIndexes() {
-		if err := x.compact(ctx, s.db); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (x searchIndex) compact(ctx context.Context, db *sqlite.DB) error {
-	// A negative number of pages begins a merge of everything, and a positive one goes on with it.
-	sign := -1
-	return db.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) {
-		before, err := sqlite.Value[int64](tx, `SELECT total_changes()`)
-		if err != nil {
-			return false, err
-		}
-		if err := x.merge(tx, sign*tx.Share(200)); err != nil {
-			return false, err
-		}
-		sign = 1
-		if merged, err := sqlite.Value[bool](tx, `SELECT total_changes() - ? > 1`, before); err != nil || merged {
-			return false, err
-		}
-		return true, tx.Exec(x.sql(`UPDATE {state} SET removed = 0`))
 	})
 }
 
-// compactWasteful compacts each index that has more than some dead share.
-func (s *Store) compactWasteful(ctx context.Context, share float64) error {
-	for _, x := range searchIndexes() {
-		dead, err := read(ctx, s, x.deadShare)
-		if err == nil && dead > share {
-			err = x.compact(ctx, s.db)
-		}
-		if err != nil {
-			return err
-		}
+// forgetChanges takes what was deleted out of the index, and then out of search_changes.
+func (s *Store) forgetChanges(ctx context.Context) error {
+	last, err := read(ctx, s, func(tx *sqlite.Tx) (int64, error) {
+		return sqlite.Value[int64](tx, `SELECT max(pk) FROM search_changes`)
+	})
+	if err != nil || last == 0 {
+		return err
 	}
-	return nil
+	// An index that is made meanwhile either heeds them, or finds that it has missed them and starts over.
+	if err := s.maintainIndex(ctx, func(*sqlite.DB) error { return s.updateIndexes(ctx, searchIndexes(), indexUpdate{}) }); err != nil {
+		return err
+	}
+	return s.db.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) {
+		most := tx.Share(10 * sliceEntries)
+		deleted, err := tx.Change(`DELETE FROM search_changes WHERE pk <= min(?, (SELECT min(pk) - 1 FROM search_changes) + ?)`, last, most)
+		return deleted < int64(most), err
+	})
 }

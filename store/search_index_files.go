@@ -11,16 +11,16 @@ import (
 
 // fileIndex has a row for each blob, so files with the same content share one.
 var fileIndex = searchIndex{
-	names: strings.NewReplacer("{index}", "search_file_index", "{state}", "search_file_state", "{source}", "blobs",
-		"{size}", fmt.Sprintf("min(size, %d)", fulltext.MaxTextBytes)),
-	add: indexBlobs,
+	names: strings.NewReplacer("{index}", "blob_words", "{source}", "blobs", "{size}", fmt.Sprintf("min(size, %d)", fulltext.MaxTextBytes),
+		"{identity}", "CAST(size AS TEXT)", "{highest}", "(SELECT seq FROM sqlite_sequence WHERE name = 'blobs')"),
+	read: wordsOfBlobs,
 }
 
 // blobRow is a blob by its key.
 type blobRow struct{ PK, Size int64 }
 
 // text returns what is searched of a blob, which is nothing if it is not text: if that part has a NUL.
-// It is part of the file format. Sound is false if the blob is damaged.
+// A change to it needs a new indexVersion. Sound is false if the blob is damaged.
 func (b blobRow) text(tx *sqlite.Tx) (text string, sound bool, _ error) {
 	const half = fulltext.MaxTextBytes / 2
 	if b.Size <= fulltext.MaxTextBytes {
@@ -59,42 +59,17 @@ func (b blobRow) read(tx *sqlite.Tx, from, to int64) (data []byte, sound bool, _
 	return data[from:to], true, nil
 }
 
-// indexBlobs gives a damaged blob no words. Doctor reports it.
-func indexBlobs(tx *sqlite.Tx, after, upTo int64) error {
+// wordsOfBlobs gives a damaged blob no words. Doctor reports it.
+func wordsOfBlobs(tx *sqlite.Tx, after, upTo int64) (rows []rowWords, _ error) {
 	for b, err := range sqlite.Rows[blobRow](tx, `SELECT pk, size FROM blobs WHERE pk > ? AND pk <= ? ORDER BY pk`, after, upTo) {
 		if err != nil {
-			return err
+			return nil, err
 		}
 		text, _, err := b.text(tx)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if err := tx.Exec(`INSERT INTO search_file_index (rowid, words) VALUES (?, ?)`, b.PK, fulltext.Terms(text)); err != nil {
-			return err
-		}
+		rows = append(rows, rowWords{b.PK, fulltext.Terms(text)})
 	}
-	return nil
-}
-
-// unindexBlob takes a blob that is about to be deleted out of the index, and returns how many bytes of text that took.
-func unindexBlob(tx *sqlite.Tx, b blobRow) (int64, error) {
-	// FTS5 keeps each row's count of words there.
-	hasWords, indexed, err := sqlite.Get[bool](tx, `SELECT sz <> x'00' FROM search_file_index_docsize WHERE id = ?`, b.PK)
-	if err != nil || !indexed {
-		return 0, err
-	}
-	text, sound := "", true
-	if hasWords {
-		text, sound, err = b.text(tx)
-	}
-	if err != nil {
-		return 0, err
-	}
-	if !sound { // the words that it had are unknown, and must not stay
-		return 0, fileIndex.empty(tx)
-	}
-	if err := tx.Exec(`INSERT INTO search_file_index (search_file_index, rowid, words) VALUES ('delete', ?, ?)`, b.PK, fulltext.Terms(text)); err != nil {
-		return 0, err
-	}
-	return int64(len(text)), fileIndex.countRemoved(tx, 1, int64(len(text)))
+	return rows, nil
 }

@@ -133,7 +133,7 @@ func TestSearchKeepsToItsScope(t *testing.T) {
 	require.NoError(t, s.DeleteSession(ctx, DeleteSessionParams{SessionID: "a"}))
 	want := []string{"b shared (inherited)", "b own", "b regretted (rewound)", "c later"}
 	assert.ElementsMatch(t, want, where(SearchParams{}))
-	assert.Equal(t, 4, countRows(t, s, `search_index('plum')`))
+	assert.Equal(t, 4, countIndexed(t, s, `entry_words('plum')`))
 	require.NoError(t, s.RebuildSearchIndex(ctx))
 	assert.ElementsMatch(t, want, where(SearchParams{}))
 }
@@ -152,13 +152,13 @@ func TestIndexStaysOffTheAppendPath(t *testing.T) {
 	commits := 0
 	s := openAt(t, t.TempDir(), Options{SyncNormal: true, OnCommit: func(int) { commits++ }})
 	for i := range 3 {
-		say(t, s, "a", fmt.Sprintf("first%d %s last%d", i, strings.Repeat("é ", fulltext.MaxTextBytes*i/4+sliceBytes/indexCost/3), i))
+		say(t, s, "a", fmt.Sprintf("first%d %s last%d", i, strings.Repeat("é ", fulltext.MaxTextBytes*i/4+1000), i))
 	}
-	assert.Zero(t, countRows(t, s, `search_index`))
+	assert.Zero(t, countIndexed(t, s, `entry_words`))
 	commits = 0
 	assert.Len(t, marked(t, s, SearchParams{Query: "first2 last2"}), 1)
 	assert.Len(t, marked(t, s, SearchParams{Query: "last0"}), 1)
-	assert.Equal(t, 3, commits, "a slice for each long entry, and no write once the index has caught up")
+	assert.Zero(t, commits, "the index has a writer of its own")
 }
 
 // foundIn returns the session of each hit, with its path if it is a file.

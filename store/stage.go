@@ -88,7 +88,7 @@ func (s *Store) appendStaged(ctx context.Context, p AppendParams) (result Append
 func (s *Store) tryStaged(ctx context.Context, p AppendParams) (_ AppendResult, err error) {
 	var a stagedAppend
 	err = s.db.Read(ctx, func(tx *sqlite.Tx) (err error) {
-		a.appendPlan, err = planAppend(tx, p)
+		a.appendPlan, err = lookUpAndPlan(tx, p)
 		if err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -33,16 +34,20 @@ type Options struct {
 	Logger *slog.Logger
 	// OnCommit is told how many writes each commit held. It must not block.
 	OnCommit func(writes int)
+	// OnUpgrade is told how the upgrade of a store from an earlier version is going.
+	OnUpgrade func(UpgradeProgress)
 }
 
 // Store is an open home. It is safe for concurrent use.
 type Store struct {
-	home home.Dir
-	db   *sqlite.DB
-	now  func() time.Time
-	log  *slog.Logger
+	home  home.Dir
+	db    *sqlite.DB
+	index *sqlite.Cache
+	now   func() time.Time
+	log   *slog.Logger
 
-	userHome string
+	userHome    string
+	lastAppends sqlite.Memo[string, lastAppend] // by session id
 }
 
 // DefaultHome returns $STEMMA_HOME, or else .stemma in the user's home directory.
@@ -63,7 +68,10 @@ func Open(ctx context.Context, dir string, opts Options) (*Store, error) {
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
 	}
-	settled := false
+	if opts.OnUpgrade == nil {
+		opts.OnUpgrade = func(UpgradeProgress) {}
+	}
+	var settled, upgrading bool
 	s.db, err = sqlite.Open(ctx, sqlite.Config{
 		Path:       at.Database(),
 		Migrations: migrations.FS,
@@ -71,13 +79,21 @@ func Open(ctx context.Context, dir string, opts Options) (*Store, error) {
 		SyncNormal: opts.SyncNormal,
 		Now:        s.now,
 		OnCommit:   opts.OnCommit,
+		OnMigrate:  func(step string) { opts.OnUpgrade(UpgradeProgress{Step: step}) },
 		OnOpen: func(tx *sqlite.Tx) {
 			rows, err := unsettledInstances(tx)
 			settled = err == nil && len(rows) == 0
+			_, upgrading, _ = pendingPacking(tx)
 		},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open store: %w", err)
+	}
+	s.index = s.newIndexFile(ctx)
+	if upgrading {
+		if err := s.finishUpgrade(ctx, opts.OnUpgrade); err != nil {
+			s.log.WarnContext(ctx, "the rest of the upgrade is left for the next start", "error", err)
+		}
 	}
 	s.keepOwner(ctx)
 	if settled {
@@ -97,7 +113,7 @@ func (s *Store) keepOwner(ctx context.Context) {
 }
 
 // Close waits for the reads and writes that have started. The rest fail with [ErrClosed].
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error { return errors.Join(s.index.Close(), s.db.Close()) }
 
 // Home returns the absolute path of the home directory.
 func (s *Store) Home() string { return string(s.home) }

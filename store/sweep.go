@@ -36,7 +36,7 @@ func (s *Store) Sweep(ctx context.Context) error {
 
 // collect removes what earlier commits have marked for removal.
 func (s *Store) collect(ctx context.Context) error {
-	return errors.Join(s.settleInstances(ctx, true), s.trimBranches(ctx), s.collectBlobs(ctx))
+	return errors.Join(s.settleInstances(ctx, true), s.trimBranches(ctx), s.collectBlobs(ctx), s.forgetChanges(ctx))
 }
 
 // cleanUp runs collect after a commit that has already succeeded, so it logs a failure and does not return it.

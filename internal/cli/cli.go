@@ -141,5 +141,6 @@ func (a *app) open(ctx context.Context, opts store.Options) (_ *store.Store, err
 		return nil, err
 	}
 	opts.SyncNormal, opts.AllowNetworkFS = a.config.Synchronous == "normal", a.config.AllowNetworkFS
+	opts.OnUpgrade = a.upgradeReporter()
 	return store.Open(ctx, a.home, opts)
 }

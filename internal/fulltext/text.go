@@ -1,10 +1,7 @@
 // Package fulltext prepares text for an SQLite FTS5 index whose tokenizer is
-// unicode61 with marks as parts of words, turns typed words into a query of that
-// index, and cuts snippets.
+// ascii, turns typed words into a query of that index, and cuts snippets.
 //
-// What [Text], [TextOfTool], [TextOfFile] and [Terms] return is part of the file
-// format: a row is taken out of the index by the same terms that put it in. A
-// change to any of them needs a migration that empties the index.
+// After a change to what [Text], [TextOfTool], [TextOfFile] or [Terms] return, an index must be made again.
 package fulltext
 
 import (

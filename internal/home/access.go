@@ -10,7 +10,7 @@ import (
 )
 
 // privateFiles are the files of a home that only its owner may read.
-var privateFiles = []string{DatabaseFile, DatabaseFile + "-wal", DatabaseFile + "-shm", TokenFile, ConfigFile}
+var privateFiles = append([]string{TokenFile, ConfigFile}, databaseFiles...)
 
 // Exposed returns the parts of the home that other users have access to.
 func (d Dir) Exposed() ([]string, error) {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/sqlite"
@@ -16,6 +17,7 @@ import (
 // The names in a home.
 const (
 	DatabaseFile  = "stemma.db"
+	SearchFile    = "search.db" // the search index, which can be made again
 	ConfigFile    = "config.toml"
 	TokenFile     = "token"
 	URLFile       = "url" // where the latest server listened
@@ -83,15 +85,13 @@ func Prepare(path string, allowNetworkFS bool) (_ Dir, err error) {
 	return d, err
 }
 
-// IsDatabaseFile reports whether a name in the home is the database, its WAL or
-// the WAL's index. Closing one of those would drop this process's locks on it.
+// databaseFiles are the two databases, each with its WAL and the WAL's index.
+var databaseFiles = []string{DatabaseFile, DatabaseFile + "-wal", DatabaseFile + "-shm", SearchFile, SearchFile + "-wal", SearchFile + "-shm"}
+
+// IsDatabaseFile reports whether a name in the home is one of SQLite's files. Closing
+// one of those would drop this process's locks on it.
 func (d Dir) IsDatabaseFile(name string) bool {
-	for _, suffix := range []string{"", "-wal", "-shm"} {
-		if name == DatabaseFile+suffix || SameFile(d.Path(name), d.Database()+suffix) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(databaseFiles, func(file string) bool { return name == file || SameFile(d.Path(name), d.Path(file)) })
 }
 
 // SameFile reports whether two paths lead to one file that exists.

@@ -13,7 +13,7 @@ import (
 // madeByStemma matches what a command creates in a home besides instances,
 // whose owner is a matter for the agent that runs in them.
 var madeByStemma = []string{
-	DatabaseFile + "*", RestoringDir + "/" + DatabaseFile, TokenFile, URLFile, BackupsDir, BackupsDir + "/*.db*", InstancesDir, LocksDir,
+	DatabaseFile + "*", SearchFile + "*", RestoringDir + "/" + DatabaseFile, TokenFile, URLFile, BackupsDir, BackupsDir + "/*.db*", InstancesDir, LocksDir,
 }
 
 // KeepOwner gives the files that root has made in another user's home to that

@@ -75,6 +75,9 @@ func (db *DB) Inspect(ctx context.Context, fn func(*Tx) error) error {
 		return err
 	}
 	err := readFile(ctx, db.cfg.Path, readerSettings(), func(tx *Tx) error {
+		if err := db.attachSource(ctx, tx.conn); err != nil {
+			return err
+		}
 		if err := tx.Exec(`BEGIN`); err != nil {
 			return err
 		}

@@ -37,6 +37,8 @@ type Config struct {
 	OnOpen func(*Tx)
 	// OnCommit, if set, is told how many writes each commit held.
 	OnCommit func(writes int)
+	// OnMigrate, if set, is told before each long step of migrating a database that is not new.
+	OnMigrate func(step string)
 }
 
 // DB is an open database. It is safe for concurrent use.
@@ -44,6 +46,7 @@ type DB struct {
 	cfg     Config
 	version int64        // of the schema that this process knows
 	inUse   *flock.Flock // held shared for as long as the DB is open
+	source  *DB          // set if this is its Cache, which has no version or lock of its own
 	files   files
 
 	writer  *writer
@@ -63,7 +66,7 @@ const lockWait = 30 * time.Second
 // Open opens the database, creating and migrating it as needed. One that was
 // emptied or deleted is an ErrCorrupt, and is not created again.
 func Open(ctx context.Context, cfg Config) (_ *DB, err error) {
-	db := &DB{cfg: cfg, queries: semaphore.NewWeighted(maxQueries), closed: make(chan struct{})}
+	db := newDB(cfg)
 	db.inUse = flock.New(LockPath(cfg.Path))
 	if err := waitForLock(ctx, db.inUse.TryRLockContext, lockWait); err != nil {
 		return nil, err
@@ -81,20 +84,36 @@ func Open(ctx context.Context, cfg Config) (_ *DB, err error) {
 	if err != nil {
 		return nil, err
 	}
-	db.writer, err = newWriter(ctx, db, pool)
-	if err != nil {
+	if err := db.start(ctx, pool); err != nil {
 		return nil, err
 	}
-	db.readers, err = newReadPool(cfg.Path)
+	return db, nil
+}
+
+func newDB(cfg Config) *DB {
+	return &DB{cfg: cfg, queries: semaphore.NewWeighted(maxQueries), closed: make(chan struct{})}
+}
+
+// start makes the database ready for reads and writes. It takes the writer's connection from pool.
+func (db *DB) start(ctx context.Context, pool *sqlx.DB) (err error) {
+	db.writer, err = newWriter(ctx, db, pool)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	db.readers, err = newReadPool(db.cfg.Path)
+	if err != nil {
+		return err
 	}
 	db.closeOnce = sync.OnceValue(func() error {
 		close(db.closed)
 		// The writer goes last: the last connection to close folds the WAL into the file.
-		return errors.Join(db.readers.close(), db.writer.close(), db.inUse.Close())
+		err := errors.Join(db.readers.close(), db.writer.close())
+		if db.source != nil {
+			return err
+		}
+		return errors.Join(err, db.inUse.Close())
 	})
-	return db, nil
+	return nil
 }
 
 // Close waits for the reads and writes that have started, and fails the rest.
@@ -138,12 +157,14 @@ func readerSettings() url.Values {
 	return url.Values{"mode": {"ro"}, "_pragma": {busyTimeout}}
 }
 
-// connect returns a pool for the file at path. The name goes in as a URL, as
-// the driver would read a ?, # or % in a plain one as syntax.
-func connect(path string, settings url.Values) (*sqlx.DB, error) {
+// fileURL names a file, as the driver would read a ?, # or % in a plain name as syntax.
+func fileURL(path string, settings url.Values) string {
 	slashed := "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")
-	dsn := url.URL{Scheme: "file", Path: slashed, RawQuery: settings.Encode()}
-	connector, err := sqlite.NewConnector(dsn.String())
+	return (&url.URL{Scheme: "file", Path: slashed, RawQuery: settings.Encode()}).String()
+}
+
+func connect(path string, settings url.Values) (*sqlx.DB, error) {
+	connector, err := sqlite.NewConnector(fileURL(path, settings))
 	if err != nil {
 		return nil, err
 	}

@@ -33,6 +33,9 @@ func (db *DB) classify(err error) error {
 	case sqlite3.SQLITE_BUSY:
 		return fault.Busyf("another process has held the database's lock for over %v: %w", lockWait, err)
 	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
+		if db.source != nil { // it may be in either file, and only the source's is a reason to stop
+			return fault.Errorf(fault.ErrCorrupt, "%s may be damaged (run stemma doctor --fix, which makes it again): %w", db.cfg.Path, err)
+		}
 		return db.Stop(fault.Errorf(fault.ErrCorrupt, "%s is damaged (run stemma doctor, or stemma restore a backup): %w", db.cfg.Path, err))
 	}
 	return explainDisk(db.cfg.Path, err)

@@ -76,7 +76,7 @@ func (db *DB) checkFiles() (walSize int64, err error) {
 // the name now. So the database is copied to safety, and the WAL emptied.
 func (w *writer) rescue() error {
 	db, path := w.db, w.db.cfg.Path
-	if !db.files.displaced(path) || db.files.displaced(path+"-wal") {
+	if db.source != nil || !db.files.displaced(path) || db.files.displaced(path+"-wal") {
 		return nil
 	}
 	if err := db.inUse.Unlock(); err != nil {

@@ -16,6 +16,9 @@ import (
 
 const versionQuery = `SELECT coalesce(max(version_id), 0) FROM goose_db_version`
 
+// fileFormat can only be chosen before the first table exists.
+const fileFormat = `PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL`
+
 // migrateWait allows for another process backing up a large database first.
 const migrateWait = 10 * time.Minute
 
@@ -52,9 +55,9 @@ func migrate(ctx context.Context, pool *sqlx.DB, cfg Config) (int64, error) {
 	case have > want:
 		return 0, errNewer(cfg.Path, have, want)
 	case have == 0:
-		// Both can only be chosen before the first table exists.
-		_, err = pool.ExecContext(ctx, `PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL`)
+		_, err = pool.ExecContext(ctx, fileFormat)
 	case have < want:
+		cfg.tell("copying the database to " + cfg.BackupDir)
 		err = copyDatabase(ctx, pool, cfg.backupPath(fmt.Sprint("schema-", have)), nil)
 		if err != nil {
 			err = fmt.Errorf("back up before migrating: %w", err)
@@ -71,12 +74,21 @@ func migrate(ctx context.Context, pool *sqlx.DB, cfg Config) (int64, error) {
 	if err := removeMarker(creationMarker(cfg.Path)); err != nil {
 		return 0, err
 	}
+	if have > 0 && have < want {
+		cfg.tell(fmt.Sprintf("migrating from schema %d to %d", have, want))
+	}
 	if have < want {
 		if _, err := provider.Up(ctx); err != nil {
 			return 0, fmt.Errorf("migrate from schema %d: %w", have, err)
 		}
 	}
 	return want, nil
+}
+
+func (cfg Config) tell(step string) {
+	if cfg.OnMigrate != nil {
+		cfg.OnMigrate(step)
+	}
 }
 
 // schemaVersion reads the version without writing anything; 0 means an empty database.
@@ -97,6 +109,9 @@ func schemaVersion(ctx context.Context, pool *sqlx.DB, path string) (version int
 
 // CheckVersion returns an ErrVersion once a newer process has migrated the database.
 func (db *DB) CheckVersion(tx *Tx) error {
+	if db.source != nil {
+		return nil
+	}
 	version, err := Value[int64](tx, versionQuery)
 	if err == nil && version != db.version {
 		err = errNewer(db.cfg.Path, version, db.version)

@@ -90,6 +90,9 @@ func (db *DB) readWithin(ctx context.Context, allowance int, fn func(*Tx) error)
 		if err != nil {
 			return db.classify(err)
 		}
+		if err := db.attachSource(ctx, tx.conn); err != nil {
+			return errors.Join(db.classify(err), tx.close())
+		}
 	}
 	defer p.release(tx)
 	if err := cmp.Or(tx.allow(allowance), tx.Exec(`BEGIN`)); err != nil {

@@ -37,10 +37,14 @@ type Tx struct {
 	statements map[string]*statement
 	err        error // the first in this read or write
 
-	writes   bool
-	running  bool    // a write's callback is running
-	undoable bool    // the write is in a savepoint of its own
-	share    float64 // of a full slice of a Job
+	writes  bool
+	running bool    // a write's callback is running
+	undo    undo    // how the write would be undone alone
+	changed bool    // the write has run a statement that is no SELECT
+	share   float64 // of a full slice of a Job
+
+	epoch    int64 // a Memo from another epoch is out of date
+	keptMemo bool  // the write has kept the Memo true
 
 	bytesRead int
 	allowance int // the most that bytesRead may reach
@@ -48,6 +52,7 @@ type Tx struct {
 
 type statement struct {
 	*sqlx.Stmt
+	onlyReads  bool
 	rowType    reflect.Type // that fieldNames was worked out for
 	fieldNames []string     // for each column
 }
@@ -100,15 +105,25 @@ func (tx *Tx) prepare(query string, args []any) (*statement, error) {
 		}
 	}
 	failpoint.Saw(query, args)
+	s, err := tx.statement(query)
+	if err != nil || !tx.running || s.onlyReads || tx.changed {
+		return s, err
+	}
+	tx.changed = true
+	return s, tx.beforeFirstChange()
+}
+
+func (tx *Tx) statement(query string) (*statement, error) {
 	if s, ok := tx.statements[query]; ok {
 		return s, nil
 	}
 	// With anything after the statement, even a space, the driver prepares it again for each use.
-	stmt, err := tx.conn.PreparexContext(tx.ctx, strings.TrimSpace(query))
+	text := strings.TrimSpace(query)
+	stmt, err := tx.conn.PreparexContext(tx.ctx, text)
 	if err != nil {
 		return nil, err
 	}
-	tx.statements[query] = &statement{Stmt: stmt}
+	tx.statements[query] = &statement{Stmt: stmt, onlyReads: strings.HasPrefix(text, "SELECT")}
 	return tx.statements[query], nil
 }
 

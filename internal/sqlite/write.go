@@ -36,7 +36,10 @@ type writer struct {
 	lead    chan struct{} // holds a value while someone is using tx
 	writes  int64         // how many have been run
 	commits broadcast
-	walSize int64 // as the last commit found it
+
+	// As the last commit found them.
+	walSize     int64
+	dataVersion int64
 
 	afterCommit, beforeQuery walTrigger
 }
@@ -50,7 +53,7 @@ type write struct {
 }
 
 func newWriter(ctx context.Context, db *DB, pool *sqlx.DB) (_ *writer, err error) {
-	w := &writer{db: db, pool: pool, queue: make(chan *write, maxQueued), lead: make(chan struct{}, 1)}
+	w := &writer{db: db, pool: pool, queue: make(chan *write, maxQueued), lead: make(chan struct{}, 1), dataVersion: -1}
 	w.tx, err = newTx(ctx, pool)
 	if err != nil {
 		return nil, err
@@ -65,7 +68,7 @@ func newWriter(ctx context.Context, db *DB, pool *sqlx.DB) (_ *writer, err error
 	}
 	w.tx.writes = true
 	// A read makes SQLite create the WAL. From then on, begin does the waiting.
-	if _, err := w.tx.conn.ExecContext(ctx, versionQuery+`; PRAGMA busy_timeout = 0`); err != nil {
+	if _, err := w.tx.conn.ExecContext(ctx, `SELECT 1 FROM sqlite_schema LIMIT 1; PRAGMA busy_timeout = 0`); err != nil {
 		return nil, err
 	}
 	db.files, err = statFiles(db.cfg.Path)
@@ -140,6 +143,7 @@ func (w *writer) commitGroup(ctx context.Context) error {
 		err = w.commit()
 	}
 	if err != nil {
+		w.tx.epoch++
 		// This fails only if SQLite has already rolled back.
 		_, _ = w.tx.conn.ExecContext(w.tx.ctx, `ROLLBACK`)
 		if errors.Is(w.db.classify(err), fault.ErrCorrupt) {
@@ -217,7 +221,7 @@ func (w *writer) runGroup() (group []*write, err error) {
 		if len(group) == 1 {
 			err = w.runFirst(next)
 		} else {
-			err = w.runInSavepoint(next)
+			err = w.runAfterOthers(next)
 		}
 		if err != nil {
 			break
@@ -228,23 +232,51 @@ func (w *writer) runGroup() (group []*write, err error) {
 
 // runFirst needs no savepoint, as there is nothing before it to keep.
 func (w *writer) runFirst(first *write) error {
-	if err := w.db.CheckVersion(w.tx); err != nil {
+	if err := w.noticeOthers(); err != nil {
 		return err
 	}
 	return first.run(w.tx)
 }
 
-func (w *writer) runInSavepoint(next *write) error {
-	if err := w.tx.Exec(`SAVEPOINT write`); err != nil {
+// noticeOthers deals with what any other connection has committed since the last group.
+func (w *writer) noticeOthers() error {
+	dataVersion, err := Value[int64](w.tx, `PRAGMA data_version`)
+	if err != nil || dataVersion == w.dataVersion {
 		return err
 	}
-	w.tx.undoable = true
-	next.err = w.db.classify(next.run(w.tx))
-	if !w.tx.undoable {
-		return next.err
+	w.tx.epoch++
+	if err := w.db.CheckVersion(w.tx); err != nil {
+		return err
 	}
-	w.tx.undoable = false
-	if next.err != nil {
+	w.dataVersion = dataVersion
+	return nil
+}
+
+// undo is how a write that shares a transaction can be taken back without the others.
+type undo int
+
+const (
+	undoNone      undo = iota // it cannot: it is the first, or has been accepted
+	undoNothing               // it has changed nothing yet
+	undoSavepoint             // by the savepoint that its first change began
+)
+
+// runAfterOthers returns an error only if the whole transaction must fail.
+func (w *writer) runAfterOthers(next *write) error {
+	w.tx.undo = undoNothing
+	next.err = w.db.classify(next.run(w.tx))
+	how, failed := w.tx.undo, w.tx.err != nil
+	w.tx.undo = undoNone
+	switch {
+	case how == undoNone:
+		return next.err
+	case how == undoNothing:
+		// A statement that fails can end the transaction.
+		if failed && !w.inTransaction() {
+			return next.err
+		}
+		return nil
+	case next.err != nil:
 		if err := w.tx.Exec(`ROLLBACK TO write`); err != nil {
 			// A full disk or an I/O error takes the whole transaction with it. Only
 			// that cause may pass to the others: a refusal was this caller's alone.
@@ -257,24 +289,49 @@ func (w *writer) runInSavepoint(next *write) error {
 	return w.tx.Exec(`RELEASE write`)
 }
 
-// Accept says that the write will not be refused from here on, which spares
-// SQLite from copying each page that it changes. Any later error is taken for the
-// database's own, and fails all the writes that share the commit.
+// inTransaction tries to begin another, which SQLite refuses while one is open.
+func (w *writer) inTransaction() bool {
+	_, err := w.tx.conn.ExecContext(w.tx.ctx, `BEGIN`)
+	return code(err) == sqlite3.SQLITE_ERROR
+}
+
+func (tx *Tx) beforeFirstChange() error {
+	if tx.undo != undoNothing {
+		return nil
+	}
+	if err := tx.Exec(`SAVEPOINT write`); err != nil {
+		return err
+	}
+	tx.undo = undoSavepoint
+	return nil
+}
+
+// Accept says that the write will not be refused from here on, which spares it a
+// savepoint, and SQLite from copying each page that it changes. Any later error is
+// taken for the database's own, and fails all the writes that share the commit.
 func (tx *Tx) Accept() error {
-	if !tx.undoable || tx.err != nil {
+	if tx.err != nil {
 		return tx.err
 	}
-	tx.undoable = false
-	return tx.Exec(`RELEASE write`)
+	how := tx.undo
+	tx.undo = undoNone
+	if how == undoSavepoint {
+		return tx.Exec(`RELEASE write`)
+	}
+	return nil
 }
 
 // run calls fn. It turns a panic into an error, as that would end the leader and leave the rest waiting.
 func (w *write) run(tx *Tx) (err error) {
 	tx.Caller, tx.running, tx.err, tx.bytesRead = w.ctx, true, nil, 0
+	tx.changed, tx.keptMemo = false, false
 	defer func() {
 		tx.Caller, tx.running = context.Background(), false
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic in a write: %v\n%s", p, debug.Stack())
+		}
+		if err != nil || tx.changed && !tx.keptMemo {
+			tx.epoch++
 		}
 	}()
 	err = w.fn(tx)

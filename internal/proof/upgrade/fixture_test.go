@@ -129,6 +129,9 @@ func TestFixtures(t *testing.T) {
 func TestEveryTableIsFurnished(t *testing.T) {
 	t.Parallel()
 	for name, table := range readAll(t, furnish(t).Database()) {
+		if name == "search_changes" || name == "payload_packing" {
+			continue // they hold only work that is yet to be done
+		}
 		assert.NotEmpty(t, table.rows, "have furnish make a row in %s", name)
 	}
 }

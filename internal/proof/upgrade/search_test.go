@@ -4,6 +4,7 @@ package upgrade
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -16,13 +17,13 @@ import (
 func TestAReleasedIndexIsRebuilt(t *testing.T) {
 	t.Parallel()
 	const released = 8
-	matchedBy := func(h *rig.Home) (entries []int64) {
-		db := connect(t, h.Database())
+	matchedBy := func(file, table string) (entries []int64) {
+		db := connect(t, file)
 		defer db.Close()
-		require.NoError(t, db.Select(&entries, `SELECT rowid FROM search_index WHERE words MATCH 'QUINCES OR Fridäy' ORDER BY 1`))
+		require.NoError(t, db.Select(&entries, `SELECT rowid FROM `+table+` WHERE words MATCH 'QUINCES OR Friday' ORDER BY 1`))
 		return entries
 	}
-	before := matchedBy(homeAt(t, released))
+	before := matchedBy(homeAt(t, released).Database(), "search_index")
 	require.NotEmpty(t, before)
 
 	search := rig.Op{Args: []string{"search", "pick", "--files"}}
@@ -40,7 +41,7 @@ func TestAReleasedIndexIsRebuilt(t *testing.T) {
 			require.Len(t, page.Hits, 1)
 			require.NoError(t, s.UpdateSearchIndex(t.Context()))
 			require.Empty(t, h.Examine(s).Damage())
-			require.Equal(t, before, matchedBy(h))
+			require.Equal(t, before, matchedBy(filepath.Join(h.Dir, "search.db"), "entry_words"))
 		})
 	}
 }

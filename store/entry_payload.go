@@ -1,0 +1,64 @@
+package store
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// An imported entry has its text twice: as content, and inside its source's
+// record. So a payload is stored packed, with a mark wherever it repeats the
+// content, and with that mark in front. No valid JSON has either mark.
+const (
+	markQuoted   = "\x01" // the content as a JSON string
+	markVerbatim = "\x02" // the content as it is, such as a tool's arguments
+)
+
+// wholePayload is the payload of a row of entries, as it was given. The view v_history does the same.
+const wholePayload = `CASE unicode(payload)
+	WHEN 1 THEN replace(substr(payload, 2), char(1), json_quote(content))
+	WHEN 2 THEN replace(substr(payload, 2), char(2), content)
+	ELSE payload END`
+
+// minPackedBytes is the least content that is worth packing.
+const minPackedBytes = 64
+
+// packPayload returns a payload as it is stored.
+func packPayload(payload json.RawMessage, content string) json.RawMessage {
+	// SQLite's text functions stop at a NUL.
+	if len(content) < minPackedBytes || len(payload) < len(content) || strings.Contains(content, "\x00") {
+		return payload
+	}
+	if packed, ok := packWith(markQuoted, payload, quoteAsSQLite(content)); ok {
+		return packed
+	}
+	packed, _ := packWith(markVerbatim, payload, []byte(content))
+	return packed
+}
+
+func packWith(mark string, payload, text []byte) (_ []byte, found bool) {
+	parts := bytes.Split(payload, text)
+	if len(parts) == 1 {
+		return payload, false
+	}
+	return append([]byte(mark), bytes.Join(parts, []byte(mark))...), true
+}
+
+// quoteAsSQLite is json_quote, which escapes no more than it must. So do JavaScript and Rust, in which most agents are written.
+func quoteAsSQLite(text string) []byte {
+	quoted, start := append(make([]byte, 0, len(text)+len(text)/8+2), '"'), 0
+	for i := range len(text) {
+		c := text[i]
+		if c >= ' ' && c != '"' && c != '\\' {
+			continue
+		}
+		quoted, start = append(quoted, text[start:i]...), i+1
+		if short := strings.IndexByte("\"\\\b\f\n\r\t", c); short >= 0 {
+			quoted = append(quoted, '\\', `"\bfnrt`[short])
+		} else {
+			quoted = fmt.Appendf(quoted, `\u%04x`, c)
+		}
+	}
+	return append(append(quoted, text[start:]...), '"')
+}
