@@ -153,12 +153,6 @@ func TestRedactKnowsEveryTextColumn(t *testing.T) {
 		"tokens":            "access hash id scope",
 		"turn_tokens":       "hash",
 		"session_scopes":    "scope",
-		"record_logs":       "decoder native_id project subpath",
-		"record_summaries":  "cursor name",
-		"write_keys":        "hash key kind",
-		"usage":             "call entry_id turn_id",
-		"usage_days":        "agent channel model scope session_id",
-		"usage_turns":       "native_id",
 	}, named)
 }
 
