@@ -98,7 +98,7 @@ type SearchPage struct {
 const maxRanked = 10_000
 
 // searchLockTimeout is how long a search waits for its turn to write to the index, which only another indexer can hold.
-const searchLockTimeout = 2 * time.Second
+const searchLockTimeout = time.Second
 
 // searchRebuildSlices is how many commits a search gives to a rebuild, which so ends even if nothing runs in the background.
 const searchRebuildSlices = 2
@@ -107,7 +107,7 @@ const searchRebuildSlices = 2
 // newest 10,000 that match. Of one over 2 MiB it knows the first and last MiB.
 //
 // It first catches the index up, so it finds what was just stored. If it cannot
-// write to it within two seconds, it uses the index as it is, and sets Behind. It
+// write to it within a second, it uses the index as it is, and sets Behind. It
 // does not wait for a rebuild to end: [Store.UpdateSearchIndex] does.
 func (s *Store) Search(ctx context.Context, p SearchParams) (SearchPage, error) {
 	words, badQuery := parseSearch(p.Query)

@@ -71,6 +71,9 @@ func newWriter(ctx context.Context, db *DB, pool *sqlx.DB) (_ *writer, err error
 	if _, err := w.tx.conn.ExecContext(ctx, `SELECT 1 FROM sqlite_schema LIMIT 1; PRAGMA busy_timeout = 0`); err != nil {
 		return nil, err
 	}
+	if err := w.noticeOthers(); err != nil {
+		return nil, err
+	}
 	db.files, err = statFiles(db.cfg.Path)
 	if err != nil {
 		return nil, err

@@ -118,7 +118,7 @@ func TestFilesTakenFromUnderAServer(t *testing.T) {
 			requireWritingHasStopped(t, server.Run, u, gone)
 			server.Stop()
 			if suffix == "" {
-				restoreRescued(t, h)
+				restoreRescued(t, h, u)
 			}
 			u.Check(t, h.Recover())
 		})
@@ -148,12 +148,13 @@ func TestFilesTakenFromUnderAServer(t *testing.T) {
 		s := h.Recover()
 		otherUser.Check(t, s)
 		require.NoError(t, s.Close())
-		restoreRescued(t, h)
+		restoreRescued(t, h, u)
 		u.Check(t, h.Recover())
 	})
 }
 
-func restoreRescued(t *testing.T, h *rig.Home) {
+func restoreRescued(t *testing.T, h *rig.Home, u *rig.User) {
+	u.LoseTokens()
 	rescued, err := filepath.Glob(filepath.Join(h.Dir, "backups", "rescued-*.db"))
 	require.NoError(t, err)
 	require.Len(t, rescued, 1)

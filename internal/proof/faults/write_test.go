@@ -75,8 +75,6 @@ var writes = []struct{ operation, route, body string }{
 	{"import", "POST /v1/import", `BUNDLE`},
 	{"create-token", "POST /v1/tokens", `{"session_id":"a"}`},
 	{"revoke-token", "DELETE /v1/tokens/GRANTED", ``},
-	{"search", "GET /v1/search?q=later", ``},
-	{"rebuild-search-index", "POST /v1/search/rebuild", ``},
 	{"backup", "POST /v1/backups", `{}`},
 	{"prune", "POST /v1/prune", `{"keep":1}`},
 	{"redact", "POST /v1/redact", `{"secret":"made-up-secret"}`},
@@ -84,7 +82,7 @@ var writes = []struct{ operation, route, body string }{
 }
 
 // notWrites only read, or write only through the operations above.
-var notWrites = []string{"query", "get-context", "compact"}
+var notWrites = []string{"query", "get-context", "compact", "rebuild-search-index"}
 
 func TestEveryWriteIsListed(t *testing.T) {
 	h := rig.NewHome(t)
@@ -212,7 +210,7 @@ func TestAWriteThatFailedIsNeverCommitted(t *testing.T) {
 				before := w.version(t)
 				err := w.failAt(t, n, op)
 				changed = w.version(t) != before || err == nil
-				if len(rest) == 0 && !slices.Contains([]string{"search", "backup", "doctor"}, write.operation) { // those only log it
+				if len(rest) == 0 && !slices.Contains([]string{"backup", "doctor"}, write.operation) { // those only log it
 					requireRefusal(t, err, "input/output error")
 				}
 				if changed {

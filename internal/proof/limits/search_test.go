@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -26,11 +27,15 @@ func TestASearchDoesNotWaitForTheWriteLock(t *testing.T) {
 		_, err := s.Append(ctx, store.AppendParams{SessionID: "s", Create: true, Entries: []store.Entry{store.UserMessage(text)}})
 		require.NoError(t, err)
 	}
-	other, err := sql.Open("sqlite", home.Database()+"?_txlock=immediate")
-	require.NoError(t, err)
-	defer other.Close()
-	lock, err := other.BeginTx(ctx, nil)
-	require.NoError(t, err)
+	hold := func(file string) *sql.Tx {
+		other, err := sql.Open("sqlite", filepath.Join(home.Dir, file)+"?_txlock=immediate")
+		require.NoError(t, err)
+		t.Cleanup(func() { _ = other.Close() })
+		lock, err := other.BeginTx(ctx, nil)
+		require.NoError(t, err)
+		return lock
+	}
+	lock := hold("search.db")
 
 	page, err := s.Search(ctx, store.SearchParams{Query: "plum"})
 	require.NoError(t, err)
@@ -55,7 +60,9 @@ func TestASearchDoesNotWaitForTheWriteLock(t *testing.T) {
 	require.NoError(t, err)
 	assert.Regexp(t, `(?s)may be behind.*<mark>plum</mark> indexed`, string(html))
 
+	// The store's own lock is no hindrance at all.
 	require.NoError(t, lock.Rollback())
+	defer hold("stemma.db").Rollback() //nolint:errcheck // the home is thrown away
 	page, err = s.Search(ctx, store.SearchParams{Query: "plum"})
 	require.NoError(t, err)
 	assert.False(t, page.Behind)

@@ -150,6 +150,13 @@ func (u *User) Check(t *testing.T, s *store.Store) (tookEffect bool) {
 // LoseLease tells the user that its turn's lease has run out.
 func (u *User) LoseLease() { u.token, u.approval = "", "" }
 
+// LoseTokens tells the user that a restore has revoked its tokens.
+func (u *User) LoseTokens() {
+	for id := range u.State {
+		u.State = u.State.with(id, func(s *Session) { s.Tokens = nil })
+	}
+}
+
 // Scene is a closed home, its one user, and a call of each kind that could come next.
 type Scene struct {
 	Home *Home
