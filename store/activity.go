@@ -180,12 +180,13 @@ func (m *changeMark) advance(tx *sqlite.Tx, sessionID string, valid bool) (chang
 	if err != nil || !valid || m.Drafts != before.Drafts || m.Event < before.Event {
 		return true, err
 	}
+	// Of a child, only what may change its name counts.
 	return sqlite.Value[bool](tx, `
 		SELECT EXISTS (
 			SELECT 1 FROM events e WHERE pk > ?1 AND CASE
 				WHEN kind = 'redacted' THEN 1
 				WHEN ?2 = 0 THEN kind GLOB 'turn_*' OR kind GLOB 'approval_*' OR kind = 'session_deleted'
 				WHEN kind = 'channel_moved' THEN ?3 IN (old, new)
-				WHEN kind GLOB 'session_*' THEN EXISTS (SELECT 1 FROM sessions WHERE pk = e.session AND ?2 IN (pk, owner))
+				WHEN kind GLOB 'session_*' OR first_seq = 1 THEN EXISTS (SELECT 1 FROM sessions WHERE pk = e.session AND ?2 IN (pk, owner))
 				ELSE session = ?2 END)`, before.Event, session.PK, sessionID)
 }

@@ -78,6 +78,8 @@ func TestBrowserPutsTheConversationFirst(t *testing.T) {
 	b.do(b.click("#outline a", "__init__.py"))
 	b.until(inView(with(".message", claudeName)))
 	b.until(with("#outline [aria-current]", "__init__.py"))
+	b.eval("history.back()")
+	b.until(inView(with(".message", "Check module 7")))
 }
 
 func TestBrowserNamesZonesAndSessions(t *testing.T) {
@@ -127,6 +129,7 @@ func TestBrowserFormsLoseNothing(t *testing.T) {
 		lapse()
 		b.follow("Run")
 		signIn()
+		b.run("location.reload()")
 		assert.Equal(t, text, value("q"))
 	}
 

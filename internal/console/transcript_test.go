@@ -298,7 +298,10 @@ func TestLiveTranscript(t *testing.T) {
 	a = s.page(a.live())
 	assert.Equal(t, span(1, 11), a.seqs(), "it waits for the change, and still fills the page")
 
-	must(s.store.CreateSession(s.ctx, store.CreateSessionParams{OwnerID: "a", Title: "A helper"}))(t)
+	must(s.store.CreateSession(s.ctx, store.CreateSessionParams{ID: "child", OwnerID: "a"}))(t)
+	a = s.page(a.live())
+	assert.Contains(t, a.text(), "Sub-agents child")
+	s.append("child", store.UserMessage("A helper"))
 	a = s.page(a.live())
 	assert.Contains(t, a.text(), "Sub-agents A helper")
 

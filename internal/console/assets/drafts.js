@@ -25,7 +25,11 @@ function fill(form, draft) {
 export function keepDrafts() {
   // A form that was sent is kept for one page more, in case that is the same form after a sign-in.
   const sentKey = (form) => `sent ${idOf(form)}`;
-  for (const form of all("form[data-draft]")) fill(form, sessionStorage.getItem(sentKey(form)) ?? sessionStorage.getItem(keyOf(form)));
+  for (const form of all("form[data-draft]")) {
+    const served = draftOf(form);
+    fill(form, sessionStorage.getItem(sentKey(form)) ?? sessionStorage.getItem(keyOf(form)));
+    if (draftOf(form) !== served) store(keyOf(form), draftOf(form));
+  }
   for (const key of Object.keys(sessionStorage)) if (key.startsWith("sent ")) sessionStorage.removeItem(key);
 
   addEventListener("input", ({ target: { form } }) => form?.matches("[data-draft]") && store(keyOf(form), draftOf(form)));

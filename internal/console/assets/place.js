@@ -64,6 +64,7 @@ export function keepPlace() {
   addEventListener("scroll", saveSoon, { passive: true });
   addEventListener("toggle", saveSoon, true);
   addEventListener("click", (event) => event.target.closest("a, button") && save());
+  addEventListener("popstate", ({ state }) => state?.places && returnTo(state.places)); // Back, after a jump within the page
   addEventListener("scroll", markOutline, { passive: true });
 }
 
