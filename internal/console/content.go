@@ -149,15 +149,15 @@ func editIn(members []member) (change string, rest []member) {
 		if old < 0 || next < 0 || members[old].text == members[next].text {
 			continue
 		}
-		unified := string(diff.Diff("", asLines(members[old].text), "", asLines(members[next].text)))
+		_, hunks, _ := strings.Cut(string(diff.Diff("", asLines(members[old].text), "", asLines(members[next].text))), " @@\n")
 		// The line numbers of its hunks would be taken for the file's.
-		change = hunkHeader.ReplaceAllString(unified[strings.Index(unified, "@@"):], "⋯")
+		change = hunkHeader.ReplaceAllString(hunks, "⋯")
 		for i, m := range members {
 			if i != old && i != next {
 				rest = append(rest, m)
 			}
 		}
-		return strings.TrimPrefix(change, "⋯\n"), rest
+		return change, rest
 	}
 	return "", members
 }
