@@ -213,7 +213,8 @@ func TestBrowserShowsEveryPage(t *testing.T) {
 	b.until(inView(with("td summary", "KeyError")))
 	assert.Equal(t, "0", b.eval(`((rows) => rows.scrollWidth - rows.clientWidth)(document.querySelector(".answer"))`), "an error is not clipped")
 
-	b.do(chromedp.EmulateViewport(1280, 760))
+	// This is the picture in the docs.
+	b.do(chromedp.EmulateViewport(1280, 830))
 	b.open("/session?id=checkout-keys")
 	b.do(b.click("summary", "Edit"))
 	b.eval("scrollTo(0, 0)")

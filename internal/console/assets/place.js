@@ -50,6 +50,8 @@ function openAtTheRightPlace() {
 
 export function keepPlace() {
   openAtTheRightPlace();
+  const question = document.querySelector(".recipes [aria-current]");
+  if (question) question.closest("aside").scrollTop = question.offsetTop - question.parentNode.offsetTop - 80;
   if (!document.getElementById("transcript")) return;
   history.scrollRestoration = "manual";
   const save = () => {
