@@ -8,11 +8,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/runner"
 )
 
 func TestWhyBySessionAndByLabel(t *testing.T) {
-	ts := newTestServer(t)
+	ts := newTestServer(t, func(o *Options) {
+		o.Runner = runner.New(o.Store, runner.Options{})
+		t.Cleanup(o.Runner.Close)
+	})
 	call[store.Channel](ts, http.StatusOK, "POST /v1/channels/C1/open?scope=slack", `{"label":"#support","session":{"id":"a"}}`)
+	_, err := ts.store.Append(t.Context(), store.AppendParams{SessionID: "a", Entries: []store.Entry{store.UserMessage("Hello.")}})
+	require.NoError(t, err)
 	call[store.Channel](ts, http.StatusOK, "POST /v1/channels/C1/reset?scope=slack", `{"reason":"/new"}`)
 
 	stories := call[storyList](ts, http.StatusOK, "GET /v1/channels/%23support/why", "").Stories
