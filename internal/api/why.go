@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/runner"
 )
 
 type storyList struct {
@@ -15,6 +16,13 @@ type WhyAgent struct {
 	Agent string `query:"agent" doc:"The agent to predict the next turn for. By default, the one that a run with no agent would take."`
 }
 
+// why runs no agent, so it needs only the configured agents, and answers on a server with no Runner too.
+func (s *server) why(ctx context.Context, p store.WhyParams) ([]store.Story, error) {
+	r := runner.New(s.Store, runner.Options{LookupAgent: s.Config.Agent, DefaultAgent: s.Config.DefaultAgent})
+	defer r.Close()
+	return r.Why(ctx, p)
+}
+
 func (s *server) whyRoutes() {
 	type session struct {
 		SessionPath
@@ -22,7 +30,7 @@ func (s *server) whyRoutes() {
 	}
 	route(s, op{ID: "why-session", Route: "GET /v1/sessions/{id}/why", Summary: "Tell a session's story, and what its next turn will do"},
 		func(ctx context.Context, in *session) (store.Story, error) {
-			stories, err := s.Runner.Why(ctx, store.WhyParams{SessionID: in.ID, Agent: in.Agent})
+			stories, err := s.why(ctx, store.WhyParams{SessionID: in.ID, Agent: in.Agent})
 			if err != nil {
 				return store.Story{}, err
 			}
@@ -35,7 +43,7 @@ func (s *server) whyRoutes() {
 	}
 	route(s, op{ID: "why-channel", Route: "GET /v1/channels/{channel}/why", Summary: "Tell the story of each channel that has this id or label"},
 		func(ctx context.Context, in *named) (storyList, error) {
-			stories, err := s.Runner.Why(ctx, store.WhyParams{Scope: in.Scope, Channel: in.Channel, Agent: in.Agent})
+			stories, err := s.why(ctx, store.WhyParams{Scope: in.Scope, Channel: in.Channel, Agent: in.Agent})
 			return storyList{stories}, err
 		})
 }

@@ -8,14 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/store"
-	"github.com/stemma-store/stemma/store/runner"
 )
 
 func TestWhyBySessionAndByLabel(t *testing.T) {
-	ts := newTestServer(t, func(o *Options) {
-		o.Runner = runner.New(o.Store, runner.Options{})
-		t.Cleanup(o.Runner.Close)
-	})
+	ts := newTestServer(t)
 	call[store.Channel](ts, http.StatusOK, "POST /v1/channels/C1/open?scope=slack", `{"label":"#support","session":{"id":"a"}}`)
 	_, err := ts.store.Append(t.Context(), store.AppendParams{SessionID: "a", Entries: []store.Entry{store.UserMessage("Hello.")}})
 	require.NoError(t, err)
