@@ -58,7 +58,7 @@ func TestASearchDoesNotWaitForTheWriteLock(t *testing.T) {
 	defer response.Body.Close()
 	html, err := io.ReadAll(response.Body)
 	require.NoError(t, err)
-	assert.Regexp(t, `(?s)may be behind.*<mark>plum</mark> indexed`, string(html))
+	assert.Regexp(t, `(?s)index (is|may be) behind.*<mark>plum</mark> indexed`, string(html))
 
 	// The store's own lock is no hindrance at all.
 	require.NoError(t, lock.Rollback())
