@@ -18,6 +18,9 @@ import (
 	"github.com/stemma-store/stemma/store"
 )
 
+// maxLinkedBytes is the largest linked file that is copied into the store. The agent can read a larger one where it is.
+const maxLinkedBytes = 32 << 20
+
 // message is a prompt's blocks as the runner takes them: one text, and files.
 type message struct {
 	body strings.Builder
@@ -95,6 +98,10 @@ func (m *message) addLink(name, uri string) error {
 	}
 	info, err := os.Stat(local)
 	if err == nil && !info.Mode().IsRegular() {
+		return nil
+	}
+	if err == nil && info.Size() > maxLinkedBytes {
+		m.notices = append(m.notices, fmt.Sprintf("the agent gets only the link to %.600q, which is over %d MiB", local, maxLinkedBytes>>20))
 		return nil
 	}
 	file, err := os.Open(local)

@@ -204,3 +204,18 @@ func TestImagesAndLinksBecomeAttachments(t *testing.T) {
 	c.hangUp()
 	assert.Contains(t, c.log.String(), "only the link to a file that cannot be read")
 }
+
+func TestALargeFileStaysALink(t *testing.T) {
+	c := newHost(t, "echo").connect()
+	large := filepath.Join(c.cwd, "dump.sql")
+	require.NoError(t, os.WriteFile(large, nil, 0o600))
+	require.NoError(t, os.Truncate(large, 32<<20+1))
+	id := c.newSession()
+	c.ok("session/prompt", `{"sessionId":%q,"prompt":[{"type":"resource_link","name":"dump","uri":%q}]}`, id, "file://"+large)
+
+	prompt := c.history(id)[0]
+	assert.Equal(t, "[dump](file://"+large+")", prompt.Content)
+	assert.Empty(t, prompt.Attachments)
+	c.hangUp()
+	assert.Contains(t, c.log.String(), "over 32 MiB")
+}

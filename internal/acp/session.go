@@ -40,6 +40,13 @@ func checkCWD(cwd string) error {
 	return nil
 }
 
+func checkDirectory(cwd string) error {
+	if info, err := os.Stat(cwd); err != nil || !info.IsDir() {
+		return fault.Invalidf("cwd %.600q is not a directory", cwd)
+	}
+	return nil
+}
+
 func (c *connection) open(s *session) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -63,8 +70,8 @@ func (c *connection) newSession(ctx context.Context, p sdk.NewSessionRequest) (n
 	if err != nil {
 		return none, err
 	}
-	if info, err := os.Stat(s.cwd); err != nil || !info.IsDir() {
-		return none, fault.Invalidf("cwd %.600q is not a directory", p.Cwd)
+	if err := checkDirectory(s.cwd); err != nil {
+		return none, err
 	}
 	created, err := c.Store.CreateSession(ctx, store.CreateSessionParams{Agent: c.Agent, CWD: s.cwd})
 	if err != nil {
@@ -164,6 +171,9 @@ func (c *connection) moveTo(ctx context.Context, stored store.Session, cwd strin
 	to, errTo := os.Stat(cwd)
 	if stored.CWD == cwd || errFrom == nil && errTo == nil && os.SameFile(from, to) {
 		return nil
+	}
+	if err := checkDirectory(cwd); err != nil {
+		return err
 	}
 	_, err := c.Store.UpdateSession(ctx, store.UpdateSessionParams{SessionID: stored.ID, CWD: &cwd})
 	return err

@@ -125,6 +125,8 @@ func TestTheClientsCWDHoldsFromItsFirstPrompt(t *testing.T) {
 	require.NoError(t, os.Symlink(h.cwd, link))
 	c.ok("session/resume", `{"sessionId":"s","cwd":%q}`, link)
 	c.prompt("s", "again")
+	c.ok("session/resume", `{"sessionId":"s","cwd":%q}`, filepath.Join(h.cwd, "gone"))
+	assert.Contains(t, c.answer(c.start("s", "again")).Error.Message, "is not a directory")
 	after, err = h.Session(t.Context(), "s")
 	require.NoError(t, err)
 	assert.Equal(t, h.cwd, after.CWD)
