@@ -194,6 +194,9 @@ func (p *ClaimFiresParams) claim(tx *sqlite.Tx, limit int) (claimed []ClaimedFir
 		if f.Attempts >= f.MaxAttempts {
 			f.State, f.Token = FireFailed, ""
 		} else {
+			if f.State == FireRetrying && f.SessionID != task.SessionID {
+				f.Error = "" // it is from the session that the task has left, which this one's grant may not cover
+			}
 			f.State, f.Token, f.Attempts, f.ClaimedAt, f.SessionID = FireClaimed, rand.Text(), f.Attempts+1, tx.Now, task.SessionID
 			f.lease(tx.Now, p.Lease)
 			fire, err := showFire(tx, *f)

@@ -84,6 +84,10 @@ func foretellTask(tx *sqlite.Tx, task CronTask, count int) (CronOutlook, error) 
 		if err != nil {
 			return o, err
 		}
+		f.Fire, err = showFire(tx, *f)
+		if err != nil {
+			return o, err
+		}
 		if stranded && f.RetryAt.After(tx.Now) {
 			f.RetryAt = tx.Now
 		}

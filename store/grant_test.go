@@ -102,6 +102,27 @@ func TestAMovedTaskLeavesItsRepliesBehind(t *testing.T) {
 	}
 }
 
+func TestAMovedTaskLeavesItsErrorBehind(t *testing.T) {
+	s, clock := newStoreWithClock(t)
+	ctx := t.Context()
+	say(t, s, "outside", "hi")
+	task := must(s.AddCronTask(ctx, AddCronTaskParams{SessionID: "outside", Expr: "@hourly", Prompt: "x"}))(t)
+	clock.advance(time.Hour)
+	must(s.AckFire(ctx, AckFireParams{Token: must(s.ClaimFires(ctx, ClaimFiresParams{}))(t)[0].Token, Error: "outside"}))(t)
+	must(s.Fork(ctx, ForkParams{SourceID: "outside", ID: "mine", Cron: ForkCronMove, Turn: new(int64(0))}))(t)
+	held, about := holding(t, s, CreateTokenParams{SessionID: "mine"}), CronOutlookParams{TaskID: task.ID}
+	assert.Equal(t, "outside", must(s.CronOutlook(ctx, about))(t).Error)
+
+	outlook := must(s.CronOutlook(held, about))(t)
+	assert.Equal(t, CronRetrying, outlook.State)
+	assert.Empty(t, outlook.Error)
+	clock.advance(10 * time.Minute)
+	retry := must(s.ClaimFires(held, ClaimFiresParams{}))(t)[0]
+	for _, shown := range []any{retry, must(s.CronOutlook(held, about))(t), must(s.ListFires(held, ListFiresParams{TaskID: task.ID}))(t)} {
+		assert.NotContains(t, string(must(json.Marshal(shown))(t)), "outside")
+	}
+}
+
 func TestASessionStaysWithItsLastScope(t *testing.T) {
 	s, ctx := newStore(t), t.Context()
 	one, two := holding(t, s, CreateTokenParams{Scope: "one"}), holding(t, s, CreateTokenParams{Scope: "two"})

@@ -95,13 +95,15 @@ func keepEntriesRedacted(tx *sqlite.Tx, entries []sourceEntry) error {
 
 // keepEntryRedacted is for an entry that comes from elsewhere under its own id and
 // time. If it was redacted here, it takes the clean text. If that has since been
-// deleted, nobody can tell which of its words were the secret, so it loses them all.
+// deleted, or is outside the caller's grant, nobody may tell which of its words
+// were the secret, so it loses them all.
 func keepEntryRedacted(tx *sqlite.Tx, e *Entry) error {
 	parts, err := findRedactedParts(tx, e)
 	if err != nil || parts == (redactedParts{}) {
 		return err
 	}
-	clean, found, err := sqlite.Get[Entry](tx, `SELECT content, `+wholePayload+` AS payload, author FROM entries WHERE id = ? AND time = ?`, e.ID, e.Time)
+	clean, found, err := getCovered[Entry](tx, `(SELECT session FROM branches WHERE pk = entries.branch)`,
+		`SELECT content, `+wholePayload+` AS payload, author FROM entries WHERE id = ? AND time = ?`, e.ID, e.Time)
 	if !found {
 		clean = Entry{Content: withheld(e.Content), Payload: withheldJSON(e.Payload), Author: withheld(e.Author)}
 	}
