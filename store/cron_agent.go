@@ -34,7 +34,7 @@ func prepareAgentTask(tx *sqlite.Tx, t *CronTask) error {
 		return fault.TooLargef("prompt is %d bytes; the limit is %d (put the rest in a file)", len(t.Prompt), MaxAgentPromptBytes)
 	case t.Name != "" || t.Agent != "" || t.Channel != "" || len(t.Tags) > 0:
 		return fault.Invalidf("an agent's task takes no name, agent, channel or tags")
-	case grant.TurnID != "" && t.SessionID != grant.SessionID:
+	case (grant.TurnID != "" || grant.Agent != "") && t.SessionID != grant.SessionID:
 		return fault.Invalidf("an agent adds tasks only to its own session, %q", grant.SessionID)
 	}
 	// Of several channels, it is the one that the turn came from, or else the latest.

@@ -34,7 +34,7 @@ type Grant struct {
 	TokenID string
 	// TurnID is set if it came from [Store.CreateTurnToken].
 	TurnID string
-	// Agent is that turn's.
+	// Agent fires the tasks that are added under it: that turn's, or else the one in [GrantParams].
 	Agent string
 
 	session int64  // SessionID's key, which no later session has
@@ -54,18 +54,23 @@ type GrantParams struct {
 	All bool
 	// ReadOnly gives [AccessRead], in place of [AccessWrite].
 	ReadOnly bool
+	// Agent, with SessionID, lets the holder add tasks that this agent fires, as a turn's token does.
+	Agent string
 }
 
 // NewGrant returns a grant with no token, for a caller in this process.
 func (s *Store) NewGrant(ctx context.Context, p GrantParams) (Grant, error) {
-	g := Grant{SessionID: p.SessionID, Scope: p.Scope, Access: AccessWrite}
+	g := Grant{SessionID: p.SessionID, Scope: p.Scope, Access: AccessWrite, Agent: p.Agent}
 	if p.ReadOnly {
 		g.Access = AccessRead
 	}
 	if p.All == g.narrow() || p.SessionID != "" && p.Scope != "" {
 		return Grant{}, fault.Invalidf("grant one of a session, a scope and all")
 	}
-	if err := cmp.Or(grantIn(ctx).require(AccessHome, "making a grant"), checkName("scope", p.Scope)); err != nil {
+	if p.Agent != "" && p.SessionID == "" { // the limits on an agent's tasks are for each session
+		return Grant{}, fault.Invalidf("only the grant of one session can have an agent")
+	}
+	if err := cmp.Or(grantIn(ctx).require(AccessHome, "making a grant"), checkName("scope", p.Scope), checkName("agent", p.Agent)); err != nil {
 		return Grant{}, err
 	}
 	if p.SessionID == "" {

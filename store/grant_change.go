@@ -170,9 +170,9 @@ func findTaskToChange(tx *sqlite.Tx, id string) (CronTask, error) {
 	return task, cmp.Or(err, grantOf(tx).admitTaskAgent(task.Agent))
 }
 
-// admitTaskAgent refuses to set an agent to work, except that a turn may schedule its own.
+// admitTaskAgent refuses to set an agent to work, except the grant's own.
 func (g Grant) admitTaskAgent(agent string) error {
-	if agent == "" || g.TurnID != "" && agent == g.Agent {
+	if agent == "" || agent == g.Agent {
 		return nil
 	}
 	return g.require(AccessHome, "a task with an agent")

@@ -23,11 +23,17 @@ The tools are search, history, cron_add, cron_list, cron_remove, file_list,
 file_get and file_put. They reach one session, one scope or everything. With
 none of those flags, they reach what the token in $STEMMA_TOKEN grants.
 
+A task from cron_add waits for a host to claim it. With --session and --agent,
+stemma serve fires it instead, as a turn of that agent.
+
 stemma serve has the same tools at /mcp. For an agent that Stemma runs, set
 stemma_tools = true in config.toml instead.`,
 		Example: `  stemma mcp --all --read-only
-  stemma mcp --session demo`,
+  stemma mcp --session demo --agent claude`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, _ []string) error {
+			if err := a.checkTaskAgent(p); err != nil {
+				return err
+			}
 			grant, err := mcpGrant(ctx, s, p)
 			if err != nil {
 				return err
@@ -38,9 +44,22 @@ stemma_tools = true in config.toml instead.`,
 	cmd.Flags().StringVar(&p.SessionID, "session", "", "reach the session with this `id`, and its children")
 	cmd.Flags().StringVar(&p.Scope, "scope", "", "reach the sessions of this `scope`'s channels")
 	cmd.Flags().BoolVar(&p.All, "all", false, "reach every session")
-	cmd.Flags().BoolVar(&p.ReadOnly, "read-only", false, "refuse the tools that write")
+	cmd.Flags().BoolVar(&p.ReadOnly, "read-only", false, "leave out the tools that write")
+	cmd.Flags().StringVar(&p.Agent, "agent", "", "with --session, have stemma serve fire the added tasks as the agent with this `name`")
 	cmd.MarkFlagsMutuallyExclusive("session", "scope", "all")
+	cmd.MarkFlagsMutuallyExclusive("agent", "read-only")
 	return cmd
+}
+
+func (a *app) checkTaskAgent(p store.GrantParams) error {
+	switch {
+	case p.Agent == "":
+		return nil
+	case p.SessionID == "":
+		return fault.Invalidf("--agent needs --session")
+	}
+	_, err := a.config.Agent(p.Agent)
+	return err
 }
 
 // mcpGrant returns the source of each call's grant, once it is known to give one.

@@ -77,7 +77,7 @@ func (in addTaskInput) params(ctx context.Context) (p store.AddCronTaskParams, e
 		}
 	}
 	if in.At != "" {
-		p.At, err = parseTime(in.At, in.Zone)
+		p.At, err = parseAt(in.At, in.Zone)
 		if err != nil {
 			return p, err
 		}
@@ -86,15 +86,13 @@ func (in addTaskInput) params(ctx context.Context) (p store.AddCronTaskParams, e
 	return p, err
 }
 
-func parseTime(text, zoneName string) (time.Time, error) {
+func parseAt(text, zoneName string) (time.Time, error) {
 	zone, err := schedule.Zone(zoneName)
 	if err != nil {
 		return time.Time{}, err
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		if at, err := time.ParseInLocation(layout, text, zone); err == nil {
-			return at, nil
-		}
+	if at, ok := parseTime(text, zone); ok {
+		return at, nil
 	}
 	return time.Time{}, fault.Invalidf("at %.64q is not a time such as 2030-01-31T09:00:00Z (for a time from now, give in)", text)
 }

@@ -1,7 +1,9 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -45,15 +47,13 @@ type entry struct {
 	Attachments []string        `json:"attachments,omitempty"`
 	// NextOffset is set if the text was cut.
 	NextOffset int `json:"next_offset,omitempty"`
-
-	isFirst bool
 }
 
 // newEntry shows at most limit bytes of an entry's text, from offset.
 func newEntry(e store.Entry, offset, limit int) entry {
 	shown := entry{
 		ID: e.ID, Time: timestamp(e.Time), Type: e.Type, Author: shorten(e.Author, maxTitleBytes), Tool: shorten(e.ToolName, maxTitleBytes),
-		Text: strings.Clone(clip(e.Content[offset:], limit)), isFirst: e.Seq == 1, // a page would otherwise hold on to each whole text
+		Text: strings.Clone(clip(e.Content[offset:], limit)), // a page would otherwise hold on to each whole text
 	}
 	if end := offset + len(shown.Text); end < len(e.Content) {
 		shown.NextOffset = end
@@ -101,23 +101,52 @@ func readPage(ctx context.Context, s *store.Store, sessionID string, in historyI
 		return historyResult{}, err
 	}
 	p := store.HistoryParams{SessionID: sessionID, After: in.After, Before: in.Before}
-	forward := in.After != ""
-	if !forward {
-		p.Last = limit
+	forward, read := in.After != "", readBackward
+	if forward {
+		read = readForward
 	}
-	page := historyResult{quotation: quoted, SessionID: sessionID, Entries: []entry{}}
+	entries, err := read(ctx, s, p, limit+1) // one more shows that there is a next page
+	page := historyResult{quotation: quoted, SessionID: sessionID, Entries: entries}
+	page.fit(limit, forward)
+	return page, err
+}
+
+// readForward returns the first count entries that are not blank.
+func readForward(ctx context.Context, s *store.Store, p store.HistoryParams, count int) ([]entry, error) {
+	entries := []entry{}
 	for e, err := range s.History(ctx, p) {
-		if err != nil {
-			return historyResult{}, err
+		if err != nil || len(entries) == count {
+			return entries, err
 		}
-		if len(page.Entries) == limit {
-			page.NextAfter = page.Entries[limit-1].ID
-			break
-		}
-		page.Entries = append(page.Entries, newEntry(e, 0, shownBytes(e.Type)))
+		entries = appendShown(entries, e)
 	}
-	page.fit(forward)
-	return page, nil
+	return entries, nil
+}
+
+// readBackward returns at least the last count entries that are not blank, if there are so many.
+func readBackward(ctx context.Context, s *store.Store, p store.HistoryParams, count int) ([]entry, error) {
+	entries := []entry{}
+	p.Last = count
+	for more := true; more && len(entries) < count; {
+		var earlier []entry
+		var firstID string
+		for e, err := range s.History(ctx, p) {
+			if err != nil {
+				return nil, err
+			}
+			firstID, earlier = cmp.Or(firstID, e.ID), appendShown(earlier, e)
+		}
+		entries, p.Before, more = slices.Insert(entries, 0, earlier...), firstID, firstID != ""
+	}
+	return entries, nil
+}
+
+// appendShown leaves out a blank entry. An agent's transcript has many: its bookkeeping, and reasoning that is encrypted.
+func appendShown(entries []entry, e store.Entry) []entry {
+	if e.Content == "" && len(e.Attachments) == 0 && (e.Type == store.EntryOther || e.Type == store.EntryThinking) {
+		return entries
+	}
+	return append(entries, newEntry(e, 0, shownBytes(e.Type)))
 }
 
 func shownBytes(kind store.EntryType) int {
@@ -128,19 +157,14 @@ func shownBytes(kind store.EntryType) int {
 }
 
 // fit drops entries from the far end until the page is small enough, and says where to go on from.
-func (page *historyResult) fit(forward bool) {
-	for len(page.Entries) > 0 {
-		if first := page.Entries[0]; !forward && !first.isFirst {
-			page.NextBefore = first.ID
-		}
-		if len(encode(page)) <= maxResultBytes {
-			return
-		}
+func (page *historyResult) fit(limit int, forward bool) {
+	for len(page.Entries) > 1 && (len(page.Entries) > limit || len(encode(page)) > maxResultBytes) {
 		if forward {
 			page.Entries = page.Entries[:len(page.Entries)-1]
 			page.NextAfter = page.Entries[len(page.Entries)-1].ID
 		} else {
 			page.Entries = page.Entries[1:]
+			page.NextBefore = page.Entries[0].ID
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,17 +18,19 @@ import (
 const awkward = "beans \"é€😀\"\n\x01<\\"
 
 func TestAReadOnlyGrantHasExactlyTheToolsThatAreMarkedSo(t *testing.T) {
-	c := connect(t, newStore(t), store.GrantParams{SessionID: "mine", ReadOnly: true})
+	s := newStore(t)
+	c := connect(t, s, store.GrantParams{SessionID: "mine", ReadOnly: true})
 	listed, err := c.ListTools(t.Context(), nil)
 	require.NoError(t, err)
 	var readers []string
 	for _, tool := range listed.Tools {
-		if tool.Annotations.ReadOnlyHint {
-			readers = append(readers, tool.Name)
-		}
+		assert.True(t, tool.Annotations.ReadOnlyHint, tool.Name)
+		readers = append(readers, tool.Name)
 	}
-	assert.Len(t, listed.Tools, 8)
 	assert.ElementsMatch(t, []string{"search", "history", "cron_list", "file_list", "file_get"}, readers)
+	listed, err = connect(t, s, mine).ListTools(t.Context(), nil)
+	require.NoError(t, err)
+	assert.Len(t, listed.Tools, 8)
 
 	call[historyResult](c, "history", nil)
 	for tool, arguments := range map[string]args{
@@ -124,6 +127,53 @@ func TestSearchLeavesOutItsOwnCalls(t *testing.T) {
 	assert.Contains(t, hits[0].Snippet, "broad")
 }
 
+func TestSearchFindsByDateAndInFilesAndInWhatWasTakenBack(t *testing.T) {
+	s := newStore(t)
+	for _, month := range []time.Month{time.March, time.April, time.May} {
+		e := store.UserMessage("beans in " + month.String())
+		e.Time = time.Date(2020, month, 1, 0, 0, 0, 0, time.UTC)
+		_, err := s.Append(t.Context(), store.AppendParams{SessionID: "mine", Entries: []store.Entry{e}})
+		require.NoError(t, err)
+	}
+	_, err := s.Splice(t.Context(), store.SpliceParams{SessionID: "mine", Drop: 1})
+	require.NoError(t, err)
+	c := connect(t, s, mine)
+	call[file](c, "file_put", args{"path": "notes.md", "content": "notes on beans"})
+	only := func(arguments args) hit {
+		arguments["query"] = "beans"
+		hits := call[searchResult](c, "search", arguments).Hits
+		require.Len(t, hits, 1, arguments)
+		return hits[0]
+	}
+	assert.Equal(t, "beans in April", only(args{"since": "2020-04-01", "until": "2020-05-01 00:00"}).Snippet)
+	assert.True(t, only(args{"since": "2020-04-02", "session_id": "mine"}).Rewound)
+	assert.Equal(t, "notes.md", only(args{"type": "file"}).Path)
+}
+
+func TestHistoryLeavesOutBlankEntries(t *testing.T) {
+	s := newStore(t)
+	blanks := slices.Repeat([]store.Entry{{Type: store.EntryOther, Payload: []byte(`{}`)}, {Type: store.EntryThinking, Payload: []byte(`{}`)}}, 4)
+	p := store.AppendParams{SessionID: "mine", Entries: slices.Clone(blanks)}
+	for _, text := range []string{"a", "b", "c", "d"} {
+		p.Entries = slices.Concat(p.Entries, []store.Entry{store.UserMessage(text)}, blanks)
+	}
+	_, err := s.Append(t.Context(), p)
+	require.NoError(t, err)
+	c := connect(t, s, mine)
+	read := func(arguments args, want string) historyResult {
+		page, texts := call[historyResult](c, "history", arguments), []string{}
+		for _, e := range page.Entries {
+			texts = append(texts, e.Text)
+		}
+		require.Equal(t, strings.Fields(want), texts)
+		return page
+	}
+	first := read(args{"limit": 2, "before": read(args{"limit": 2}, "c d").NextBefore}, "a b")
+	assert.Empty(t, first.NextBefore)
+	next := read(args{"limit": 2, "after": first.Entries[0].ID}, "b c").NextAfter
+	assert.Empty(t, read(args{"limit": 1, "after": next}, "d").NextAfter)
+}
+
 func TestALongEntryIsReadInParts(t *testing.T) {
 	s := newStore(t)
 	long := strings.Repeat(awkward, 3000)
@@ -180,6 +230,26 @@ func TestATaskIsAddedListedAndRemoved(t *testing.T) {
 	assert.Empty(t, call[taskList](c, "cron_list", nil).Tasks)
 }
 
+func TestAGrantWithAnAgentAddsTasksThatItFires(t *testing.T) {
+	s := newStore(t)
+	_, err := s.CreateSession(t.Context(), store.CreateSessionParams{ID: "child", OwnerID: "mine"})
+	require.NoError(t, err)
+	others, err := s.AddCronTask(t.Context(), store.AddCronTaskParams{SessionID: "mine", Expr: "@daily", Prompt: "x", Agent: "claude"})
+	require.NoError(t, err)
+	c := connect(t, s, store.GrantParams{SessionID: "mine", Agent: "codex"})
+	added := call[addedTask](c, "cron_add", args{"in": "1h", "prompt": "Water the beans."})
+	assert.Empty(t, added.Warning)
+	stored, err := s.CronTask(t.Context(), added.ID)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"general", "codex"}, []string{stored.Channel, stored.Agent})
+
+	assert.Contains(t, c.failure("cron_add", args{"session_id": "child", "in": "1h", "prompt": "x"}), "only to its own session")
+	assert.Contains(t, c.failure("cron_remove", args{"id": others.ID}), "home's token")
+	call[removedTask](c, "cron_remove", args{"id": added.ID})
+	_, err = s.NewGrant(t.Context(), store.GrantParams{All: true, Agent: "codex"})
+	assert.ErrorIs(t, err, store.ErrInvalid)
+}
+
 func TestBadArgumentsAreExplained(t *testing.T) {
 	s := newStore(t)
 	c := connect(t, s, mine)
@@ -193,6 +263,7 @@ func TestBadArgumentsAreExplained(t *testing.T) {
 		{"search", args{"query": 7}, "string"},
 		{"search", args{"query": "?!"}, "no letters or digits"},
 		{"search", args{"query": "a", "page": "x"}, "not a value of next"},
+		{"search", args{"query": "a", "since": "last month"}, "not a date"},
 		{"search", args{"query": "a", "limit": -1}, "negative"},
 		{"search", args{"query": "a", strings.Repeat("x", 100_000): 1}, "additional properties"},
 		{"history", args{"offset": 1}, "needs entry_id"},
