@@ -30,19 +30,35 @@ func packPayload(payload json.RawMessage, content string) json.RawMessage {
 	if len(content) < minPackedBytes || len(payload) < len(content) || strings.Contains(content, "\x00") {
 		return payload
 	}
-	if packed, ok := packWith(markQuoted, payload, quoteAsSQLite(content)); ok {
+	if packed, ok := packWith(markVerbatim, payload, []byte(content)); ok {
 		return packed
 	}
-	packed, _ := packWith(markVerbatim, payload, []byte(content))
+	packed, _ := packWith(markQuoted, payload, quoteAsSQLite(content))
 	return packed
 }
 
+// packWith looks for the start of the text, which is many times as fast as looking
+// for all of it. It gives up after a few false starts, so that its cost stays linear.
 func packWith(mark string, payload, text []byte) (_ []byte, found bool) {
-	parts := bytes.Split(payload, text)
-	if len(parts) == 1 {
+	const start, maxFalseStarts = 32, 16
+	packed, copied := []byte(mark), 0
+	for from, falseStarts := 0, 0; falseStarts < maxFalseStarts; {
+		at := bytes.Index(payload[from:], text[:start])
+		if at < 0 {
+			break
+		}
+		at += from
+		if !bytes.HasPrefix(payload[at:], text) {
+			from, falseStarts = at+1, falseStarts+1
+			continue
+		}
+		packed = append(append(packed, payload[copied:at]...), mark...)
+		from, copied = at+len(text), at+len(text)
+	}
+	if copied == 0 {
 		return payload, false
 	}
-	return append([]byte(mark), bytes.Join(parts, []byte(mark))...), true
+	return append(packed, payload[copied:]...), true
 }
 
 // quoteAsSQLite is json_quote, which escapes no more than it must. So do JavaScript and Rust, in which most agents are written.

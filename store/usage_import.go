@@ -50,9 +50,8 @@ func (in *importedUses) record(tx *sqlite.Tx, e *sourceEntry, pk int64) error {
 		}
 		u.tally = u.beyond(before)
 	}
-	p := in.payer
-	p.Model = cmp.Or(e.call.Model, p.Model)
-	return p.record(tx, u)
+	in.payer.Model = cmp.Or(e.call.Model, in.payer.Model)
+	return in.payer.record(tx, u)
 }
 
 // isKnown reports whether the ledger has a use already, in any of three ways:

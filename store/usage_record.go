@@ -13,6 +13,15 @@ type payer struct {
 	sessionRef
 	Stage                                int64
 	Scope, Channel, Agent, Model, TurnID string
+
+	// The row of usage_days that its last use went to.
+	daily    int64
+	dailyFor payerDay
+}
+
+type payerDay struct {
+	day   int64
+	model string
 }
 
 // findPayer describes a session as it is now. Its running turn knows best. A
@@ -43,13 +52,16 @@ func useOf(e *Entry, pk int64) use {
 func utcDay(unixNano int64) int64 { return unixNano / int64(24*time.Hour) }
 
 // record adds a use to the ledger. Its sums stop at the largest integer, as a turn's do.
-func (p payer) record(tx *sqlite.Tx, u use) error {
+func (p *payer) record(tx *sqlite.Tx, u use) error {
 	if u.tally == (tally{}) {
 		return nil
 	}
-	daily, err := p.dailyTotals(tx, u.time)
-	if err != nil {
-		return err
+	if day := (payerDay{utcDay(u.time.UnixNano()), p.Model}); p.daily == 0 || p.dailyFor != day {
+		daily, err := p.dailyTotals(tx, u.time)
+		if err != nil {
+			return err
+		}
+		p.daily, p.dailyFor = daily, day
 	}
 	if err := tx.Exec(`
 		UPDATE usage_days SET
@@ -59,18 +71,18 @@ func (p payer) record(tx *sqlite.Tx, u use) error {
 			cache_write_tokens = cache_write_tokens + min(?5, ?1 - cache_write_tokens),
 			cost               = cost               + min(?6, ?1 - cost),
 			uses = uses + 1, unpriced = unpriced + (?6 = 0), first_at = min(first_at, ?7), last_at = max(last_at, ?7)
-		WHERE pk = ?8`, int64(math.MaxInt64), u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Cost, u.time, daily); err != nil {
+		WHERE pk = ?8`, int64(math.MaxInt64), u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Cost, u.time, p.daily); err != nil {
 		return err
 	}
 	return tx.Exec(`
 		INSERT INTO usage (daily, time, n, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost, entry, entry_id, turn_id, call)
 		VALUES (?1, ?2, (SELECT coalesce(max(n), 0) + 1 FROM usage WHERE daily = ?1 AND time = ?2), ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)`,
-		daily, u.time, u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Cost,
+		p.daily, u.time, u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Cost,
 		sqlite.Null(u.entry), sqlite.Null(u.entryID), sqlite.Null(p.TurnID), sqlite.Null(u.call))
 }
 
 // dailyTotals returns the payer's row of usage_days for a time, which it makes if need be.
-func (p payer) dailyTotals(tx *sqlite.Tx, at time.Time) (int64, error) {
+func (p *payer) dailyTotals(tx *sqlite.Tx, at time.Time) (int64, error) {
 	args := []any{utcDay(at.UnixNano()), sqlite.Null(p.Stage), sqlite.Null(p.PK), p.ID, p.Scope, p.Channel, p.Agent, p.Model}
 	daily, found, err := sqlite.Get[int64](tx, `
 		SELECT pk FROM usage_days INDEXED BY usage_days_by_session

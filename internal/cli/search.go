@@ -92,7 +92,7 @@ func (a *app) warnOfMissingHits(page store.SearchPage) {
 	case page.Rebuilding:
 		a.notef("warning: the search index is being rebuilt, and has the newest %d%%; older matches may be missing (serve finishes it, or add --wait)", page.IndexedPercent)
 	case page.Behind:
-		a.notef("warning: the search index may be behind, as the database cannot be written just now; the newest entries may be missing")
+		a.notef("warning: the search index may be behind, as it cannot be written just now; the newest entries may be missing")
 	}
 	if page.Capped {
 		a.notef("note: only the newest 10,000 matches are ranked (add a word, or --until)")

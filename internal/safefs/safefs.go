@@ -19,14 +19,21 @@ import (
 var ErrNotRegular = errors.New("not a regular file")
 
 // Write puts a file of mode 0600 at name, a slash-separated path under root.
-// It makes the parents, and replaces whatever an agent left in the way.
+// It makes the parents, and replaces whatever an agent left in the way. A file
+// that is already as it should be is left alone, which spares a sync.
 func Write(root *os.Root, name string, data []byte) error {
 	if err := MakeDirs(root, path.Dir(name)); err != nil {
 		return err
 	}
-	if info, err := root.Lstat(name); err == nil && info.IsDir() {
+	switch info, err := root.Lstat(name); {
+	case err != nil:
+	case info.IsDir():
 		if err := RemoveAll(root, name); err != nil {
 			return err
+		}
+	case info.Mode() == 0o600 && info.Size() == int64(len(data)):
+		if old, err := Read(root, name); err == nil && bytes.Equal(old, data) {
+			return nil
 		}
 	}
 	return Replace(root, name, bytes.NewReader(data), 0o600)

@@ -56,6 +56,8 @@ type DB struct {
 	stop         atomic.Pointer[stop]  // set when this process finds damage
 	filesChanged atomic.Pointer[error] // once set, this process writes nothing more
 
+	checkpointing sync.Mutex // held while a checkpoint runs in the background
+
 	closed    chan struct{}
 	closeOnce func() error
 }
@@ -106,6 +108,7 @@ func (db *DB) start(ctx context.Context, pool *sqlx.DB) (err error) {
 	}
 	db.closeOnce = sync.OnceValue(func() error {
 		close(db.closed)
+		db.awaitCheckpoint()
 		// The writer goes last: the last connection to close folds the WAL into the file.
 		err := errors.Join(db.readers.close(), db.writer.close())
 		if db.source != nil {
@@ -147,6 +150,7 @@ func writerSettings(cfg Config) url.Values {
 		"fullfsync(1)",                 // a plain fsync on macOS stops at the drive's cache
 		"temp_store(MEMORY)",           // savepoint journals need no file
 		"cache_size(-8192)",            // KiB
+		"wal_autocheckpoint(3000)",     // pages; the longer the WAL, the fewer times a busy page is copied out of it
 		"journal_size_limit(33554432)", // a WAL that a burst has grown shrinks again
 	}}
 }

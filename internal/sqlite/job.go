@@ -3,10 +3,7 @@ package sqlite
 import (
 	"context"
 	"errors"
-	"net/url"
 	"time"
-
-	"github.com/jmoiron/sqlx"
 
 	"github.com/stemma-store/stemma/internal/fault"
 )
@@ -45,7 +42,8 @@ func (db *DB) WriteSlices(ctx context.Context, fn func(*Tx) (done bool, err erro
 func (j *Job) WriteSlices(ctx context.Context, fn func(*Tx) (done bool, err error)) (err error) {
 	for done := false; !done && err == nil; {
 		if j.share > 0 {
-			j.yield(ctx)
+			j.db.checkpointSoon() // or it would fall to whichever commit found the WAL long
+			Pause()
 		}
 		err = j.write(ctx, func(tx *Tx) (err error) {
 			if err := j.adjustShare(tx); err != nil {
@@ -91,22 +89,8 @@ func (j *Job) adjustShare(tx *Tx) error {
 	return err
 }
 
-// yield lets others write. Meanwhile it copies the last slice out of the WAL,
-// which would otherwise fall to whichever commit found the WAL long.
-func (j *Job) yield(ctx context.Context) {
-	end := time.Now().Add(pause)
-	if j.db.Damage() == nil {
-		// What this leaves undone, a later commit does.
-		_ = j.db.withOwnConnection(ctx, url.Values{"mode": {"rw"}, "_pragma": {"fullfsync(1)"}}, func(pool *sqlx.DB) error {
-			_, err := pool.ExecContext(ctx, `PRAGMA wal_checkpoint(PASSIVE)`)
-			return err
-		})
-	}
-	time.Sleep(time.Until(end))
-}
-
 // pause is long enough for any process that wants the write lock to try for it.
 const pause = maxJitter + maxJitter/2
 
-// Pause lets other processes write, between writes that are not a Job's.
+// Pause lets other processes write, between one write and the next.
 func Pause() { time.Sleep(pause) }

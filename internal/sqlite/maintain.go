@@ -64,6 +64,7 @@ func (db *DB) Vacuum(ctx context.Context) error {
 func (db *DB) EmptyWAL(ctx context.Context, timeout time.Duration) error {
 	// Writers wait while a checkpoint waits for readers, so each try is short.
 	const try = 50 * time.Millisecond
+	db.awaitCheckpoint()
 	settings := url.Values{"mode": {"rw"}, "_pragma": {"busy_timeout(50)", "fullfsync(1)"}}
 	return db.withOwnConnection(ctx, settings, func(pool *sqlx.DB) error {
 		for deadline := time.Now().Add(timeout); ; time.Sleep(try) {

@@ -3,9 +3,12 @@ package sqlite
 import (
 	"context"
 	"fmt"
+	"net/url"
 	"os"
 	"sync/atomic"
 	"time"
+
+	"github.com/jmoiron/sqlx"
 
 	"github.com/stemma-store/stemma/internal/fault"
 )
@@ -42,10 +45,33 @@ func (w *writer) trimWAL(trigger *walTrigger, size int64) {
 	if !trigger.due(size) || w.db.Damage() != nil {
 		return
 	}
+	w.db.awaitCheckpoint()
 	_, _ = w.tx.conn.ExecContext(w.tx.ctx, fmt.Sprintf(`PRAGMA busy_timeout = %d; PRAGMA wal_checkpoint(TRUNCATE)`, walTimeout.Milliseconds()))
 	_, _ = w.tx.conn.ExecContext(w.tx.ctx, `PRAGMA busy_timeout = 0`)
 	w.walSize = w.db.walSize()
 	trigger.stuckAt.Store(w.walSize)
+}
+
+// checkpointSoon copies what the WAL has now into the database, in the background,
+// unless that is under way. What it leaves undone, a later commit does.
+func (db *DB) checkpointSoon() {
+	if db.Damage() != nil || !db.checkpointing.TryLock() {
+		return
+	}
+	go func() {
+		defer db.checkpointing.Unlock()
+		ctx := context.Background()
+		_ = db.withOwnConnection(ctx, url.Values{"mode": {"rw"}, "_pragma": {"fullfsync(1)"}}, func(pool *sqlx.DB) error {
+			_, err := pool.ExecContext(ctx, `PRAGMA wal_checkpoint(PASSIVE)`)
+			return err
+		})
+	}()
+}
+
+// awaitCheckpoint goes before whatever would find the WAL busy with one.
+func (db *DB) awaitCheckpoint() {
+	db.checkpointing.Lock()
+	defer db.checkpointing.Unlock()
 }
 
 // takeQuerySlot waits for a user's query to be allowed to start. Slow queries
