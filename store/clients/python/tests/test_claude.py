@@ -357,7 +357,7 @@ def test_only_the_service_can_refuse_a_spooled_batch(service: Service, new_store
 
 def test_a_batch_that_is_refused_or_cannot_be_spooled_raises(service: Service, new_store: NewStore) -> None:
     with pytest.raises(InvalidError):
-        run(new_store().append({**KEY, "session_id": "a" * 513}, [note(0)]))
+        run(new_store().append({**KEY, "session_id": ""}, [note(0)]))
     assert spooled(service) == []
     service.kill()
     with pytest.raises(FileExistsError):
@@ -369,3 +369,26 @@ def test_a_batch_that_is_too_large_goes_in_halves(new_store: NewStore) -> None:
     store = new_store()
     run(store.append(KEY, records))
     assert run(store.load(KEY)) == [records[0], records[-1]]
+
+
+@pytest.mark.usefixtures("no_redelivery")
+def test_a_record_that_is_too_large_is_kept_aside_and_stops_no_other(service: Service, new_store: NewStore) -> None:
+    store = new_store()
+    run(store.append(KEY, [{"type": "x", "text": "x" * (65 << 20)}, note(0)]))
+    assert run(store.load(KEY)) == [note(0)]
+    assert [path.suffix for path in spooled(service)] == [".refused"]
+
+
+@pytest.mark.usefixtures("no_redelivery")
+def test_a_mistake_in_the_settings_loses_no_batch(new_store: NewStore) -> None:
+    for n, mistake in enumerate(({"url": "localhost"}, {"token": "made\nup"}, {"token": "made-up"})):
+        run(new_store(**mistake).append(KEY, [note(n)]))
+    assert run(new_store().load(KEY)) == [note(0), note(1), note(2)]
+
+
+def test_an_empty_subpath_does_not_delete_the_session(new_store: NewStore) -> None:
+    store = new_store()
+    run(store.append(KEY, [note(0)]))
+    with pytest.raises(InvalidError):
+        run(store.delete({**KEY, "subpath": ""}))
+    assert run(store.load(KEY)) == [note(0)]

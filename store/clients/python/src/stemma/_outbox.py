@@ -16,8 +16,6 @@ _log = logging.getLogger("stemma")
 _LANES = 8
 _SEND_TIMEOUT = 10
 _REDELIVERY_PAUSE = 1.0
-# Sending such a batch again would not help.
-_REFUSED = (InvalidError, ConflictError)
 
 
 class Outbox:
@@ -63,9 +61,10 @@ class Outbox:
         try:
             self._deliver_spooled(self._hasty, session)
             _deliver(self._hasty, batch)
-        except _REFUSED:
-            raise
         except (StemmaError, OSError) as error:
+            # Parts of one that is too large are stored, and the SDK's retry, under a new key, would double them.
+            if _is_final(error) and not isinstance(error, TooLargeError):
+                raise
             self._spool.add(batch)
             if session not in self._behind:
                 _log.warning("records of session %r wait in %s: %s", batch["session_id"], self._spool.directory, error)
@@ -79,9 +78,9 @@ class Outbox:
                 continue  # another process has delivered it
             except ValueError as error:
                 _set_aside(path, error)
-            except _REFUSED as error:
-                if error.status is None:
-                    raise  # the fault is in this client's settings, and not in the batch
+            except StemmaError as error:
+                if not _is_final(error):
+                    raise
                 _set_aside(path, error)
             else:
                 path.unlink(missing_ok=True)
@@ -113,7 +112,13 @@ class Outbox:
                 self._behind.discard(session)
 
 
+def _is_final(error: Exception) -> bool:
+    """Tell a fault that the service finds in the batch from one of the service or the settings, which may pass."""
+    return isinstance(error, InvalidError | ConflictError) and error.status is not None
+
+
 def _deliver(stemma: Stemma, batch: Batch) -> None:
+    """Send a batch, in halves if it is too large. A record that is too large stops no other."""
     key, records = batch["key"], batch["records"]
     try:
         stemma.api.append_records(
@@ -128,8 +133,14 @@ def _deliver(stemma: Stemma, batch: Batch) -> None:
         if not half:
             raise
         # A repeat, in either language, splits in the same way and so has the same keys.
-        _deliver(stemma, {**batch, "key": f"{key}.0", "records": records[:half]})
-        _deliver(stemma, {**batch, "key": f"{key}.1", "records": records[half:]})
+        refusal = None
+        for number, part in enumerate((records[:half], records[half:])):
+            try:
+                _deliver(stemma, {**batch, "key": f"{key}.{number}", "records": part})
+            except TooLargeError as error:
+                refusal = error
+        if refusal:
+            raise refusal from None
 
 
 def _set_aside(path: Path, error: Exception) -> None:

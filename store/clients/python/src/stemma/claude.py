@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NotRequired, Self, TypedDict, Unpack
 
-from . import AsyncStemma, ConflictError, NotFoundError, Stemma, StemmaError, types
+from . import AsyncStemma, ConflictError, InvalidError, NotFoundError, Stemma, StemmaError, types
 from ._call import encode_json
 from ._outbox import Outbox
 from ._retry import new_key
@@ -75,6 +75,8 @@ class StemmaSessionStore:
 
     async def delete(self, key: SessionKey) -> None:
         """Delete a transcript. A session's own takes its sub-agents' along."""
+        if key.get("subpath") == "":
+            raise InvalidError("subpath is empty (leave it out to delete the whole session)")
         project, session_id = key["project_key"], key["session_id"]
         await self._drain(project, session_id)  # or a spooled batch would bring it back
         await asyncio.to_thread(
