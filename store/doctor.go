@@ -60,6 +60,7 @@ func (c Checkup) Damage() []Finding {
 
 const (
 	adviseRestore = "stop all that uses the home, and restore a backup (stemma restore FILE); stemma export saves the sessions that can still be read"
+	adviseFlush   = "with stemma serve running, have the host call flush() or load the session"
 	adviseFix     = "run stemma doctor --fix"
 )
 

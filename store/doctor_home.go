@@ -26,6 +26,12 @@ func (s *Store) examineHome(c *Checkup) error {
 	leftovers, errLeftovers := s.home.Leftovers(s.now())
 	c.addAbout(leftover(checkLeftovers, "temporary files of a process that was killed"), leftovers)
 
+	waiting, refused, errSpool := s.home.Spooled()
+	c.addAbout(Finding{Check: "spool", Severity: SeverityWarning, Problem: "records that a client has yet to deliver, and that no backup has",
+		Advice: adviseFlush}, waiting)
+	c.addAbout(Finding{Check: "spool", Severity: SeverityWarning, Problem: "batches of records that could not be delivered whole",
+		Advice: "save what you need of them, and remove them"}, refused)
+
 	c.begin("wal")
 	if size := home.FileSize(s.home.Database() + "-wal"); size > walAlarm {
 		c.add(Finding{Check: "wal", Severity: SeverityWarning, Problem: fmt.Sprintf("the WAL has grown to %d MiB", size>>20),
@@ -42,7 +48,7 @@ func (s *Store) examineHome(c *Checkup) error {
 		c.add(Finding{Check: "filesystem", Severity: SeverityWarning, Problem: fmt.Sprintf("the disk has only %d MiB free", free>>20),
 			Advice: "free some space, with stemma prune or by removing old backups"})
 	}
-	return errors.Join(err, errLeftovers)
+	return errors.Join(err, errLeftovers, errSpool)
 }
 
 const lowSpace = 256 << 20

@@ -63,6 +63,10 @@ func (r *redactor) fileHolds(root *os.Root, name string) (bool, error) {
 // dropFile removes a file that holds the secret, if it is an agent's own state, which history can stand in for.
 func (r *redactor) dropFile(ctx context.Context, root *os.Root, name string) error {
 	path, parts := r.s.home.Path(name), strings.SplitN(name, "/", 3)
+	if parts[0] == home.SpoolDir && home.IsWaitingBatch(name) {
+		r.remain("%s, the only copy of some records, which a client has yet to deliver: %s, and redact again", path, adviseFlush)
+		return nil
+	}
 	if len(parts) < 3 || parts[0] != home.InstancesDir {
 		r.remain("%s: edit or remove it", path)
 		return nil

@@ -24,6 +24,7 @@ const (
 	BackupsDir    = "backups"
 	InstancesDir  = "instances"
 	LocksDir      = "locks"
+	SpoolDir      = "spool"                            // where clients keep the records that they have yet to deliver
 	RestoringDir  = ".restoring"                       // where a backup is made ready
 	LitestreamDir = "." + DatabaseFile + "-litestream" // Litestream's copies of recent pages
 )

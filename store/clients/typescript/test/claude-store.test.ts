@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { on } from "node:events";
 import { watch } from "node:fs";
-import { copyFile, readdir, stat, writeFile } from "node:fs/promises";
+import { copyFile, mkdir, readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, test, type TestContext } from "node:test";
 import { foldSessionSummary, type SessionStoreEntry } from "@anthropic-ai/claude-agent-sdk";
@@ -115,6 +115,22 @@ test("a spooled batch is delivered once, and a damaged one is set aside", async 
     `A batch of records cannot be delivered, and is kept as ${b}.refused: the file is not a batch of records`,
   ]);
   assert.equal((await spooled(server)).length, 1);
+});
+
+test("the spool's files are those of the Python client", async (t) => {
+  const server = await Server.start(t);
+  const pear = { projectKey: "梨", sessionId: "s", subpath: "sub" };
+  const prefix = ["梨", "s"].map((id) => createHash("sha256").update(id).digest("hex").slice(0, 16)).join("-");
+  const fromPython = String.raw`{"key":"k","project":"\u68a8","session_id":"s","records":[{"type":"x","name":"\ud83d"}],"subpath":"sub"}`;
+  await mkdir(join(server.home, "spool"));
+  await writeFile(join(server.home, "spool", `${prefix}-0000000001-k.json`), fromPython);
+
+  await storeOf(server, { token: "made-up" }).append(pear, records("b"));
+  const [, name = ""] = (await spooled(server)).sort();
+  const { key, ...batch } = JSON.parse(await readFile(join(server.home, "spool", name), "utf8")) as { key: string };
+  assert.equal(name, `${prefix}-0000000002-${key}.json`);
+  assert.deepEqual(batch, { project: "梨", session_id: "s", subpath: "sub", records: records("b") });
+  assert.deepEqual(await storeOf(server).load(pear), records("\ud83d", "b"));
 });
 
 test("a deleted session does not come back from the spool", async (t) => {
