@@ -117,15 +117,14 @@ func insertBranch(tx *sqlite.Tx, session, stage int64, parent node) (int64, erro
 }
 
 // branchUnder returns a branch of the session whose next entry will be a child
-// of parent: the one that ends there, or an empty one that starts there, or a new one.
-// Only a fork leaves an empty one, which is then its session's first or last.
+// of parent: the one that ends there, or a fork's first if that is still empty and starts there, or a new one.
 func branchUnder(tx *sqlite.Tx, session int64, parent node) (int64, error) {
 	branch, found, err := sqlite.Get[int64](tx, `
 		SELECT pk FROM branches
 		WHERE pk = ?2 AND session = ?1 AND NOT EXISTS (SELECT 1 FROM entries WHERE branch = ?2 AND seq = ?3 + 1)
 		UNION ALL
-		SELECT pk FROM branches b NOT INDEXED
-		WHERE pk IN ((SELECT min(pk) FROM branches WHERE session = ?1), (SELECT max(pk) FROM branches WHERE session = ?1))
+		SELECT pk FROM branches b
+		WHERE pk = (SELECT min(pk) FROM branches WHERE session = ?1)
 		  AND parent_branch = ?2 AND parent_seq = ?3 AND NOT EXISTS (SELECT 1 FROM entries WHERE branch = b.pk)`,
 		session, parent.Branch, parent.Seq)
 	if err != nil || found {

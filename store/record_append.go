@@ -400,21 +400,18 @@ func (b *logBatch) advanceHead(tx *sqlite.Tx) error {
 	return recordAppend(tx, session.sessionRef, shared.Seq+1, end.place)
 }
 
-// commonAncestor returns the last entry that the paths to a and b share.
-func commonAncestor(tx *sqlite.Tx, a, b place) (node, error) {
-	toA, err := pathTo(tx, a, 1)
-	if err != nil {
-		return node{}, err
+// commonAncestor returns the last entry that the paths to a and b share. It costs one step for each branch below that.
+func commonAncestor(tx *sqlite.Tx, a, b place) (_ node, err error) {
+	for a.Branch != b.Branch {
+		if a.Branch < b.Branch { // a branch is newer than its parent, so the newer one is not shared
+			a, b = b, a
+		}
+		a, err = sqlite.Value[place](tx, `SELECT parent_branch AS branch, parent_seq AS seq FROM branches WHERE pk = ?`, a.Branch)
+		if err != nil {
+			return node{}, err
+		}
 	}
-	toB, err := pathTo(tx, b, 1)
-	if err != nil {
-		return node{}, err
-	}
-	var shared place
-	for i := 0; i < min(len(toA), len(toB)) && toA[i].Branch == toB[i].Branch; i++ {
-		shared = place{toA[i].Branch, min(toA[i].Last, toB[i].Last)}
-	}
-	return nodeAt(tx, shared)
+	return nodeAt(tx, place{a.Branch, min(a.Seq, b.Seq)})
 }
 
 // countUsage leaves out of the session's usage what it began by copying.

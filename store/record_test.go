@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/json"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/internal/failpoint"
+	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
 // TestLogsAndSplicesScanNoTable is what keeps their cost from growing with the store.
@@ -49,4 +51,28 @@ func TestLogsAndSplicesScanNoTable(t *testing.T) {
 	for _, query := range slices.Sorted(maps.Keys(ran)) {
 		assert.Empty(t, scansIn(t, s, query, ran[query]...), query)
 	}
+}
+
+func TestTheCommonAncestorIsTheLastEntryOfBothPaths(t *testing.T) {
+	s, random := newStore(t), rand.New(rand.NewPCG(1, 2))
+	var heads []place
+	for length := 0; len(heads) < 30; {
+		p := SpliceParams{SessionID: "a", Create: true, Drop: random.IntN(min(length, 4) + 1), Entries: []Entry{UserMessage("q"), AgentMessage("a")}}
+		must(s.Splice(t.Context(), p))(t)
+		length += len(p.Entries) - p.Drop
+		heads = append(heads, must(read(t.Context(), s, func(tx *sqlite.Tx) (sessionState, error) { return findSession(tx, "a") }))(t).Head)
+	}
+	require.NoError(t, s.db.Read(t.Context(), func(tx *sqlite.Tx) error {
+		for _, a := range heads {
+			for _, b := range heads {
+				toA, toB := must(pathTo(tx, a, 1))(t), must(pathTo(tx, b, 1))(t)
+				seq := min(a.Seq, b.Seq)
+				for toA.at(seq) != toB.at(seq) {
+					seq--
+				}
+				require.Equal(t, toA.at(seq), must(commonAncestor(tx, a, b))(t).place)
+			}
+		}
+		return nil
+	}))
 }

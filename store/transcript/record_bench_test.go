@@ -92,3 +92,35 @@ func BenchmarkLastItems(b *testing.B) {
 		return func() { require.Len(b, h.items(50, store.MaxPageSize), 50) }
 	})
 }
+
+// BenchmarkPopThenAdd takes an item back and adds two, in sessions that have done so for one item in twenty.
+func BenchmarkPopThenAdd(b *testing.B) {
+	benchFlat(b, func(h host, size int) func() {
+		turn := rawValues(benchItems(h, size)...)
+		return afterRepeating(size/20, func() {
+			h.change(transcript.ChangeItemsParams{Action: transcript.ItemsPop})
+			h.change(transcript.ChangeItemsParams{Action: transcript.ItemsAdd, Items: turn})
+		})
+	})
+}
+
+// BenchmarkRetakeTurn sends a turn and then another in its place, in logs that have 5 such branches and 5,000.
+func BenchmarkRetakeTurn(b *testing.B) {
+	benchFlat(b, func(h host, size int) func() {
+		last, turns := "", 0
+		return afterRepeating(size/20, func() {
+			for _, parent := range []string{last, last} {
+				prompt, reply := format.UUID(fmt.Sprint("u", turns)), format.UUID(fmt.Sprint("a", turns))
+				last, turns = reply, turns+1
+				h.send(mainLog, sdkPrompt(prompt, parent, benchText), sdkReply(reply, prompt, benchText))
+			}
+		})
+	})
+}
+
+func afterRepeating(times int, call func()) func() {
+	for range times {
+		call()
+	}
+	return call
+}
