@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
@@ -84,11 +85,15 @@ func (s *Store) compactIndex(ctx context.Context, share float64) error {
 
 // purgeIndex leaves no word of a deleted or redacted row in any page of the index's files.
 func (s *Store) purgeIndex(ctx context.Context) error {
+	if !s.index.Exists() {
+		return s.index.Discard(ctx) // whoever deleted it may have left its WAL
+	}
 	return s.maintainIndex(ctx, func(db *sqlite.DB) error {
 		if err := s.updateIndexes(ctx, searchIndexes(), indexUpdate{}); err != nil {
 			return err
 		}
-		for _, x := range searchIndexes() {
+		// Twice, as the first may only finish an earlier merge, which keeps the words that it has already copied.
+		for _, x := range slices.Repeat(searchIndexes(), 2) {
 			if err := x.compact(ctx, db); err != nil {
 				return err
 			}
