@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/home"
@@ -75,7 +74,7 @@ func (s *Store) backupPath(p BackupParams) (string, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() || os.IsPathSeparator(p.Path[len(p.Path)-1]) {
 		return filepath.Join(path, name), nil
 	}
-	if home.SameFile(filepath.Dir(path), s.Home()) && strings.HasPrefix(strings.ToLower(filepath.Base(path)), home.DatabaseFile) {
+	if home.SameFile(filepath.Dir(path), s.Home()) && home.IsDatabaseName(filepath.Base(path)) {
 		return "", fault.Invalidf("%s is a name that the live database uses (choose another)", path)
 	}
 	switch info, err := os.Lstat(path); {

@@ -69,6 +69,7 @@ func TestAFailedBackupLeavesWhatWasThere(t *testing.T) {
 	require.NoError(t, os.WriteFile(p.Path, []byte("yesterday's"), 0o600))
 	assert.ErrorIs(t, errOf(s.Backup(ctx, BackupParams{Path: p.Path})), ErrConflict)
 	assert.ErrorIs(t, errOf(s.Backup(ctx, BackupParams{Path: s.home.Database() + "-wal", Overwrite: true})), ErrInvalid)
+	assert.ErrorIs(t, errOf(s.Backup(ctx, BackupParams{Path: s.home.Path("search.db")})), ErrInvalid)
 
 	unset := failpoint.Set(func(string) error { return errors.New("the disk went away") })
 	assert.ErrorContains(t, errOf(s.Backup(ctx, p)), "the disk went away")

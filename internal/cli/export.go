@@ -14,6 +14,7 @@ import (
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/format"
+	"github.com/stemma-store/stemma/internal/home"
 	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/transcript"
@@ -116,11 +117,8 @@ func exportToFile(s *store.Store, name string, write func(io.Writer) error) erro
 }
 
 func isStoreFile(s *store.Store, name string) bool {
-	dir, dirErr := os.Stat(filepath.Dir(name))
-	home, homeErr := os.Stat(s.Home())
 	base := strings.ToLower(filepath.Base(name))
-	return dirErr == nil && homeErr == nil && os.SameFile(dir, home) &&
-		(strings.HasPrefix(base, "stemma.db") || base == "token" || base == "config.toml")
+	return home.SameFile(filepath.Dir(name), s.Home()) && (home.IsDatabaseName(base) || base == home.TokenFile || base == home.ConfigFile)
 }
 
 // lineEscaper makes text that ends with a newline safe for a terminal. It

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/sqlite"
@@ -93,6 +94,12 @@ var databaseFiles = []string{DatabaseFile, DatabaseFile + "-wal", DatabaseFile +
 // one of those would drop this process's locks on it.
 func (d Dir) IsDatabaseFile(name string) bool {
 	return slices.ContainsFunc(databaseFiles, func(file string) bool { return name == file || SameFile(d.Path(name), d.Path(file)) })
+}
+
+// IsDatabaseName reports whether a name in a home is kept for either database, or for the files beside it.
+func IsDatabaseName(name string) bool {
+	name = strings.ToLower(name)
+	return strings.HasPrefix(name, DatabaseFile) || strings.HasPrefix(name, SearchFile)
 }
 
 // SameFile reports whether two paths lead to one file that exists.
