@@ -100,6 +100,7 @@ CREATE INDEX old_turns_by_prompt ON turns (session, prompt, started_at);
 
 CREATE TABLE old_uses AS
 SELECT e.pk AS entry, e.id AS entry_id, e.seq, e.time, b.session, b.session_id, i.format,
+       (SELECT session IS NULL FROM branches WHERE pk = b.branch) AS only_for_fork,
        e.input_tokens, e.output_tokens, e.cache_read_tokens, e.cache_write_tokens, e.cost,
        e.total_input_tokens, e.total_output_tokens,
        iif(i.format = 'claude', 'claude:' || (e.payload ->> '$.message.id'), NULL) AS call,
@@ -114,6 +115,15 @@ FROM old_branches b
 CROSS JOIN entries e ON e.branch = b.branch
 LEFT JOIN imports i  ON i.session = b.session
 WHERE max(e.input_tokens, e.output_tokens, e.cache_read_tokens, e.cache_write_tokens, e.cost) > 0;
+
+CREATE INDEX old_uses_by_entry ON old_uses (entry_id, time);
+
+-- A fork's bundle brought a copy of what the fork had inherited.
+DELETE FROM old_uses WHERE only_for_fork AND EXISTS (
+    SELECT 1 FROM old_uses other
+    WHERE (other.entry_id, other.time, other.input_tokens, other.output_tokens, other.cost) =
+          (old_uses.entry_id, old_uses.time, old_uses.input_tokens, old_uses.output_tokens, old_uses.cost)
+      AND (other.entry < old_uses.entry OR other.session = old_uses.session AND NOT other.only_for_fork));
 
 CREATE INDEX old_uses_by_totals ON old_uses (session, total_input_tokens, total_output_tokens);
 

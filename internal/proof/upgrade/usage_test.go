@@ -31,3 +31,18 @@ func TestTheLedgerStartsWithWhatTheReleaseHeld(t *testing.T) {
 	assert.Equal(t, int64(300), must(s.Session(t.Context(), "copy")).Usage.InputTokens, "as it was stored")
 	assert.Empty(t, must(s.Doctor(t.Context(), store.DoctorParams{})).Damage())
 }
+
+func TestAReleasedBundleOfAForkAddsNothingToItsSource(t *testing.T) {
+	t.Parallel()
+	s := homeFrom(t, fixtureDir+"/usage-bundles-8.db.gz").Open()
+	spent := map[string]float64{}
+	for _, row := range must(s.Usage(t.Context(), store.UsageParams{By: []store.UsageGroup{store.UsageBySession}})).Rows {
+		spent[row.SessionID] = row.Usage.CostUSD
+	}
+	assert.Equal(t, map[string]float64{
+		"native":       2,  // its fork's fork was exported, removed and imported
+		"native-fork":  3,  // in a turn
+		"bundled":      5,  // imported after its fork
+		"bundled-fork": 11, // of its own
+	}, spent)
+}
