@@ -94,9 +94,14 @@ func (p *payer) dailyTotals(tx *sqlite.Tx, at time.Time) (int64, error) {
 }
 
 // recordUse puts the usage of an entry that was just appended in the ledger.
-func (plan *appendPlan) recordUse(tx *sqlite.Tx, e *Entry) (err error) {
+func (plan *appendPlan) recordUse(tx *sqlite.Tx, e *Entry) error {
 	if e.Usage == (Usage{}) {
 		return nil
+	}
+	u := useOf(e, plan.tip.PK)
+	copied, err := u.isCopy(tx)
+	if err != nil || copied {
+		return err
 	}
 	if plan.payer == (payer{}) {
 		plan.payer, err = findPayer(tx, plan.session.PK, plan.Channel)
@@ -105,7 +110,21 @@ func (plan *appendPlan) recordUse(tx *sqlite.Tx, e *Entry) (err error) {
 		}
 	}
 	plan.payer.Model = cmp.Or(plan.Model, plan.payer.Model)
-	return plan.payer.record(tx, useOf(e, plan.tip.PK))
+	return plan.payer.record(tx, u)
+}
+
+// isCopy reports whether the ledger has the use under the same entry id and
+// time, as when one session's history is appended to another.
+func (u use) isCopy(tx *sqlite.Tx) (bool, error) {
+	if u.time.Equal(tx.Now) {
+		return false, nil // the caller gave no time
+	}
+	return sqlite.Value[bool](tx, `
+		SELECT EXISTS (
+			SELECT 1 FROM usage u CROSS JOIN usage_days d ON d.pk = u.daily AND d.stage IS NULL
+			WHERE u.entry_id = ? AND u.time = ?
+			  AND (u.input_tokens, u.output_tokens, u.cache_read_tokens, u.cache_write_tokens, u.cost) = (?, ?, ?, ?, ?))`,
+		u.entryID, u.time, u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Cost)
 }
 
 // recordTurnUse records what was given to the end of a turn that is still running,

@@ -41,6 +41,22 @@ func TestSpendStaysSpent(t *testing.T) {
 		queryRows(t, s, `SELECT session_id, cost_usd, session_exists FROM v_usage ORDER BY cost_usd`))
 }
 
+func TestAnAppendedCopyIsNotAnotherUse(t *testing.T) {
+	s := newStore(t)
+	reply := costing(2)
+	reply.ID, reply.Time = "reply", time.Unix(1_700_000_000, 0)
+	for _, id := range []string{"a", "copy", "other"} {
+		say(t, s, id, "q")
+	}
+	add(t, s, "a", reply)
+	add(t, s, "copy", reply)
+	assert.Equal(t, 2.0, totalSpent(t, s).CostUSD)
+
+	reply.Usage.CostUSD = 3
+	add(t, s, "other", reply)
+	assert.Equal(t, 5.0, totalSpent(t, s).CostUSD, "the same id and time, but other figures")
+}
+
 func TestAUseIsPutDownToItsTurn(t *testing.T) {
 	s, ctx := newStore(t), t.Context()
 	turn := must(s.BeginTurn(ctx, BeginTurnParams{Target: Target{Scope: "bot", Channel: "ops"}, Agent: "claude", Prompt: "q"}))(t)
