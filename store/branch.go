@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"encoding/json"
 	"math"
 	"strings"
 
@@ -136,7 +137,12 @@ func branchUnder(tx *sqlite.Tx, session int64, parent node) (int64, error) {
 // insertEntry writes e on branch as the child of parent, fills in the fields
 // that e left to the store, and returns its node. For a compaction, keptSeq is
 // the depth of its FirstKept, or 0.
-func insertEntry(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq int64) (n node, err error) {
+func insertEntry(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq int64) (node, error) {
+	return insertPacked(tx, branch, parent, e, keptSeq, packPayload(e.Payload, e.Content))
+}
+
+// insertPacked is insertEntry for a caller that has packed the payload already.
+func insertPacked(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq int64, payload json.RawMessage) (n node, err error) {
 	used, spoken := tallyOf(e.Usage), e.isMessage() && (strings.TrimSpace(e.Content) != "" || len(e.Attachments) > 0)
 	n = parent
 	n.place, n.ID, n.Total = place{branch, parent.Seq + 1}, orNewID(e.ID), parent.Total.plus(used)
@@ -167,7 +173,7 @@ func insertEntry(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq int
 		n.Total.Input, n.Total.Output, n.Total.CacheRead, n.Total.CacheWrite, n.Total.Cost,
 		used.Input, used.Output, used.CacheRead, used.CacheWrite, used.Cost,
 		sqlite.Null(e.Role), sqlite.Null(e.ToolName), sqlite.Null(e.ToolCallID), sqlite.Null(e.ToolStatus),
-		sqlite.Null(e.OperationID), sqlite.Null(e.FirstKept), e.Content, packPayload(e.Payload, e.Content), sqlite.Null(e.Author), storedAttachments(e.Attachments))
+		sqlite.Null(e.OperationID), sqlite.Null(e.FirstKept), e.Content, payload, sqlite.Null(e.Author), storedAttachments(e.Attachments))
 	return n, err
 }
 

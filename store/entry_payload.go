@@ -37,6 +37,20 @@ func packPayload(payload json.RawMessage, content string) json.RawMessage {
 	return packed
 }
 
+// packedPayload is the result of packPayload, with what it was given.
+type packedPayload struct {
+	content         string
+	payload, packed json.RawMessage
+}
+
+// pack is packPayload. It does the work again only if the entry has changed since, as one that was redacted here does.
+func (p packedPayload) pack(payload json.RawMessage, content string) json.RawMessage {
+	if content == p.content && bytes.Equal(payload, p.payload) {
+		return p.packed
+	}
+	return packPayload(payload, content)
+}
+
 // packWith looks for the start of the text, which is many times as fast as looking
 // for all of it. It gives up after a few false starts, so that its cost stays linear.
 func packWith(mark string, payload, text []byte) (_ []byte, found bool) {

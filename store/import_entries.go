@@ -13,7 +13,8 @@ import (
 // sourceEntry is an entry on its way in.
 type sourceEntry struct {
 	Entry
-	call ModelCall
+	call  ModelCall
+	ahead packedPayload // by the reader, to spare the writer
 }
 
 // stageEntries reads one slice of entries while it writes the one before.
@@ -62,6 +63,9 @@ func (si *sessionImport) readSlices(send func([]sourceEntry) error) error {
 		}
 		si.hasMessages = si.hasMessages || e.isMessage()
 		next := sourceEntry{Entry: e}
+		if si.Created {
+			next.ahead = packedPayload{e.Content, e.Payload, packPayload(e.Payload, e.Content)}
+		}
 		if source != nil && source.Call != nil && e.Usage != (Usage{}) {
 			next.call = source.Call()
 		}

@@ -90,7 +90,7 @@ func (t *stagedTree) insertOne(tx *sqlite.Tx, sourceID string, e *sourceEntry) e
 		return err
 	}
 	spentElsewhere := e.Inherited
-	t.last, err = insertEntry(tx, branch, parent, &e.Entry, keptSeq)
+	t.last, err = insertPacked(tx, branch, parent, &e.Entry, keptSeq, e.ahead.pack(e.Payload, e.Content))
 	if err != nil {
 		return err
 	}

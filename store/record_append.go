@@ -153,7 +153,7 @@ func (b *logBatch) plan(tx *sqlite.Tx) (err error) {
 	}
 	b.entries = make([]sourceEntry, len(b.decoded.Entries))
 	for i, e := range b.decoded.Entries {
-		b.entries[i] = sourceEntry{e, b.decoded.Calls[e.ID]}
+		b.entries[i] = sourceEntry{Entry: e, call: b.decoded.Calls[e.ID]}
 		if e.Payload != nil {
 			b.result.Added++
 		}

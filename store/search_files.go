@@ -27,7 +27,7 @@ func (q *search) fileHit(tx *sqlite.Tx, m match) (SearchHit, bool, error) {
 	if err != nil || !found {
 		return SearchHit{}, false, err
 	}
-	text, _, err := row.Blob.text(tx)
+	text, err := row.Blob.text(tx)
 	row.Type = SearchTypeFile
 	row.quote(q.words, text)
 	return row.SearchHit, true, err

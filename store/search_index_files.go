@@ -19,26 +19,26 @@ var fileIndex = searchIndex{
 // blobRow is a blob by its key.
 type blobRow struct{ PK, Size int64 }
 
-// text returns what is searched of a blob, which is nothing if it is not text: if that part has a NUL.
-// A change to it needs a new indexVersion. Sound is false if the blob is damaged.
-func (b blobRow) text(tx *sqlite.Tx) (text string, sound bool, _ error) {
+// text returns what is searched of a blob, which is nothing if it is damaged, or if
+// that part has a NUL and so is not text. A change to it needs a new indexVersion.
+func (b blobRow) text(tx *sqlite.Tx) (string, error) {
 	const half = fulltext.MaxTextBytes / 2
 	if b.Size <= fulltext.MaxTextBytes {
 		whole, sound, err := b.read(tx, 0, b.Size)
 		if err != nil || !sound || bytes.IndexByte(whole, 0) >= 0 {
-			return "", sound, err
+			return "", err
 		}
-		return fulltext.TextOfFile(string(whole)), true, nil
+		return fulltext.TextOfFile(string(whole)), nil
 	}
 	var ends [2]string
 	for i, from := range []int64{0, b.Size - half} {
 		end, sound, err := b.read(tx, from, from+half)
 		if err != nil || !sound || bytes.IndexByte(end, 0) >= 0 {
-			return "", sound, err
+			return "", err
 		}
 		ends[i] = string(end)
 	}
-	return fulltext.TextOfFile(fulltext.JoinEnds(ends[0], ends[1])), true, nil
+	return fulltext.TextOfFile(fulltext.JoinEnds(ends[0], ends[1])), nil
 }
 
 // read returns the bytes from one offset up to another, if their chunks are sound.
@@ -59,13 +59,12 @@ func (b blobRow) read(tx *sqlite.Tx, from, to int64) (data []byte, sound bool, _
 	return data[from:to], true, nil
 }
 
-// wordsOfBlobs gives a damaged blob no words. Doctor reports it.
 func wordsOfBlobs(tx *sqlite.Tx, after, upTo int64) (rows []rowWords, _ error) {
 	for b, err := range sqlite.Rows[blobRow](tx, `SELECT pk, size FROM blobs WHERE pk > ? AND pk <= ? ORDER BY pk`, after, upTo) {
 		if err != nil {
 			return nil, err
 		}
-		text, _, err := b.text(tx)
+		text, err := b.text(tx)
 		if err != nil {
 			return nil, err
 		}

@@ -35,14 +35,14 @@ func TestServeWithAScopedToken(t *testing.T) {
 	made, err := other.CreateToken(t.Context(), store.CreateTokenParams{Scope: "bot", Access: store.AccessRun})
 	require.NoError(t, err)
 
-	assert.Equal(t, http.StatusForbidden, s.get(t, made.Secret, "/metrics").StatusCode)
-	assert.Equal(t, "/login", s.get(t, made.Secret, "/search?q=private").Request.URL.Path)
+	assert.Equal(t, http.StatusForbidden, s.get(t, made.Secret, "/metrics").StatusCode) //nolint:bodyclose // get closes it with the test
+	assert.Equal(t, "/login", s.get(t, made.Secret, "/search?q=private").Request.URL.Path) //nolint:bodyclose // get closes it with the test
 	signIn, err := http.PostForm(s.url+"/login", url.Values{"token": {made.Secret}})
 	require.NoError(t, err)
 	defer signIn.Body.Close()
 	assert.Equal(t, http.StatusUnauthorized, signIn.StatusCode)
 
-	feed := s.get(t, made.Secret, "/v1/feed")
+	feed := s.get(t, made.Secret, "/v1/feed") //nolint:bodyclose // get closes it with the test
 	_, err = other.RevokeToken(t.Context(), made.ID)
 	require.NoError(t, err)
 	rest, err := io.ReadAll(feed.Body)

@@ -20,7 +20,9 @@ import (
 // Copy writes a snapshot to path, with mode 0600, while writes go on. The copy
 // gets its name only once it is on disk and verify has read it and agreed.
 func (db *DB) Copy(ctx context.Context, path string, verify func(*Tx) error) error {
-	return db.withOwnConnection(ctx, readerSettings(), func(pool *sqlx.DB) error { return copyDatabase(ctx, pool, path, verify) })
+	settings := readerSettings()
+	settings.Add("_pragma", "synchronous(OFF)") // copyDatabase syncs the copy itself
+	return db.withOwnConnection(ctx, settings, func(pool *sqlx.DB) error { return copyDatabase(ctx, pool, path, verify) })
 }
 
 // PartialPrefix starts the name of a copy that is being made, or whose maker was killed.
@@ -37,7 +39,7 @@ func copyDatabase(ctx context.Context, from sqlx.ExecerContext, path string, ver
 	}
 	defer os.Remove(partial.Name())
 	_, err = from.ExecContext(ctx, `VACUUM INTO ?`, partial.Name())
-	if err := errors.Join(explainDisk(path, err), partial.Sync(), partial.Close(), failpoint.Hit("copied the database")); err != nil {
+	if err := errors.Join(explainDisk(path, err), writeBackGently(partial), partial.Sync(), partial.Close(), failpoint.Hit("copied the database")); err != nil {
 		return err
 	}
 	if verify != nil {

@@ -37,7 +37,7 @@ func (c *tally) add(to map[string]int, kind string) {
 // TestKillsAtRandom kills a server with four clients, and with it a command
 // that is at work on the same home. Each round starts on what the last left.
 func TestKillsAtRandom(t *testing.T) {
-	homes, kills := rig.Size(1, 80), rig.Size(8, 25)
+	homes, kills := rig.Size(1, 400), rig.Size(8, 25)
 	count := &tally{acknowledged: map[string]int{}, whole: map[string]int{}, absent: map[string]int{}}
 	for n := range homes {
 		t.Run(fmt.Sprint("home", n), func(t *testing.T) {

@@ -292,3 +292,8 @@ func bundleOf(id string, n int) (_ *store.Bundle, history []string) {
 		},
 	}, history
 }
+
+// Search changes nothing but the index, which it catches up.
+func (st State) Search(id string) Op {
+	return Op{Kind: "search", Args: []string{"search", id, "--files"}, Route: "GET /v1/search?files=true&q=" + id, After: st}
+}

@@ -82,6 +82,8 @@ func (u *User) Next() Op {
 		return st.Leak(id, name)
 	case n < 22:
 		return st.CreateToken(id, name)
+	case n < 26:
+		return st.Search(id)
 	case n < 38:
 		return st.Append(id, name, u.size(4, largeBatch))
 	case n < 50:

@@ -74,8 +74,8 @@ func requireUpgrades(t *testing.T, h *rig.Home, before map[string]relation) {
 func requireHolds(t *testing.T, h *rig.Home, before map[string]relation) {
 	after := readAll(t, h.Database())
 	for name, old := range before {
-		if strings.HasPrefix(name, "search_") {
-			continue // an upgrade may empty the index, to be made again
+		if strings.HasPrefix(name, "search_") || name == "payload_packing" {
+			continue // the index is made again, and the packing is finished
 		}
 		for _, row := range after[name].rows { // a migration may add columns
 			maps.DeleteFunc(row, func(column string, _ any) bool { return !slices.Contains(old.columns, column) })
