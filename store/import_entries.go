@@ -22,7 +22,7 @@ func (im *importer) stageEntries(ctx context.Context, si *sessionImport) error {
 	if si.bundle.Entries == nil {
 		return nil
 	}
-	slices := make(chan []sourceEntry)
+	slices := make(chan []sourceEntry, 1) // so that the reader goes on while a commit waits for the disk
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		job := im.db.NewJob()
