@@ -35,7 +35,7 @@ func TestServeWithAScopedToken(t *testing.T) {
 	made, err := other.CreateToken(t.Context(), store.CreateTokenParams{Scope: "bot", Access: store.AccessRun})
 	require.NoError(t, err)
 
-	assert.Equal(t, http.StatusForbidden, s.get(t, made.Secret, "/metrics").StatusCode) //nolint:bodyclose // get closes it with the test
+	assert.Equal(t, http.StatusForbidden, s.get(t, made.Secret, "/metrics").StatusCode)    //nolint:bodyclose // get closes it with the test
 	assert.Equal(t, "/login", s.get(t, made.Secret, "/search?q=private").Request.URL.Path) //nolint:bodyclose // get closes it with the test
 	signIn, err := http.PostForm(s.url+"/login", url.Values{"token": {made.Secret}})
 	require.NoError(t, err)

@@ -39,6 +39,7 @@ func (c *tally) add(to map[string]int, kind string) {
 func TestKillsAtRandom(t *testing.T) {
 	homes, kills := rig.Size(1, 400), rig.Size(8, 25)
 	count := &tally{acknowledged: map[string]int{}, whole: map[string]int{}, absent: map[string]int{}}
+	killed := 0
 	for n := range homes {
 		t.Run(fmt.Sprint("home", n), func(t *testing.T) {
 			h, r, feed := rig.NewHome(t), rig.Rand(n), rig.NewFeedReader()
@@ -47,6 +48,7 @@ func TestKillsAtRandom(t *testing.T) {
 				users[i] = rig.NewUser(fmt.Sprint("u", i), rand.New(rand.NewPCG(r.Uint64(), 0)))
 			}
 			for kill := range kills {
+				killed++
 				// With a survivor, the WAL's index outlives the kill. Without, it is rebuilt.
 				if kill%3 == 2 {
 					survivor := h.Open()
@@ -61,7 +63,7 @@ func TestKillsAtRandom(t *testing.T) {
 		})
 	}
 	require.Positive(t, count.whole["all"]+count.absent["all"], "no kill cut a call short")
-	t.Logf("%d kills\nacknowledged: %v\ncut short and whole: %v\ncut short and absent: %v", homes*kills, count.acknowledged, count.whole, count.absent)
+	t.Logf("%d kills\nacknowledged: %v\ncut short and whole: %v\ncut short and absent: %v", killed, count.acknowledged, count.whole, count.absent)
 }
 
 // loadAndKill kills a random moment after a random number of acknowledgements.
