@@ -1,6 +1,8 @@
 -- +goose Up
 
 -- The search index moves to search.db, which can be made again from this file.
+-- FTS5 drops no table whose settings are damaged, so they are mended first.
+REPLACE INTO search_index_config VALUES ('version', 4);
 DROP TABLE search_index;
 DROP TABLE search_state;
 

@@ -10,6 +10,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stemma-store/stemma/internal/proof/blank"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -42,11 +43,11 @@ func openAt(t testing.TB, home string, opts Options) *Store {
 }
 
 // newStore opens a store in a new home. It does not sync each commit, which no test of logic can tell.
-func newStore(t testing.TB) *Store { return openAt(t, t.TempDir(), Options{SyncNormal: true}) }
+func newStore(t testing.TB) *Store { return openAt(t, blank.Home(t), Options{SyncNormal: true}) }
 
 func newStoreWithClock(t testing.TB) (*Store, *clock) {
 	c := newClock()
-	return openAt(t, t.TempDir(), Options{SyncNormal: true, Now: c.Now}), c
+	return openAt(t, blank.Home(t), Options{SyncNormal: true, Now: c.Now}), c
 }
 
 // must(f())(t) is the result of f, which must not fail.

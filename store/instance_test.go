@@ -17,6 +17,7 @@ import (
 
 	"github.com/stemma-store/stemma/internal/failpoint"
 	"github.com/stemma-store/stemma/internal/home"
+	"github.com/stemma-store/stemma/internal/proof/blank"
 	"github.com/stemma-store/stemma/store/agent"
 )
 
@@ -61,7 +62,7 @@ func newUserHome(t testing.TB) string {
 
 // newInstanceStore returns a store with a session "s", for a user who is logged in.
 func newInstanceStore(t testing.TB) *Store {
-	s := openAt(t, t.TempDir(), Options{SyncNormal: true, UserHome: newUserHome(t)})
+	s := openAt(t, blank.Home(t), Options{SyncNormal: true, UserHome: newUserHome(t)})
 	say(t, s, "s", "hello")
 	return s
 }
@@ -268,7 +269,7 @@ func TestForkSeedsItsOwnInstances(t *testing.T) {
 
 func TestFailuresLeaveNothingAndLeakNoCredential(t *testing.T) {
 	var logged bytes.Buffer
-	s := openAt(t, t.TempDir(), Options{SyncNormal: true, UserHome: newUserHome(t), Logger: slog.New(slog.NewTextHandler(&logged, nil))})
+	s := openAt(t, blank.Home(t), Options{SyncNormal: true, UserHome: newUserHome(t), Logger: slog.New(slog.NewTextHandler(&logged, nil))})
 	say(t, s, "s", "hello")
 	withKey := instanceOf("claude", "", "s")
 	withKey.Agent.Env = map[string]string{"ANTHROPIC_API_KEY": "made-up-env"}

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/stemma-store/stemma/internal/acp"
+	"github.com/stemma-store/stemma/internal/proof/blank"
 	"github.com/stemma-store/stemma/internal/proof/fakeagent"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/agent"
@@ -37,7 +38,7 @@ type host struct {
 
 func newHost(t *testing.T, kind string) *host {
 	t.Parallel()
-	s, err := store.Open(t.Context(), t.TempDir(), store.Options{SyncNormal: true, UserHome: t.TempDir()})
+	s, err := store.Open(t.Context(), blank.Home(t), store.Options{SyncNormal: true, UserHome: t.TempDir()})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return &host{Store: s, t: t, agent: fakeagent.New(t, kind), cwd: t.TempDir()}

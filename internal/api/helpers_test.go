@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/internal/config"
+	"github.com/stemma-store/stemma/internal/proof/blank"
 	"github.com/stemma-store/stemma/store"
 )
 
@@ -25,7 +26,7 @@ type testServer struct {
 
 func newTestServer(t *testing.T, adjust ...func(*Options)) *testServer {
 	t.Helper()
-	s, err := store.Open(t.Context(), t.TempDir(), store.Options{SyncNormal: true})
+	s, err := store.Open(t.Context(), blank.Home(t), store.Options{SyncNormal: true})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	cfg, err := config.Load(s.Home())

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/proof/blank"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/agent"
 	"github.com/stemma-store/stemma/store/runner"
@@ -47,7 +48,7 @@ func newSite(t testing.TB) *site { return newSiteAt(t, time.Now) }
 
 func newSiteAt(t testing.TB, now func() time.Time) *site {
 	s := &site{t: t, ctx: t.Context(), client: &http.Client{Jar: must(cookiejar.New(nil))(t)}}
-	s.store = must(store.Open(s.ctx, t.TempDir(), store.Options{Now: now, SyncNormal: true, UserHome: t.TempDir()}))(t)
+	s.store = must(store.Open(s.ctx, blank.Home(t), store.Options{Now: now, SyncNormal: true, UserHome: t.TempDir()}))(t)
 	t.Cleanup(func() { s.store.Close() })
 	agents := runner.New(s.store, runner.Options{LookupAgent: lookUpAgent})
 	t.Cleanup(agents.Close)

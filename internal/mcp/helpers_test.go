@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/stemma-store/stemma/internal/proof/blank"
 	"github.com/stemma-store/stemma/store"
 )
 
@@ -20,7 +21,7 @@ type args map[string]any
 
 // newStore has the sessions "mine" and "theirs", each with a channel of a scope of its name.
 func newStore(t *testing.T) *store.Store {
-	s, err := store.Open(t.Context(), t.TempDir(), store.Options{SyncNormal: true})
+	s, err := store.Open(t.Context(), blank.Home(t), store.Options{SyncNormal: true})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	for _, id := range []string{"mine", "theirs"} {

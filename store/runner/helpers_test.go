@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/stemma-store/stemma/internal/proof/blank"
 	"github.com/stemma-store/stemma/internal/proof/fakeagent"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/agent"
@@ -38,7 +39,7 @@ func newHost(t *testing.T, kinds ...string) *host {
 
 func newHostWith(t *testing.T, opts store.Options, kinds ...string) *host {
 	opts.SyncNormal, opts.UserHome = true, t.TempDir()
-	s, err := store.Open(t.Context(), t.TempDir(), opts)
+	s, err := store.Open(t.Context(), blank.Home(t), opts)
 	require.NoError(t, err)
 	fakes := map[string]*fakeagent.Fake{}
 	for _, kind := range kinds {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stemma-store/stemma/internal/proof/blank"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/transcript"
 )
@@ -25,7 +26,7 @@ type host struct {
 
 func newHost(t testing.TB) host {
 	t.Helper()
-	return openHost(t, t.TempDir())
+	return openHost(t, blank.Home(t))
 }
 
 func openHost(t testing.TB, home string) host {

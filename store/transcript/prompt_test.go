@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stemma-store/stemma/internal/proof/blank"
 	"github.com/stemma-store/stemma/store"
 	"github.com/stemma-store/stemma/store/transcript"
 )
@@ -17,7 +18,7 @@ import (
 // promptAfter returns the resume prompt of a session that holds these entries.
 func promptAfter(t *testing.T, p transcript.ResumePromptParams, entries ...store.Entry) transcript.Prompt {
 	t.Helper()
-	s, err := store.Open(t.Context(), t.TempDir(), store.Options{SyncNormal: true})
+	s, err := store.Open(t.Context(), blank.Home(t), store.Options{SyncNormal: true})
 	require.NoError(t, err)
 	defer s.Close()
 	_, err = s.Append(t.Context(), store.AppendParams{SessionID: "s", Create: true, Entries: entries})

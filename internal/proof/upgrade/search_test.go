@@ -13,6 +13,15 @@ import (
 	"github.com/stemma-store/stemma/store"
 )
 
+func TestADamagedIndexDoesNotStopAnUpgrade(t *testing.T) {
+	t.Parallel()
+	h := homeAt(t, 8)
+	db := connect(t, h.Database())
+	db.MustExec(`DELETE FROM search_index_config`)
+	require.NoError(t, db.Close())
+	require.Empty(t, h.Examine(h.Open()).Damage())
+}
+
 // TestAReleasedIndexIsRebuilt kills the search that rebuilds it. The next one must go on from there.
 func TestAReleasedIndexIsRebuilt(t *testing.T) {
 	t.Parallel()
