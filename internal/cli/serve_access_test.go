@@ -49,7 +49,7 @@ func TestServeWithAScopedToken(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, string(rest), "the token was revoked")
 
-	metrics, err := io.ReadAll(s.get(t, s.token, "/metrics").Body)
+	metrics, err := io.ReadAll(s.get(t, s.token, "/metrics").Body) //nolint:bodyclose // get closes it with the test
 	require.NoError(t, err)
 	assert.Contains(t, string(metrics), `stemma_requests_total{operation="POST /login",status="401"} 1`)
 	require.NoError(t, s.cmd.Process.Signal(syscall.SIGTERM))
