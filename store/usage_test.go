@@ -79,7 +79,7 @@ func TestAUseIsPutDownToItsTurn(t *testing.T) {
 
 func TestALargeWriteSpendsAllOrNothing(t *testing.T) {
 	s := newStore(t)
-	entries := make([]Entry, 2*importSliceEntries)
+	entries := make([]Entry, 3*importSliceEntries) // the reader may be two slices ahead of the writer
 	for i := range entries {
 		entries[i] = costing(0.001)
 		entries[i].ID, entries[i].ParentID = fmt.Sprint("e", i), entries[max(i-1, 0)].ID
