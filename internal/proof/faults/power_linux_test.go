@@ -118,7 +118,7 @@ func auditServer(t *testing.T, h *rig.Home, appends int) audit {
 }
 
 func TestTracedServerSyncsBeforeItAnswers(t *testing.T) {
-	a := auditServer(t, rig.NewHome(t), rig.Size(480, 4000))
+	a := auditServer(t, rig.NewHome(t), rig.Size(1600, 4000))
 	require.Empty(t, a.faults)
 	require.Greater(t, a.restarts, 2, "the load must be enough to fill the WAL")
 	t.Logf("%d acknowledgements, %d syncs of the WAL, %d restarts of it", a.acknowledged, a.syncs, a.restarts)
