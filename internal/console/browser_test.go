@@ -73,12 +73,13 @@ func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
 	require.NoError(b.t, chromedp.Do(b.tab, actions...))
 }
 
-// load does what leads to another page, and waits for that.
+// load does what leads to another page, and waits for that to show. One that
+// Back brings from the browser's cache is concealed until its sign-in is checked.
 func (b browser) load(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	b.eval(`window.left = true, addEventListener("pageshow", () => (window.left = false))`)
 	b.do(actions...)
-	b.until(`!window.left`)
+	b.until(`!window.left && !document.querySelector(".concealed")`)
 }
 
 // run is load for a script.
