@@ -52,7 +52,8 @@ type storedRows struct {
 	afterRow  func() (more bool)
 
 	// For each column of the row in hand. Both are nil before the first.
-	probes, targets []any
+	columns []column
+	targets []any
 }
 
 // lowerCase finds the field SessionID by the name sessionid.
@@ -84,71 +85,94 @@ func (r *storedRows) nameColumns(row reflect.Type) error {
 func (r *storedRows) Columns() ([]string, error) { return r.statement.fieldNames, nil }
 
 func (r *storedRows) Next() bool {
-	if r.probes != nil && !r.afterRow() {
+	if r.columns != nil && !r.afterRow() {
 		return false
 	}
 	return r.Rows.Next()
 }
 
-// Scan goes over the row twice: to see what each column holds, and then to store it.
+// Scan stores the usual kinds of value as it first sees them. Only a row with another kind is gone over again.
 func (r *storedRows) Scan(dest ...any) error {
-	if r.probes == nil {
-		probes := make([]probe, len(dest))
-		r.probes, r.targets = make([]any, len(dest)), make([]any, len(dest))
-		for i := range probes {
-			r.probes[i] = &probes[i]
-		}
-	}
-	if err := r.Rows.Scan(r.probes...); err != nil {
-		return err
+	if r.columns == nil {
+		r.columns, r.targets = make([]column, len(dest)), make([]any, len(dest))
 	}
 	for i := range dest {
-		column := r.probes[i].(*probe)
-		r.tx.bytesRead += column.size
-		r.targets[i] = column.target(dest[i])
+		r.columns[i] = column{dest: dest[i]}
+		r.targets[i] = &r.columns[i]
+	}
+	if err := r.Rows.Scan(r.targets...); err != nil {
+		return err
+	}
+	again := false
+	for i := range r.columns {
+		c := &r.columns[i]
+		r.tx.bytesRead += c.size
+		if c.dest != nil {
+			r.targets[i], again = c.dest, true
+		}
 	}
 	if r.tx.bytesRead > r.tx.allowance {
 		return errOverAllowance
 	}
+	if !again {
+		return nil
+	}
 	return r.Rows.Scan(r.targets...)
 }
 
-// probe notes what a column holds, and keeps none of it.
-type probe struct {
-	null bool
+// column is one value of the row in hand.
+type column struct {
+	dest any // nil once it is filled
 	size int
 }
 
-func (p *probe) Scan(src any) error {
-	*p = probe{null: src == nil}
+func (c *column) Scan(src any) error {
 	switch v := src.(type) {
 	case string:
-		p.size = len(v)
+		c.size = len(v)
 	case []byte:
-		p.size = len(v)
+		c.size = len(v)
 	}
-	return nil
+	if c.dest == nil {
+		return nil
+	}
+	filled, err := fill(c.dest, src)
+	if filled {
+		c.dest = nil
+	}
+	return err
 }
 
-// target returns what to scan the column into, to fill *dest.
-func (p *probe) target(dest any) any {
-	if _, ok := dest.(sql.Scanner); ok {
-		return dest
+// fill sets *dest, unless that is best left to database/sql.
+func fill(dest, src any) (filled bool, _ error) {
+	if scanner, ok := dest.(sql.Scanner); ok {
+		return true, scanner.Scan(src)
 	}
-	if p.null {
-		reflect.ValueOf(dest).Elem().SetZero() // sqlx has allocated any field that is a pointer
-		return p
+	field := reflect.ValueOf(dest).Elem()
+	if src == nil {
+		field.SetZero() // sqlx has allocated any field that is a pointer
+		return true, nil
 	}
 	switch dest := dest.(type) {
 	case *time.Time:
-		return (*nanoseconds)(dest)
+		return true, (*nanoseconds)(dest).Scan(src)
 	case *json.RawMessage:
-		return (*rawJSON)(dest)
+		return true, (*rawJSON)(dest).Scan(src)
+	case *int64:
+		*dest, filled = src.(int64)
+		return filled, nil
+	case *float64:
+		*dest, filled = src.(float64)
+		return filled, nil
 	}
-	if t := reflect.TypeOf(dest).Elem(); t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct {
-		return jsonList{dest}
+	if text, ok := src.(string); ok && field.Kind() == reflect.String {
+		field.SetString(text)
+		return true, nil
 	}
-	return dest
+	if field.Kind() == reflect.Slice && field.Type().Elem().Kind() == reflect.Struct { // from a JSON array
+		return true, json.Unmarshal(fmt.Appendf(nil, "%s", src), dest)
+	}
+	return false, nil
 }
 
 type nanoseconds time.Time
@@ -174,8 +198,3 @@ func (j *rawJSON) Scan(src any) error {
 	}
 	return nil
 }
-
-// jsonList fills a slice of structs from a JSON array.
-type jsonList struct{ dest any }
-
-func (l jsonList) Scan(src any) error { return json.Unmarshal(fmt.Appendf(nil, "%s", src), l.dest) }
