@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"context"
-	"reflect"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -28,7 +27,7 @@ type memoryLimit struct {
 }
 
 var (
-	limits     sync.Map     // *libc.TLS, of which each connection has its own, as a uintptr -> *memoryLimit
+	limits     sync.Map     // *libc.TLS, of which each connection has its own -> *memoryLimit
 	limitCount atomic.Int32 // spares all other allocations the look-up
 
 	// These are global so that they stay where SQLite is told that they are.
@@ -39,21 +38,15 @@ var (
 // so many bytes or ctx has ended. It reports whether the bytes ran out. It has
 // no effect unless [InstallAllocator] has succeeded.
 func withMemoryLimit(ctx context.Context, conn *sqlx.Conn, bytes int, fn func() error) (exceeded bool, err error) {
-	var tls uintptr
-	if err := conn.Raw(func(c any) error {
-		// The driver does not export this. TestPlanningIsBounded fails if it moves.
-		if field := reflect.ValueOf(c).Elem().FieldByName("tls"); field.Kind() == reflect.Pointer {
-			tls = field.Pointer()
-		}
-		return nil
-	}); err != nil {
-		return false, err
+	h, found := handleOf(conn)
+	if !found {
+		return false, fn()
 	}
 	r := &memoryLimit{ctx, bytes}
-	limits.Store(tls, r)
+	limits.Store(h.tls, r)
 	limitCount.Add(1)
 	defer limitCount.Add(-1)
-	defer limits.Delete(tls)
+	defer limits.Delete(h.tls)
 	err = fn()
 	return r.left < 0, err
 }
@@ -62,7 +55,7 @@ func mayAllocate(tls *libc.TLS, bytes int32) bool {
 	if limitCount.Load() == 0 {
 		return true
 	}
-	found, ok := limits.Load(uintptr(unsafe.Pointer(tls)))
+	found, ok := limits.Load(tls)
 	if !ok {
 		return true
 	}
@@ -84,9 +77,6 @@ func limitedRealloc(tls *libc.TLS, old uintptr, bytes int32) uintptr {
 	}
 	return cast[func(*libc.TLS, uintptr, int32) uintptr](plainAllocator.FxRealloc)(tls, old, bytes)
 }
-
-// cast converts between a top-level function and the uintptr that the translated C holds it as.
-func cast[To, From any](v From) To { return *(*To)(unsafe.Pointer(&v)) }
 
 // InstallAllocator wraps SQLite's allocator, for every database in the process,
 // so that [DB.Query] can limit the memory of planning. SQLite takes an allocator

@@ -37,6 +37,8 @@ type writer struct {
 	writes  int64         // how many have been run
 	commits broadcast
 
+	gatherer *gatherer // nil if commits are not synced
+
 	// As the last commit found them.
 	walSize     int64
 	dataVersion int64
@@ -82,6 +84,7 @@ func newWriter(ctx context.Context, db *DB, pool *sqlx.DB) (_ *writer, err error
 		if err := db.files.syncWAL(db.cfg.Path); err != nil {
 			return nil, err
 		}
+		w.gatherer = newGatherer(w.tx.conn)
 	}
 	return w, nil
 }
@@ -89,6 +92,7 @@ func newWriter(ctx context.Context, db *DB, pool *sqlx.DB) (_ *writer, err error
 // close becomes the leader and stays so, which keeps any later write from starting.
 func (w *writer) close() error {
 	w.lead <- struct{}{}
+	defer w.gatherer.free()
 	return errors.Join(w.rescue(), w.tx.close(), w.pool.Close())
 }
 
@@ -350,5 +354,7 @@ func (w *writer) commit() (err error) {
 	if err := cmp.Or(err, w.db.ownDamage()); err != nil {
 		return err
 	}
+	w.gatherer.start()
+	defer w.gatherer.stop()
 	return inDoubt(w.tx.Exec(`COMMIT`))
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // writeBackGently sends a file to the disk a little at a time. Sent all at once,
@@ -19,4 +20,13 @@ func writeBackGently(f *os.File) error {
 		return nil
 	}
 	return err
+}
+
+// startWriteback has the disk begin on a part of a file, and does not wait. Any failure is left for the file's next sync to report.
+func startWriteback(f file, from, to int64) {
+	block := int64(os.Getpagesize())
+	from, to = from/block*block, to/block*block // the last block is about to be written again
+	if from < to {
+		_ = unix.SyncFileRange(int(cast[*sqlite3.TunixFile](f).Fh), from, to-from, unix.SYNC_FILE_RANGE_WRITE)
+	}
 }

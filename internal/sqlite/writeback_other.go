@@ -4,5 +4,8 @@ package sqlite
 
 import "os"
 
-// writeBackGently needs a system call that only Linux has.
+// These need a system call that only Linux has.
+
 func writeBackGently(*os.File) error { return nil }
+
+func startWriteback(file, int64, int64) {}

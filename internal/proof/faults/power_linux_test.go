@@ -24,16 +24,17 @@ import (
 // mark is the content of an entry, which shows in the WAL and in the answer.
 var mark = regexp.MustCompile(`mark-\d+-\d+\.0\.`)
 
-// The sizes of what SQLite writes to a WAL, apart from pages.
+// The sizes of what SQLite writes to a WAL. One call may hold many frames.
 const (
 	walHeader   = 32
 	frameHeader = 24
+	pageSize    = 8192
 )
 
 // audit is what a trace shows of a database's durability.
 type audit struct {
-	acknowledged, syncs, restarts int
-	faults                        []string
+	acknowledged, writes, syncs, restarts int
+	faults                                []string
 }
 
 // auditTrace requires that between an entry's commit frame and its answer there
@@ -43,7 +44,7 @@ func auditTrace(calls []call, database string) (a audit) {
 	var (
 		wal         = database + "-wal"
 		uncommitted []string
-		committing  bool               // the page that comes next ends a commit
+		header      string             // of the frame whose page comes next
 		committed   = map[string]int{} // where each mark's commit was written
 		durable     = map[string]int{} // where the sync that covers it ended
 		answers     []call
@@ -63,19 +64,24 @@ func auditTrace(calls []call, database string) (a audit) {
 			if unsynced > 0 {
 				a.faults = append(a.faults, fmt.Sprintf("line %d drops the WAL before the database is synced", c.start))
 			}
-		case c.file == wal && len(data) == frameHeader:
-			committing = data[4:8] != "\x00\x00\x00\x00"
 		case c.file == wal && c.name == "pwrite64":
-			uncommitted = append(uncommitted, mark.FindAllString(data, -1)...)
-			if !committing {
-				continue
-			}
-			for _, m := range uncommitted {
-				if durable[m] == 0 && committed[m] == 0 {
-					committed[m] = c.end
+			a.writes++
+			for data != "" {
+				if header == "" {
+					header, data = data[:frameHeader], data[frameHeader:]
+					continue
 				}
+				uncommitted = append(uncommitted, mark.FindAllString(data[:pageSize], -1)...)
+				if endsCommit := header[4:8] != "\x00\x00\x00\x00"; endsCommit {
+					for _, m := range uncommitted {
+						if durable[m] == 0 && committed[m] == 0 {
+							committed[m] = c.end
+						}
+					}
+					uncommitted = nil
+				}
+				header, data = "", data[pageSize:]
 			}
-			uncommitted, committing = nil, false
 		case c.file == wal && sync:
 			a.syncs++
 			for m, written := range committed {
@@ -121,7 +127,8 @@ func TestTracedServerSyncsBeforeItAnswers(t *testing.T) {
 	a := auditServer(t, rig.NewHome(t), rig.Size(1600, 4000))
 	require.Empty(t, a.faults)
 	require.Greater(t, a.restarts, 2, "the load must be enough to fill the WAL")
-	t.Logf("%d acknowledgements, %d syncs of the WAL, %d restarts of it", a.acknowledged, a.syncs, a.restarts)
+	require.Less(t, a.writes, 5*a.syncs, "a commit's pages are written together")
+	t.Logf("%d acknowledgements, %d writes and %d syncs of the WAL, %d restarts of it", a.acknowledged, a.writes, a.syncs, a.restarts)
 }
 
 // The audit must object to the one setting that is documented to risk the last writes.

@@ -28,7 +28,7 @@ func (c call) data() string { return strings.Join(c.texts, "") }
 // traced runs fn with the home's processes under strace, and returns the calls of the last, in the order that they ended.
 func traced(t *testing.T, h *rig.Home, fn func()) []call {
 	trace := filepath.Join(h.User, "trace")
-	h.Under = []string{"strace", "-f", "--seccomp-bpf", "-qq", "-y", "-xx", "-s", "65536", "-o", trace,
+	h.Under = []string{"strace", "-f", "--seccomp-bpf", "-qq", "-y", "-xx", "-s", "131072", "-o", trace,
 		"-e", "trace=write,pwrite64,fsync,fdatasync,ftruncate,?unlink,unlinkat,?renameat,renameat2,mkdirat"}
 	fn()
 	h.Under = nil
