@@ -133,6 +133,8 @@ type EndTurnParams struct {
 	FirstMode ResumeMode `json:"-"`
 	// Code is the Error's class, as the HTTP API names them.
 	Code string `json:"-"`
+	// Notes are the last for its watchers, which spares a call of [Store.ReportTurn].
+	Notes []TurnNote `json:"-"`
 }
 
 func (p *EndTurnParams) check() error {
@@ -159,7 +161,8 @@ func (p *EndTurnParams) check() error {
 	return cmp.Or(checkID("token", p.Token), checkText("error", p.Error), checkEntries(p.Entries),
 		checkString("reply", p.Reply, MaxEntryBytes), checkName("model", p.Model), checkName("provider", p.Provider),
 		p.Usage.check(), p.NativeUsage.check(), checkText("resume_reason", p.ResumeReason),
-		p.Failure.check(), checkTime("retry_at", p.RetryAt), checkName("stop_reason", p.StopReason), p.LeftOut.check(), p.Native.check())
+		p.Failure.check(), checkTime("retry_at", p.RetryAt), checkName("stop_reason", p.StopReason), p.LeftOut.check(), p.Native.check(),
+		checkNotes(p.Notes))
 }
 
 // EndTurn stores a turn's last entries and its outcome, and frees the session,
@@ -174,6 +177,9 @@ func (s *Store) EndTurn(ctx context.Context, p EndTurnParams) (Turn, error) {
 		turn, err := findHeldTurn(tx, p.Token)
 		if err != nil || turn.Outcome != TurnRunning {
 			return turn.Turn, err
+		}
+		if err := insertNotes(tx, turn.PK, p.Notes); err != nil {
+			return Turn{}, err
 		}
 		if err := s.endTurn(tx, turn, p); err != nil {
 			return Turn{}, err

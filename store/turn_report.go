@@ -42,14 +42,7 @@ type TurnNote struct {
 // ReportTurn passes live text and notes to a running turn's watchers, in any
 // process. The text is dropped when the turn ends, as its entries then have it.
 func (s *Store) ReportTurn(ctx context.Context, p ReportTurnParams) error {
-	err := cmp.Or(checkID("token", p.Token), checkString("text", p.Text, MaxDraftBytes))
-	for _, note := range p.Notes {
-		if (note.Notice == "") == (note.ApprovalID == "") {
-			return fault.Invalidf("a note needs either a notice or an approval's id")
-		}
-		err = cmp.Or(err, checkText("notice", note.Notice), checkName("approval id", note.ApprovalID))
-	}
-	if err != nil {
+	if err := cmp.Or(checkID("token", p.Token), checkString("text", p.Text, MaxDraftBytes), checkNotes(p.Notes)); err != nil {
 		return err
 	}
 	return s.db.Write(ctx, func(tx *sqlite.Tx) error {
@@ -57,20 +50,36 @@ func (s *Store) ReportTurn(ctx context.Context, p ReportTurnParams) error {
 		if err != nil || turn.Outcome != TurnRunning {
 			return cmp.Or(err, errLeaseLost)
 		}
-		for _, note := range p.Notes {
-			if err := tx.Exec(`
-				INSERT INTO turn_notes (turn, after_seq, notice, approval_id, pending) SELECT ?1, ?2, ?3, ?4, ?5
-				WHERE ?3 IS NULL OR (SELECT count(notice) FROM turn_notes WHERE turn = ?1) < ?6`,
-				turn.PK, note.AfterSeq, sqlite.Null(note.Notice), sqlite.Null(note.ApprovalID), note.Pending, maxNotices); err != nil {
-				return err
-			}
-		}
-		if p.Text == "" {
-			return nil
+		if err := insertNotes(tx, turn.PK, p.Notes); err != nil || p.Text == "" {
+			return err
 		}
 		return tx.Exec(`
 			INSERT INTO turn_drafts (turn, message, text) VALUES (?1, ?2, ?3)
 			ON CONFLICT DO UPDATE SET text = iif(message = ?2, text, '') || ?3, message = ?2
 			WHERE message <> ?2 OR octet_length(text) < ?4`, turn.PK, p.Message, p.Text, MaxDraftBytes)
 	})
+}
+
+func checkNotes(notes []TurnNote) error {
+	for _, note := range notes {
+		if (note.Notice == "") == (note.ApprovalID == "") {
+			return fault.Invalidf("a note needs either a notice or an approval's id")
+		}
+		if err := cmp.Or(checkText("notice", note.Notice), checkName("approval id", note.ApprovalID)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func insertNotes(tx *sqlite.Tx, turn int64, notes []TurnNote) error {
+	for _, note := range notes {
+		if err := tx.Exec(`
+			INSERT INTO turn_notes (turn, after_seq, notice, approval_id, pending) SELECT ?1, ?2, ?3, ?4, ?5
+			WHERE ?3 IS NULL OR (SELECT count(notice) FROM turn_notes WHERE turn = ?1) < ?6`,
+			turn, note.AfterSeq, sqlite.Null(note.Notice), sqlite.Null(note.ApprovalID), note.Pending, maxNotices); err != nil {
+			return err
+		}
+	}
+	return nil
 }

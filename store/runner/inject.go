@@ -58,6 +58,12 @@ func (t *turn) prepareInjected(ctx context.Context, r *rung) error {
 	if int64(len(window)) < total {
 		shown.After = window[0].ParentID
 	}
+	if t.onlyMessagesFrom(window, shown.After == "") {
+		for _, m := range window {
+			r.leftOut.Images += format.CountMedia(m)
+		}
+		return nil
+	}
 	return t.countBesideMessages(ctx, shown, &r.leftOut)
 }
 
@@ -101,6 +107,15 @@ func (in injection) trim(recent store.RecentMessages) []store.Entry {
 		return recent.Messages[first:]
 	}
 	return recent.Messages
+}
+
+// onlyMessagesFrom reports whether the window has every entry from its own start, or
+// from the history's, up to the prompt. That is usual in a chat, and spares reading them again.
+func (t *turn) onlyMessagesFrom(window []store.Entry, fromRoot bool) bool {
+	if len(window) == 0 || t.historyEnd() == "" || fromRoot && window[0].Seq != 1 {
+		return false
+	}
+	return window[0].Seq+int64(len(window)) == t.session.Entries
 }
 
 // countBesideMessages counts what a stretch of history has besides the text of its messages, which is all that a prompt can carry.

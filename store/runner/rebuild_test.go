@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -205,4 +206,18 @@ func TestWhatARungCannotCarryIsCounted(t *testing.T) {
 		assert.Equal(t, "rebuilt saw=[a b c d]", summary(result))
 		assert.Equal(t, store.LeftOut{Images: 1, Thinking: 1}, result.LeftOut)
 	})
+}
+
+func TestAnInjectionCountsWhatLiesAnywhereAmongItsMessages(t *testing.T) {
+	picture := store.UserMessage("#a")
+	picture.Payload = []byte(`[{"type":"image","source":{"type":"base64","media_type":"image/png","data":"UElDVFVSRQ=="}}]`)
+	for at := range 4 {
+		h := newHost(t, "copilot")
+		entries, want := []store.Entry{picture, store.AgentMessage("ok")}, store.LeftOut{Images: 1}
+		if at <= len(entries) {
+			entries, want.Thinking = slices.Insert(entries, at, store.Entry{Type: store.EntryThinking}), 1
+		}
+		h.seed(entries...)
+		assert.Equal(t, want, h.say("#b").LeftOut, "thinking at %d", at)
+	}
 }

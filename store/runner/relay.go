@@ -98,12 +98,11 @@ func (r *relay) send() {
 	}
 }
 
-// finish stores the last notes. The last text needs no write, as the turn is about to end with its entry.
-func (r *relay) finish() {
+// finish returns the notes that are left for the turn's end to store. The last text needs no write, as that has its entry.
+func (r *relay) finish() []store.TurnNote {
 	close(r.stop)
 	r.sending.Wait()
 	r.mu.Lock()
-	r.dropDraft()
-	r.mu.Unlock()
-	r.send()
+	defer r.mu.Unlock()
+	return r.notes
 }

@@ -93,7 +93,7 @@ func (t *turn) take(ctx context.Context) error {
 	if err != nil && t.params.compacts {
 		t.withdrawSummaryPrompt()
 	}
-	t.relay.finish()
+	notes := t.relay.finish()
 	switch {
 	case err == nil:
 		t.result.Outcome = store.TurnDone
@@ -103,7 +103,7 @@ func (t *turn) take(ctx context.Context) error {
 		t.result.Outcome = store.TurnFailed
 		t.result.Failure, t.result.RetryAt = classOf(err)
 	}
-	if saveErr := t.end(err); saveErr != nil && !errors.Is(err, store.ErrLeaseLost) {
+	if saveErr := t.end(err, notes); saveErr != nil && !errors.Is(err, store.ErrLeaseLost) {
 		return errors.Join(err, fmt.Errorf("the turn was not saved: %w", saveErr))
 	}
 	return err
@@ -157,7 +157,7 @@ func (t *turn) stopIfLeaseLost(err error) {
 }
 
 // end saves what is left of the turn and its outcome, in one commit.
-func (t *turn) end(failure error) error {
+func (t *turn) end(failure error, notes []store.TurnNote) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.stopHoldTimer()
@@ -169,6 +169,7 @@ func (t *turn) end(failure error) error {
 	p := store.EndTurnParams{
 		Token: t.begun.Token, Outcome: r.Outcome, Usage: r.Usage, Failure: r.Failure, RetryAt: r.RetryAt, StopReason: r.StopReason,
 		ResumeMode: r.ResumeMode, ResumeReason: r.ResumeReason, Omitted: r.Omitted, LeftOut: r.LeftOut, Native: &t.native, FirstMode: r.FirstMode,
+		Notes: notes,
 	}
 	if t.nativeID == t.binding.NativeID {
 		p.NativeUsage = t.reported.Total
