@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"math"
 	"strings"
 	"time"
@@ -22,8 +23,8 @@ const indexVersion = 1
 const indexSchema = `
 	CREATE VIRTUAL TABLE entry_words USING fts5 (words, content = '', contentless_delete = 1, tokenize = 'ascii');
 	CREATE VIRTUAL TABLE blob_words  USING fts5 (words, content = '', contentless_delete = 1, tokenize = 'ascii');
-	INSERT INTO entry_words (entry_words, rank) VALUES ('hashsize', 16777216), ('automerge', 8), ('deletemerge', 0);
-	INSERT INTO blob_words  (blob_words, rank)  VALUES ('hashsize', 16777216), ('automerge', 8), ('deletemerge', 0);
+	INSERT INTO entry_words (entry_words, rank) VALUES ('hashsize', 16777216), ('pgsz', 8100), ('automerge', 8), ('deletemerge', 0);
+	INSERT INTO blob_words  (blob_words, rank)  VALUES ('hashsize', 16777216), ('pgsz', 8100), ('automerge', 8), ('deletemerge', 0);
 	CREATE TABLE index_states (
 		source  TEXT PRIMARY KEY,
 		waiting INTEGER NOT NULL,
@@ -143,6 +144,8 @@ func (s *Store) updateIndexes(ctx context.Context, indexes []searchIndex, u inde
 	})
 }
 
+var forgetLockTimeout = 20 * time.Second // a variable so that tests can shrink it
+
 // forgetChanges takes what was deleted out of the index, and then out of search_changes.
 func (s *Store) forgetChanges(ctx context.Context) error {
 	last, err := read(ctx, s, func(tx *sqlite.Tx) (int64, error) {
@@ -152,7 +155,15 @@ func (s *Store) forgetChanges(ctx context.Context) error {
 		return err
 	}
 	// An index that is made meanwhile either heeds them, or finds that it has missed them and starts over.
-	if err := s.maintainIndex(ctx, func(*sqlite.DB) error { return s.updateIndexes(ctx, searchIndexes(), indexUpdate{}) }); err != nil {
+	var busy bool
+	err = s.maintainIndex(ctx, func(*sqlite.DB) error {
+		err := s.updateIndexes(ctx, searchIndexes(), indexUpdate{lockTimeout: forgetLockTimeout})
+		if busy = errors.Is(err, ErrBusy); busy {
+			return nil // the changes can wait for the next sweep, and the index is worth keeping
+		}
+		return err
+	})
+	if err != nil || busy {
 		return err
 	}
 	return s.db.WriteSlices(ctx, func(tx *sqlite.Tx) (bool, error) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -139,4 +140,24 @@ func TestAnIndexFromAnotherTimeIsNotBelieved(t *testing.T) {
 	use(func(s *Store) { must(s.Redact(t.Context(), RedactParams{Secret: "leaked-word"}))(t) })
 	olderIndex()
 	use(func(s *Store) { assert.Equal(t, []int{0, 1}, []int{finds(s, "leaked"), finds(s, "redacted")}) })
+}
+
+func TestADeletionKeepsAnIndexThatIsBusy(t *testing.T) {
+	defer func(was time.Duration) { forgetLockTimeout = was }(forgetLockTimeout)
+	forgetLockTimeout = time.Millisecond
+	s, ctx := newStore(t), t.Context()
+	say(t, s, "goes", "walrus")
+	say(t, s, "stays", "walrus")
+	require.NoError(t, s.UpdateSearchIndex(ctx))
+
+	other := openAt(t, s.Home(), Options{SyncNormal: true})
+	require.NoError(t, other.index.Use(ctx, func(db *sqlite.DB) error {
+		return db.Write(ctx, func(*sqlite.Tx) error { return s.DeleteSession(ctx, DeleteSessionParams{SessionID: "goes"}) })
+	}))
+	assert.True(t, s.index.Exists())
+	assert.Equal(t, 1, countRows(t, s, "search_changes"))
+	assert.Len(t, must(s.Search(ctx, SearchParams{Query: "walrus"}))(t).Hits, 1)
+
+	require.NoError(t, s.forgetChanges(ctx))
+	assert.Zero(t, countRows(t, s, "search_changes"))
 }
