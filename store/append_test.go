@@ -210,3 +210,14 @@ func TestAnAppendSeesWhatHappenedSinceTheLast(t *testing.T) {
 	assert.ErrorIs(t, errOf(s.Append(ctx, AppendParams{SessionID: "a", Entries: []Entry{AgentMessage("too late")}})), ErrNotFound)
 	requireUndamaged(t, s)
 }
+
+// The search index, the ledger and bindings all know an entry by its pk.
+func TestADeletedEntrysKeyIsNotUsedAgain(t *testing.T) {
+	s := newStore(t)
+	say(t, s, "stays", "one")
+	for round := range 2 {
+		say(t, s, "goes", "two", "three")
+		require.Equal(t, [][]any{{int64(1)}, {int64(2 + 2*round)}, {int64(3 + 2*round)}}, queryRows(t, s, `SELECT pk FROM entries ORDER BY pk`))
+		require.NoError(t, s.DeleteSession(t.Context(), DeleteSessionParams{SessionID: "goes"}))
+	}
+}

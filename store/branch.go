@@ -141,6 +141,9 @@ func insertEntry(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq int
 	return insertPacked(tx, branch, parent, e, keptSeq, packPayload(e.Payload, e.Content))
 }
 
+// highestEntry is the greatest pk that an entry has ever had.
+const highestEntry = `(SELECT max(pk, coalesce((SELECT max(pk) FROM entries), 0)) FROM entry_floor)`
+
 // insertPacked is insertEntry for a caller that has packed the payload already.
 func insertPacked(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq int64, payload json.RawMessage) (n node, err error) {
 	used, spoken := tallyOf(e.Usage), e.isMessage() && (strings.TrimSpace(e.Content) != "" || len(e.Attachments) > 0)
@@ -162,12 +165,13 @@ func insertPacked(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq in
 	e.Time, e.Role, e.Usage = e.Time.UTC(), cmp.Or(e.Role, defaultRoles[e.Type]), used.usage()
 	n.PK, err = tx.Insert(`
 		INSERT INTO entries (
-			branch, seq, id, parent_id, key, type, spoken, time,
+			pk, branch, seq, id, parent_id, key, type, spoken, time,
 			turn, messages, compaction_seq, kept_seq,
 			total_input_tokens, total_output_tokens, total_cache_read_tokens, total_cache_write_tokens, total_cost,
 			input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost,
 			role, tool_name, tool_call_id, tool_status, operation_id, first_kept, content, payload, author, attachments)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?,  ?, ?, ?, ?,  ?, ?, ?, ?, ?,  ?, ?, ?, ?, ?,  ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		VALUES (`+highestEntry+` + 1,
+			?, ?, ?, ?, ?, ?, ?, ?,  ?, ?, ?, ?,  ?, ?, ?, ?, ?,  ?, ?, ?, ?, ?,  ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		branch, n.Seq, n.ID, sqlite.Null(parent.ID), sqlite.Null(e.Key), string(e.Type), spoken, e.Time,
 		n.Turn, n.Messages, n.CompactionSeq, n.KeptSeq,
 		n.Total.Input, n.Total.Output, n.Total.CacheRead, n.Total.CacheWrite, n.Total.Cost,
@@ -181,10 +185,16 @@ func insertPacked(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq in
 func moveHead(tx *sqlite.Tx, session *sessionState, to place) error {
 	from := session.Head
 	session.Head = to
-	if to.Branch == from.Branch {
-		// Setting head_branch, even to the same value, would rewrite its index.
-		return tx.Exec(`UPDATE sessions SET head_seq = ?, updated_at = ? WHERE pk = ?`, to.Seq, tx.Now, session.PK)
+	// Setting an indexed column, even to the same value, would rewrite its index.
+	if to.Branch != from.Branch {
+		if err := tx.Exec(`UPDATE sessions SET head_branch = ? WHERE pk = ?`, sqlite.Null(to.Branch), session.PK); err != nil {
+			return err
+		}
 	}
-	return tx.Exec(`UPDATE sessions SET head_branch = ?, head_seq = ?, updated_at = ? WHERE pk = ?`,
-		sqlite.Null(to.Branch), to.Seq, tx.Now, session.PK)
+	tick := tickOf(tx.Now.UnixNano())
+	moved, err := tx.Change(`UPDATE sessions SET head_seq = ?, updated_at = ? WHERE pk = ? AND updated_tick = ?`, to.Seq, tx.Now, session.PK, tick)
+	if err != nil || moved > 0 {
+		return err
+	}
+	return tx.Exec(`UPDATE sessions SET head_seq = ?, updated_at = ?, updated_tick = ? WHERE pk = ?`, to.Seq, tx.Now, tick, session.PK)
 }

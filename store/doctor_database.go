@@ -105,6 +105,9 @@ var invariants = []rule{
 		   OR e.total_cache_write_tokens <> min(coalesce(p.total_cache_write_tokens, 0) + e.cache_write_tokens, 9223372036854775807)
 		   OR e.total_cost               <> min(coalesce(p.total_cost, 0) + e.cost, 9223372036854775807)`},
 
+	{broken("sessions that are listed under another time than their own"), `
+		SELECT quote(id) FROM sessions WHERE updated_tick <> updated_at >> 24`},
+
 	{broken("forks recorded under another id"), `
 		SELECT quote(s.id) FROM forks f JOIN sessions s ON s.pk = f.session WHERE s.id <> f.session_id`},
 

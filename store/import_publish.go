@@ -220,7 +220,7 @@ func (si *sessionImport) describe(tx *sqlite.Tx) error {
 		if err := markArchived(tx, si.state.sessionRef, s.Archived); err != nil {
 			return err
 		}
-		return tx.Exec(`UPDATE sessions SET updated_at = coalesce(?, ?, updated_at) WHERE pk = ?`, s.UpdatedAt, s.CreatedAt, si.state.PK)
+		return setUpdated(tx, si.state.PK, cmp.Or(s.UpdatedAt, s.CreatedAt))
 	}
 	if si.Added == 0 || si.HeadKept {
 		return nil
@@ -228,8 +228,16 @@ func (si *sessionImport) describe(tx *sqlite.Tx) error {
 	if si.hosted() {
 		s.UpdatedAt = tx.Now // its other entries are dated by this store's clock
 	}
-	err := tx.Exec(`UPDATE sessions SET cwd = iif(cwd = '', ?, cwd), updated_at = coalesce(?, updated_at) WHERE pk = ?`, s.CWD, s.UpdatedAt, si.state.PK)
-	return cmp.Or(err, setModel(tx, si.state.PK, s.Model, s.Provider))
+	err := tx.Exec(`UPDATE sessions SET cwd = iif(cwd = '', ?, cwd) WHERE pk = ?`, s.CWD, si.state.PK)
+	return cmp.Or(err, setUpdated(tx, si.state.PK, s.UpdatedAt), setModel(tx, si.state.PK, s.Model, s.Provider))
+}
+
+// setUpdated does nothing if the source gives no time.
+func setUpdated(tx *sqlite.Tx, session int64, at time.Time) error {
+	if at.IsZero() {
+		return nil
+	}
+	return tx.Exec(`UPDATE sessions SET updated_at = ?, updated_tick = ? WHERE pk = ?`, at, tickOf(at.UnixNano()), session)
 }
 
 // recordImport keeps what an export needs. A session stays the work of this

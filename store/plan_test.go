@@ -26,6 +26,7 @@ var smallByDesign = map[string]string{
 	"SCAN i USING INDEX instances_to_destroy":        "it holds only those that wait for a turn to end",
 	"SCAN t USING INDEX turns_running":               "it holds only running turns",
 	"SCAN sqlite_sequence":                           "it has a row for each table",
+	"SCAN entry_floor":                               "it has one row",
 	"SCAN branch_trims":                              "only the last row is read",
 }
 

@@ -9,7 +9,7 @@ import (
 
 var entryIndex = searchIndex{
 	names: strings.NewReplacer("{index}", "entry_words", "{source}", "entries", "{size}", "octet_length(content)",
-		"{identity}", "id || ' ' || time", "{highest}", "(SELECT seq FROM sqlite_sequence WHERE name = 'entries')"),
+		"{identity}", "id || ' ' || time", "{highest}", highestEntry),
 	read: wordsOfEntries,
 }
 

@@ -157,10 +157,10 @@ func (s *Store) UpdateSession(ctx context.Context, p UpdateSessionParams) (Sessi
 				model = coalesce(?3, model), chosen_model = coalesce(?3, chosen_model), provider = coalesce(?4, provider),
 				system_prompt = coalesce(?5, system_prompt), cwd = coalesce(?6, cwd),
 				metadata = iif(?8 IS NULL, coalesce(?7, metadata), json_patch(coalesce(?7, metadata, '{}'), ?8)),
-				updated_at = ?9
+				updated_at = ?9, updated_tick = ?11
 			WHERE pk = ?10
 			RETURNING metadata`,
-			p.Title, p.Agent, p.Model, p.Provider, p.SystemPrompt, p.CWD, p.Metadata, p.MergeMetadata, tx.Now, session.PK)
+			p.Title, p.Agent, p.Model, p.Provider, p.SystemPrompt, p.CWD, p.Metadata, p.MergeMetadata, tx.Now, session.PK, tickOf(tx.Now.UnixNano()))
 		if err := cmp.Or(err, checkMetadata(metadata)); err != nil {
 			return Session{}, err
 		}
@@ -293,9 +293,10 @@ func insertSession(tx *sqlite.Tx, p CreateSessionParams) (session sessionState, 
 		}
 	}
 	session.PK, err = tx.Insert(`
-		INSERT INTO sessions (id, owner, created_at, updated_at, agent, model, chosen_model, provider, title, cwd, metadata, system_prompt)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		session.ID, sqlite.Null(owner.PK), tx.Now, tx.Now, p.Agent, p.Model, p.Model, p.Provider, p.Title, p.CWD, p.Metadata, p.SystemPrompt)
+		INSERT INTO sessions (id, owner, created_at, updated_at, updated_tick, agent, model, chosen_model, provider, title, cwd, metadata, system_prompt)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		session.ID, sqlite.Null(owner.PK), tx.Now, tx.Now, tickOf(tx.Now.UnixNano()),
+		p.Agent, p.Model, p.Model, p.Provider, p.Title, p.CWD, p.Metadata, p.SystemPrompt)
 	if err == nil && grant.Scope != "" && p.OwnerID == "" {
 		err = joinScope(tx, session.PK, grant.Scope) // its channel follows in this commit
 	}

@@ -47,6 +47,9 @@ type SessionPage struct {
 	Next     string    `json:"next,omitempty"`
 }
 
+// tickOf is a session's updated_tick, which must be set with its updated_at.
+func tickOf(updatedAt int64) int64 { return updatedAt >> 24 }
+
 type sessionKey struct{ UpdatedAt, PK int64 }
 
 // ListSessions returns sessions, the most recently updated first.
@@ -64,10 +67,14 @@ func (s *Store) ListSessions(ctx context.Context, p ListSessionsParams) (Session
 		if err != nil {
 			return SessionPage{}, err
 		}
-		args = append(args, after.UpdatedAt, after.PK)
+		args = append(args, tickOf(after.UpdatedAt), after.UpdatedAt, after.PK)
 		inGrant := grantedAmongMany(tx, "s.pk", &args)
 		rows, next, err := selectPage(tx, size, func(r sessionRow) sessionKey { return sessionKey{r.UpdatedAt.UnixNano(), r.PK} },
-			selectSessions+` WHERE `+where+` (s.updated_at, s.pk) < (?, ?)`+inGrant+` ORDER BY s.updated_at DESC, s.pk DESC LIMIT ?`,
+			selectSessions+`
+			WHERE s.pk IN (
+				SELECT s.pk FROM sessions s WHERE `+where+` s.updated_tick <= ? AND (s.updated_at, s.pk) < (?, ?)`+inGrant+`
+				ORDER BY s.updated_tick DESC, s.updated_at DESC, s.pk DESC LIMIT ?)
+			ORDER BY s.updated_at DESC, s.pk DESC`,
 			append(args, size+1)...)
 		if err != nil {
 			return SessionPage{}, err

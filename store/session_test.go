@@ -3,6 +3,8 @@ package store
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -186,4 +188,21 @@ func TestClearKeepsCronAndChannels(t *testing.T) {
 		assert.Equal(t, want, countRows(t, s, table), table)
 	}
 	assert.Equal(t, int64(1), add(t, s, "a", Entry{Type: EntryUserMessage, Content: "again", Key: "k"})[0].Seq)
+}
+
+func TestSessionsAreListedInOrderHoweverCloseTheirTimes(t *testing.T) {
+	s, clock := newStoreWithClock(t)
+	r := rand.New(rand.NewPCG(1, 0))
+	var want []string
+	for range 150 {
+		clock.advance(time.Duration(1 + r.IntN(int(8*time.Millisecond))))
+		id := fmt.Sprint("s", r.IntN(12))
+		if slices.Contains(want, id) && r.IntN(4) == 0 {
+			must(s.UpdateSession(t.Context(), UpdateSessionParams{SessionID: id, Title: new("t")}))(t)
+		} else {
+			say(t, s, id, "hello")
+		}
+		want = slices.Insert(slices.DeleteFunc(want, func(other string) bool { return other == id }), 0, id)
+		require.Equal(t, want, listedIDs(t, s, ListSessionsParams{Limit: 5}))
+	}
 }

@@ -54,3 +54,19 @@ func TestAReleasedIndexIsRebuilt(t *testing.T) {
 		})
 	}
 }
+
+// The index follows entries by their pks.
+func TestAKeyThatTheReleaseUsedIsNotUsedAgain(t *testing.T) {
+	t.Parallel()
+	h := homeAt(t, 8)
+	db := connect(t, h.Database())
+	db.MustExec(`UPDATE sqlite_sequence SET seq = 900000 WHERE name = 'entries'`) // as when the newest were deleted
+	require.NoError(t, db.Close())
+
+	s := h.Open()
+	_, err := s.Append(t.Context(), store.AppendParams{SessionID: "new", Create: true, Entries: []store.Entry{store.UserMessage("hello")}})
+	require.NoError(t, err)
+	result, err := s.Query(t.Context(), store.QueryParams{SQL: `SELECT max(pk), (SELECT seq FROM sqlite_sequence WHERE name = 'entries') FROM entries`})
+	require.NoError(t, err)
+	require.Equal(t, [][]any{{int64(900001), nil}}, result.Rows)
+}
