@@ -301,12 +301,7 @@ func addTurnUsage(tx *sqlite.Tx, turn int64, used tally) error {
 		return nil
 	}
 	return tx.Exec(`
-		UPDATE turns SET
-			input_tokens       = input_tokens       + min(?2, ?1 - input_tokens),
-			output_tokens      = output_tokens      + min(?3, ?1 - output_tokens),
-			cache_read_tokens  = cache_read_tokens  + min(?4, ?1 - cache_read_tokens),
-			cache_write_tokens = cache_write_tokens + min(?5, ?1 - cache_write_tokens),
-			cost               = cost               + min(?6, ?1 - cost)
+		UPDATE turns SET`+addTally+`
 		WHERE pk = ?7`, int64(math.MaxInt64), used.Input, used.Output, used.CacheRead, used.CacheWrite, used.Cost, turn)
 }
 

@@ -51,7 +51,15 @@ func useOf(e *Entry, pk int64) use {
 
 func utcDay(unixNano int64) int64 { return unixNano / int64(24*time.Hour) }
 
-// record adds a use to the ledger. Its sums stop at the largest integer, as a turn's do.
+// addTally adds ?2 to ?6 to a row's sums, which stop at ?1: the largest integer.
+const addTally = `
+	input_tokens       = input_tokens       + min(?2, ?1 - input_tokens),
+	output_tokens      = output_tokens      + min(?3, ?1 - output_tokens),
+	cache_read_tokens  = cache_read_tokens  + min(?4, ?1 - cache_read_tokens),
+	cache_write_tokens = cache_write_tokens + min(?5, ?1 - cache_write_tokens),
+	cost               = cost               + min(?6, ?1 - cost)`
+
+// record adds a use to the ledger.
 func (p *payer) record(tx *sqlite.Tx, u use) error {
 	if u.tally == (tally{}) {
 		return nil
@@ -64,12 +72,7 @@ func (p *payer) record(tx *sqlite.Tx, u use) error {
 		p.daily, p.dailyFor = daily, day
 	}
 	if err := tx.Exec(`
-		UPDATE usage_days SET
-			input_tokens       = input_tokens       + min(?2, ?1 - input_tokens),
-			output_tokens      = output_tokens      + min(?3, ?1 - output_tokens),
-			cache_read_tokens  = cache_read_tokens  + min(?4, ?1 - cache_read_tokens),
-			cache_write_tokens = cache_write_tokens + min(?5, ?1 - cache_write_tokens),
-			cost               = cost               + min(?6, ?1 - cost),
+		UPDATE usage_days SET`+addTally+`,
 			uses = uses + 1, unpriced = unpriced + (?6 = 0), first_at = min(first_at, ?7), last_at = max(last_at, ?7)
 		WHERE pk = ?8`, int64(math.MaxInt64), u.Input, u.Output, u.CacheRead, u.CacheWrite, u.Cost, u.time, p.daily); err != nil {
 		return err
