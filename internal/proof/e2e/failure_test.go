@@ -86,6 +86,12 @@ func TestAReplyThatBreaksOffOrStopsEarlyIsNotTakenForWhole(t *testing.T) {
 		assert.Equal(t, "reply to 1", retried.Text, retried.Error)
 		assert.Contains(t, streamed, "reply to 1")
 
+		next, _ := s.try(agent, "a", "MARK_3")
+		if agent == "opencode" && next.Failure == store.FailureAgentFailed { // it has kept an empty block too, which the provider refuses
+			next, _ = s.try(agent, "a", "MARK_3")
+		}
+		assert.Equal(t, "reply to 3", next.Text, next.Error)
+
 		if agent == "claude" || agent == "opencode" { // the others do not say
 			h.model.Script("2", slices.Repeat([]mockmodel.Reply{{Stop: mockmodel.Declined}}, 5)...)
 			declined, _ := s.try(agent, "b", "MARK_2")

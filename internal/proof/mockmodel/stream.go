@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"strings"
+	"time"
 )
 
 // api is how one provider spells its answers.
@@ -71,6 +72,7 @@ func (s stream) pieces(text string, send func(quoted string)) {
 	cut := min(3, len(letters))
 	send(quote(string(letters[:cut])))
 	if s.broken {
+		time.Sleep(300 * time.Millisecond) // for the agent to take in the first piece
 		panic(http.ErrAbortHandler)
 	}
 	send(quote(string(letters[cut:])))
