@@ -214,6 +214,7 @@ func TestAnAppendSeesWhatHappenedSinceTheLast(t *testing.T) {
 // The search index, the ledger and bindings all know an entry by its pk.
 func TestADeletedEntrysKeyIsNotUsedAgain(t *testing.T) {
 	s := newStore(t)
+	require.NoError(t, s.db.Write(t.Context(), func(tx *sqlite.Tx) error { return tx.Exec(`DELETE FROM entry_floor`) })) // as a salvage may
 	say(t, s, "stays", "one")
 	for round := range 2 {
 		say(t, s, "goes", "two", "three")

@@ -142,7 +142,7 @@ func insertEntry(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq int
 }
 
 // highestEntry is the greatest pk that an entry has ever had.
-const highestEntry = `(SELECT max(pk, coalesce((SELECT max(pk) FROM entries), 0)) FROM entry_floor)`
+const highestEntry = `max(coalesce((SELECT pk FROM entry_floor), 0), coalesce((SELECT max(pk) FROM entries), 0))`
 
 // insertPacked is insertEntry for a caller that has packed the payload already.
 func insertPacked(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq int64, payload json.RawMessage) (n node, err error) {

@@ -92,7 +92,7 @@ func deleteEntries(tx *sqlite.Tx, branch, fromSeq int64) error {
 	if err := tx.Exec(`INSERT INTO search_changes (source, row) SELECT 'entries', pk FROM entries WHERE branch = ? AND seq >= ?`, branch, fromSeq); err != nil {
 		return err
 	}
-	if err := tx.Exec(`UPDATE entry_floor SET pk = ` + highestEntry); err != nil {
+	if err := tx.Exec(`REPLACE INTO entry_floor (rowid, pk) VALUES (1, ` + highestEntry + `)`); err != nil {
 		return err
 	}
 	return tx.Exec(`DELETE FROM entries WHERE branch = ? AND seq >= ?`, branch, fromSeq)

@@ -48,6 +48,7 @@ type SessionPage struct {
 }
 
 // tickOf is a session's updated_tick, which must be set with its updated_at.
+// Lists are indexed by it, so each page sorts the sessions that share a tick with one of its own.
 func tickOf(updatedAt int64) int64 { return updatedAt >> 24 }
 
 type sessionKey struct{ UpdatedAt, PK int64 }
