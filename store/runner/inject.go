@@ -109,8 +109,8 @@ func (in injection) trim(recent store.RecentMessages) []store.Entry {
 	return recent.Messages
 }
 
-// onlyMessagesFrom reports whether the window has every entry from its own start, or
-// from the history's, up to the prompt. That is usual in a chat, and spares reading them again.
+// onlyMessagesFrom reports whether no other entry lies among the window's messages, between them and
+// the prompt, or, if fromRoot, before them. That is usual in a chat, and spares reading the history again.
 func (t *turn) onlyMessagesFrom(window []store.Entry, fromRoot bool) bool {
 	if len(window) == 0 || t.historyEnd() == "" || fromRoot && window[0].Seq != 1 {
 		return false

@@ -184,6 +184,10 @@ func (t *turn) end(failure error, notes []store.TurnNote) error {
 		t.pending[last].Usage, p.Usage = p.Usage, store.Usage{} // on an entry, it counts toward the session too
 	}
 
+	// A backlog has a commit of its own, and watchers must not get it before the notes that came first.
+	if len(t.pending) > 1 && len(notes) > 0 && t.runner.store.ReportTurn(t.saving, store.ReportTurnParams{Token: p.Token, Notes: notes}) == nil {
+		p.Notes = nil
+	}
 	err := t.saveAndEnd(p)
 	r.Saved = err == nil
 	if !r.Saved {
