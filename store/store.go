@@ -163,3 +163,7 @@ func orNewID(id string) string {
 	}
 	return id
 }
+
+// SyncDataOnly has commits synced with fdatasync in place of fsync, where the system has it. They are as durable, and
+// need not wait for the file's times to be journaled. It holds for the whole process, the host's own SQLite databases included.
+func SyncDataOnly() { sqlite.SyncDataOnly() }

@@ -19,7 +19,6 @@ import (
 
 	"github.com/stemma-store/stemma/internal/config"
 	"github.com/stemma-store/stemma/internal/fault"
-	"github.com/stemma-store/stemma/internal/sqlite"
 	"github.com/stemma-store/stemma/internal/textio"
 	"github.com/stemma-store/stemma/store"
 )
@@ -45,7 +44,7 @@ func Main() int {
 		fmt.Fprintln(os.Stderr, "stemma:", err)
 		return 1
 	}
-	sqlite.SyncDataOnly()
+	store.SyncDataOnly()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal kills at once

@@ -55,6 +55,5 @@ type (
 // cast converts between a pointer or a top-level function, and the uintptr that the translated C holds it as.
 func cast[To, From any](v From) To { return *(*To)(unsafe.Pointer(&v)) }
 
-// SyncDataOnly has every SQLite database in the process synced with fdatasync, where there is one, as
-// Linux's own builds do. It is as durable as the driver's fsync, and does not wait for the file's times to be journaled.
+// SyncDataOnly has every database in the process synced with fdatasync. Where there is none, fsync stays.
 func SyncDataOnly() { _, _ = sqlite.Fdatasync(true) }

@@ -62,3 +62,22 @@ func TestAGatheredCommitThatOutgrewTheCache(t *testing.T) {
 	assert.Equal(t, notes(t, db), got)
 	assert.NotContains(t, strings.Join(got, " "), "00")
 }
+
+func TestAReadOfTheWALSeesWhatIsHeld(t *testing.T) {
+	db := openDB(t, config(tempPath(t), 1))
+	g, end := db.writer.gatherer, db.walSize()
+	h, _ := handleOf(db.writer.tx.conn)
+	const size = 4
+	memory := h.tls.Alloc(2 * size)
+	defer h.tls.Free(2 * size)
+	written, read := cast[*[size]byte](memory), cast[*[size]byte](memory+size)
+	*written, *read = [size]byte{1, 2, 3, 4}, [size]byte{}
+
+	g.start()
+	defer g.stop()
+	methods := *g.wal.methods()
+	require.Zero(t, cast[transferMethod](methods.FxWrite)(h.tls, g.wal, memory, size, end))
+	require.Equal(t, end, db.walSize())
+	require.Zero(t, cast[transferMethod](methods.FxRead)(h.tls, g.wal, memory+size, size, end))
+	assert.Equal(t, *written, *read)
+}

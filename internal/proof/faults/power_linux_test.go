@@ -124,7 +124,7 @@ func auditServer(t *testing.T, h *rig.Home, appends int) audit {
 }
 
 func TestTracedServerSyncsBeforeItAnswers(t *testing.T) {
-	a := auditServer(t, rig.NewHome(t), rig.Size(1600, 4000))
+	a := auditServer(t, rig.NewHome(t), rig.Size(2800, 4000))
 	require.Empty(t, a.faults)
 	require.Greater(t, a.restarts, 2, "the load must be enough to fill the WAL")
 	require.Less(t, a.writes, 5*a.syncs, "a commit's pages are written together")
@@ -169,6 +169,7 @@ func TestTracedFirstCommandSyncsItsDirectories(t *testing.T) {
 	require.Equal(t, 1, a.acknowledged)
 	requireInOrder(t, calls, `^mkdirat .*/store$`, `^f(data)?sync `+regexp.QuoteMeta(filepath.Dir(h.Dir))+` $`)
 	requireInOrder(t, calls, `^pwrite64 \S*-wal `, `^f(data)?sync \S*/store $`)
+	requireInOrder(t, calls, `^pwrite64 \S*-wal `, `^fdatasync \S*-wal $`)
 }
 
 func TestTracedBackupIsSyncedBeforeItIsNamed(t *testing.T) {
