@@ -25,7 +25,7 @@ type Job struct {
 }
 
 const (
-	leastShare         = 1.0 / 32
+	leastShare         = 1.0 / 64
 	writesPerFullSlice = 64 // other writes for which a full slice is fair
 )
 

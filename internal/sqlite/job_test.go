@@ -26,10 +26,10 @@ func TestAJobMakesWayForOtherWrites(t *testing.T) {
 	}
 	assert.Equal(t, 1600, shareAfter(db, 1), "the first")
 	assert.Equal(t, 1600, shareAfter(db, 0), "alone")
-	assert.Equal(t, 50, shareAfter(db, 1), "beside one write")
-	assert.Equal(t, 75, shareAfter(db, 0), "alone again")
+	assert.Equal(t, 25, shareAfter(db, 1), "beside one write")
+	assert.Equal(t, 37, shareAfter(db, 0), "alone again")
 	assert.Equal(t, 400, shareAfter(db, 16), "beside a crowd")
-	assert.Equal(t, 50, shareAfter(elsewhere, 1), "beside another connection")
+	assert.Equal(t, 25, shareAfter(elsewhere, 1), "beside another connection")
 
 	require.NoError(t, db.Write(t.Context(), func(tx *Tx) error {
 		assert.Equal(t, 1600, tx.Share(1600), "outside a job")
