@@ -23,8 +23,8 @@ const indexVersion = 1
 const indexSchema = `
 	CREATE VIRTUAL TABLE entry_words USING fts5 (words, content = '', contentless_delete = 1, tokenize = 'ascii');
 	CREATE VIRTUAL TABLE blob_words  USING fts5 (words, content = '', contentless_delete = 1, tokenize = 'ascii');
-	INSERT INTO entry_words (entry_words, rank) VALUES ('hashsize', 16777216), ('pgsz', 8100), ('automerge', 8), ('deletemerge', 0);
-	INSERT INTO blob_words  (blob_words, rank)  VALUES ('hashsize', 16777216), ('pgsz', 8100), ('automerge', 8), ('deletemerge', 0);
+	INSERT INTO entry_words (entry_words, rank) VALUES ('hashsize', 16777216), ('automerge', 8), ('deletemerge', 0);
+	INSERT INTO blob_words  (blob_words, rank)  VALUES ('hashsize', 16777216), ('automerge', 8), ('deletemerge', 0);
 	CREATE TABLE index_states (
 		source  TEXT PRIMARY KEY,
 		waiting INTEGER NOT NULL,
