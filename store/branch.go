@@ -185,13 +185,12 @@ func insertPacked(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq in
 func moveHead(tx *sqlite.Tx, session *sessionState, to place) error {
 	from := session.Head
 	session.Head = to
+	tick := tickOf(tx.Now.UnixNano())
 	// Setting an indexed column, even to the same value, would rewrite its index.
 	if to.Branch != from.Branch {
-		if err := tx.Exec(`UPDATE sessions SET head_branch = ? WHERE pk = ?`, sqlite.Null(to.Branch), session.PK); err != nil {
-			return err
-		}
+		return tx.Exec(`UPDATE sessions SET head_branch = ?, head_seq = ?, updated_at = ?, updated_tick = ? WHERE pk = ?`,
+			sqlite.Null(to.Branch), to.Seq, tx.Now, tick, session.PK)
 	}
-	tick := tickOf(tx.Now.UnixNano())
 	moved, err := tx.Change(`UPDATE sessions SET head_seq = ?, updated_at = ? WHERE pk = ? AND updated_tick = ?`, to.Seq, tx.Now, session.PK, tick)
 	if err != nil || moved > 0 {
 		return err
