@@ -155,9 +155,9 @@ func fill(dest, src any) (filled bool, _ error) {
 	}
 	switch dest := dest.(type) {
 	case *time.Time:
-		return true, (*nanoseconds)(dest).Scan(src)
+		return true, fillTime(dest, src)
 	case *json.RawMessage:
-		return true, (*rawJSON)(dest).Scan(src)
+		return true, fillJSON(dest, src)
 	case *int64:
 		*dest, filled = src.(int64)
 		return filled, nil
@@ -175,26 +175,22 @@ func fill(dest, src any) (filled bool, _ error) {
 	return false, nil
 }
 
-type nanoseconds time.Time
-
-func (t *nanoseconds) Scan(src any) error {
+func fillTime(t *time.Time, src any) error {
 	n, ok := src.(int64)
 	if !ok {
 		return fmt.Errorf("found a %T in place of a time", src)
 	}
-	*t = nanoseconds(time.Unix(0, n).UTC())
+	*t = time.Unix(0, n).UTC()
 	return nil
 }
 
-type rawJSON json.RawMessage
-
-func (j *rawJSON) Scan(src any) error {
+func fillJSON(j *json.RawMessage, src any) error {
 	text, ok := src.(string)
 	if !ok {
 		return fmt.Errorf("found a %T in place of JSON text", src)
 	}
 	if text != "" {
-		*j = rawJSON(text)
+		*j = json.RawMessage(text)
 	}
 	return nil
 }
