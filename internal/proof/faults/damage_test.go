@@ -8,7 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/stemma-store/stemma/internal/proof/rig"
@@ -126,7 +128,8 @@ func TestFilesTakenFromUnderAServer(t *testing.T) {
 
 	t.Run("the home is deleted", func(t *testing.T) {
 		h, u, server := start(t)
-		require.NoError(t, os.RemoveAll(h.Dir))
+		// A server that has just started may be making its search index's files meanwhile.
+		require.EventuallyWithT(t, func(c *assert.CollectT) { assert.NoError(c, os.RemoveAll(h.Dir)) }, time.Minute, time.Millisecond)
 		_, err := server.Run(rig.Op{Route: "GET /healthz"})
 		requireRefusal(t, err, "")
 		requireWritingHasStopped(t, server.Run, u, gone)
