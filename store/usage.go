@@ -3,9 +3,11 @@ package store
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -26,6 +28,10 @@ const (
 )
 
 var usageGroups = []UsageGroup{UsageByDay, UsageBySession, UsageByChannel, UsageByAgent, UsageByModel}
+
+var usageColumns = map[UsageGroup][]string{
+	UsageBySession: {"session_id"}, UsageByChannel: {"scope", "channel"}, UsageByAgent: {"agent"}, UsageByModel: {"model"},
+}
 
 // UsageParams chooses a part of the ledger, and how to split it. Every field is optional.
 type UsageParams struct {
@@ -132,7 +138,7 @@ func (p *UsageParams) periods(tx *sqlite.Tx, zone *time.Location) ([]period, err
 		return []period{whole}, nil
 	}
 	used, err := sqlite.Select[struct{ First, Last time.Time }](tx,
-		`SELECT min(first_at) AS first, max(last_at) AS last FROM usage_days d WHERE `+p.filter()+` GROUP BY day`, p.args(whole)...)
+		`SELECT min(first_at) AS first, max(last_at) AS last FROM usage_days d WHERE `+p.filter(`BETWEEN ?1 AND ?2`)+` GROUP BY day`, p.args(whole)...)
 	days := map[string]period{}
 	for _, u := range used {
 		for day := dayAround(u.First, zone); day.start <= u.Last.UnixNano(); day = dayAround(time.Unix(0, day.end), zone) {
@@ -156,18 +162,18 @@ func dayAround(t time.Time, zone *time.Location) period {
 	return period{t.In(zone).Format(time.DateOnly), startOf(day), max(startOf(day+1), t.UnixNano()+1)}
 }
 
-// filter chooses the rows of usage_days d that may have uses in a period. Its parameters are args.
-func (p *UsageParams) filter() string {
+// filter chooses the rows of usage_days d, on some days, that may have uses in a period. Its parameters are args.
+func (p *UsageParams) filter(days string) string {
 	session := `?5 = ''`
 	if p.SessionID != "" {
 		session = `d.session_id = ?5` // which has an index
 	}
-	return session + ` AND d.day BETWEEN ?1 AND ?2 AND d.last_at >= ?3 AND d.first_at < ?4 AND d.stage IS NULL
+	return session + ` AND d.day ` + days + ` AND d.last_at >= ?3 AND d.first_at < ?4 AND d.stage IS NULL
 		AND ?6 IN ('', d.scope) AND ?7 IN ('', d.channel) AND ?8 IN ('', d.agent) AND ?9 IN ('', d.model)`
 }
 
 func (p *UsageParams) args(in period) []any {
-	return []any{utcDay(in.start), utcDay(in.end), in.start, in.end, p.SessionID, p.Scope, p.Channel, p.Agent, p.Model}
+	return []any{utcDay(in.start), utcDay(in.end - 1), in.start, in.end, p.SessionID, p.Scope, p.Channel, p.Agent, p.Model}
 }
 
 // usageSum is a UsageRow whose usage is still exact.
@@ -179,24 +185,41 @@ type usageSum struct {
 // sum takes the totals of each payer's day that lies in the period, and adds up
 // single uses only where one of its ends cuts through such a day.
 func (p *UsageParams) sum(tx *sqlite.Tx, in period) ([]usageSum, error) {
-	by := func(group UsageGroup) bool { return slices.Contains(p.By, group) }
+	var columns, groupBy string
+	if names := p.columns(); len(names) > 0 {
+		columns = strings.Join(names, ", ") + ", "
+		groupBy = "GROUP BY " + strings.Join(names, ", ")
+	}
 	return sqlite.Select[usageSum](tx, `
-		SELECT ?10 AS day, iif(?11, session_id, '') AS session_id, iif(?12, scope, '') AS scope, iif(?12, channel, '') AS channel,
-		       iif(?13, agent, '') AS agent, iif(?14, model, '') AS model, sum(uses) AS uses, sum(unpriced) AS unpriced,`+sumsAsUsed+`
+		SELECT ?10 AS day, `+columns+`sum(uses) AS uses, sum(unpriced) AS unpriced,`+sumsAsUsed+`
 		FROM (
-			SELECT session_id, scope, channel, agent, model, uses, unpriced,
-			       input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost
+			SELECT `+columns+`uses, unpriced, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost
 			FROM usage_days d
-			WHERE `+p.filter()+` AND d.first_at >= ?3 AND d.last_at < ?4
+			WHERE `+p.filter(`BETWEEN ?1 AND ?2`)+` AND d.first_at >= ?3 AND d.last_at < ?4
 			UNION ALL
-			SELECT session_id, scope, channel, agent, model, count(*), sum(u.cost = 0),
+			SELECT `+columns+`count(*), sum(u.cost = 0),
 			       total(u.input_tokens), total(u.output_tokens), total(u.cache_read_tokens), total(u.cache_write_tokens), total(u.cost)
 			FROM usage_days d CROSS JOIN usage u ON u.daily = d.pk AND u.time >= ?3 AND u.time < ?4
-			WHERE `+p.filter()+` AND (d.first_at < ?3 OR d.last_at >= ?4)
+			WHERE `+p.filter(`IN (?11, ?12)`)+` AND (d.first_at < ?3 OR d.last_at >= ?4)
 			GROUP BY d.day, d.pk)
-		GROUP BY 2, 3, 4, 5, 6
-		ORDER BY "used.cost" DESC, "used.output" DESC, 2, 3, 4, 5, 6`,
-		append(p.args(in), in.day, by(UsageBySession), by(UsageByChannel), by(UsageByAgent), by(UsageByModel))...)
+		`+groupBy+` HAVING sum(uses) > 0
+		ORDER BY "used.cost" DESC, "used.output" DESC, `+columns+`1`,
+		append(p.args(in), in.day, dayCutAt(in.start), dayCutAt(in.end))...)
+}
+
+// columns returns those of usage_days that tell the report's rows of one day apart.
+func (p *UsageParams) columns() (names []string) {
+	for _, by := range usageGroups {
+		if slices.Contains(p.By, by) {
+			names = append(names, usageColumns[by]...)
+		}
+	}
+	return names
+}
+
+// dayCutAt returns the UTC day that lies on both sides of a time, or NULL at midnight.
+func dayCutAt(unixNano int64) sql.Null[int64] {
+	return sql.Null[int64]{V: utcDay(unixNano), Valid: utcDay(unixNano-1) == utcDay(unixNano)}
 }
 
 // sumsAsUsed fill a tally named Used. Unlike sum, total cannot overflow.
