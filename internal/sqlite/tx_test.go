@@ -99,32 +99,36 @@ func TestOnlyALargeReadWaitsForTheGate(t *testing.T) {
 	for _, text := range []string{"small", strings.Repeat("a", readgate.FreeBytes/2), strings.Repeat("b", readgate.FreeBytes/2), strings.Repeat("c", readgate.FreeBytes+1)} {
 		require.NoError(t, insert(t.Context(), db, text))
 	}
-	read := func(ctx context.Context, where string) (rows []string, err error) {
+	// A read that is not patient gives up after its first try, so it fails only if it has to wait.
+	read := func(where string, patient bool) (rows []string, err error) {
+		ctx, giveUp := context.WithCancel(t.Context())
+		defer giveUp()
 		ctx, request := gate.Begin(ctx, io.Discard)
 		defer request.Close()
 		err = db.Read(ctx, func(tx *Tx) error {
 			rows, _ = Select[string](tx, `SELECT text FROM notes WHERE `+where) // even a caller that drops the error gets it all
+			if !patient {
+				giveUp()
+			}
 			return nil
 		})
 		return rows, err
 	}
 	_, holder := gate.Begin(t.Context(), io.Discard)
 	require.NoError(t, holder.Enter(t.Context()))
-	rows, err := read(t.Context(), `rowid <= 2`)
+	rows, err := read(`rowid <= 2`, false)
 	require.NoError(t, err)
 	assert.Len(t, rows, 2)
 	large := map[string]int{`rowid <= 3`: 3, `rowid = 4`: 1}
 	for where := range large {
-		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-		_, err := read(ctx, where)
-		cancel()
-		assert.ErrorIs(t, err, context.DeadlineExceeded, where)
+		_, err := read(where, false)
+		assert.ErrorIs(t, err, context.Canceled, where)
 	}
 	assert.Len(t, notes(t, db), 4, "a read outside a request has no limit")
 
 	holder.Close()
 	for where, want := range large {
-		rows, err := read(t.Context(), where)
+		rows, err := read(where, true)
 		require.NoError(t, err)
 		assert.Len(t, rows, want, where)
 	}
