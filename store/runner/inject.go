@@ -56,7 +56,8 @@ func (t *turn) prepareInjected(ctx context.Context, r *rung) error {
 
 	shown := store.HistoryParams{SessionID: t.begun.SessionID, Effective: true, Before: t.historyEnd()}
 	if int64(len(window)) < total {
-		shown.After = window[0].ParentID
+		// In the effective history, what a compaction kept comes after it, though it lies before the window.
+		shown.After, shown.Effective = window[0].ParentID, false
 	}
 	if t.onlyMessagesFrom(window, shown.After == "") {
 		for _, m := range window {

@@ -84,6 +84,17 @@ func TestNextSaysWhatWillBeLeftOutAndThenWhatTheAgentLacks(t *testing.T) {
 	assert.Contains(t, h.foretell("echo").Next, "which was never given 30 earlier messages and 1 long message's full text.")
 }
 
+func TestAnInjectionThatBeginsAtACompactionCountsNothingBeforeIt(t *testing.T) {
+	h, _ := newForetoldHost(t)
+	kept := store.UserMessage("Look.")
+	kept.ID = "kept"
+	h.appendMessages(2)
+	h.append(kept, store.ToolCall("1", "read", "{}"), store.ToolResult("1", "read", "ok"), store.AgentMessage("Seen."))
+	h.append(store.Compaction("So far, so good.", kept.ID))
+	h.appendMessages(50)
+	assert.Equal(t, store.LeftOut{Messages: 2}, h.foretell("echo").NextLeftOut)
+}
+
 func TestNextKnowsAnAgentThatCannotResumeOrRun(t *testing.T) {
 	h, _ := newForetoldHost(t)
 	h.appendMessages(2)
