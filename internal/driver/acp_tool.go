@@ -31,6 +31,7 @@ func (t *acpTurn) call(u acpUpdate) *acpCall {
 		t.flush()
 		c = &acpCall{Call: Call{ID: u.CallID, Name: cmp.Or(u.Name, u.Title, u.Kind, "tool"), Step: t.steps.begin()}, reads: u.Kind == "read"}
 		t.calls[u.CallID] = c
+		t.announced = append(t.announced, c)
 	}
 	c.Kind, c.title = cmp.Or(u.Kind, c.Kind), cmp.Or(u.Title, c.title)
 	if len(u.Locations) > 0 {
@@ -58,6 +59,14 @@ func (t *acpTurn) save(c *acpCall) {
 		}
 	}
 	t.sink.Entry(store.ToolCall(c.ID, c.Name, arguments))
+}
+
+// saveAnnounced stores the calls that a failure cut short. An agent need not
+// say that it has begun one, so each may have run, and the turn must not be tried again.
+func (t *acpTurn) saveAnnounced() {
+	for _, c := range t.announced {
+		t.save(c)
+	}
 }
 
 func (t *acpTurn) tool(ctx context.Context, u acpUpdate) {

@@ -62,7 +62,9 @@ type acpTurn struct {
 	held *acpUpdate
 
 	calls map[string]*acpCall
-	steps steps
+	// announced holds every call, in order.
+	announced []*acpCall
+	steps     steps
 	// denials holds the reasons that the model has yet to be told.
 	denials []string
 	// unanswered is the prompt of a cancelled turn, if the agent was too slow to end it.
@@ -149,6 +151,9 @@ func (t *acpTurn) finish(ctx context.Context, r acp.PromptResponse, err error) e
 		t.sink.Accepted() // a prompt that failed or was cancelled stays in the agent's history
 	}
 	t.release()
+	if err != nil {
+		t.saveAnnounced()
+	}
 	t.flush()
 	return err
 }

@@ -226,6 +226,15 @@ func TestAToolIsNotRunTwice(t *testing.T) {
 	})
 }
 
+func TestAToolThatWasOnlyAnnouncedIsNotRunTwice(t *testing.T) {
+	h := newHost(t, "opencode")
+	h.say("#a")
+	h.fail("#b FAIL")
+	result := h.fail("#c UNASKED")
+	assert.Equal(t, 3, strings.Count(strings.Join(h.Log(), " "), "session/prompt"))
+	assert.Contains(t, h.history(result.SessionID), "tool_call ", "the history shows that it may have run")
+}
+
 func TestAMessageTakenAgainShowsTheToolsThatHaveRun(t *testing.T) {
 	eachRebuilder(t, func(t *testing.T, h *host) {
 		p := runner.Params{Target: general, Prompt: "#a SPILL", MessageID: "m1"}

@@ -126,7 +126,8 @@ func (s *acpServer) handle(m acpMessage) {
 	}
 }
 
-// prompt also knows WAIT, which is a HANG that heeds session/cancel, PID, and LEAK, which prints its MCP servers.
+// prompt also knows WAIT, which is a HANG that heeds session/cancel, PID, LEAK, which prints its MCP servers,
+// and UNASKED, which begins a tool without asking or giving its arguments, and exits.
 func (s *acpServer) prompt(m acpMessage, word string, prompts int, cancelled <-chan struct{}) {
 	if s.kind != "copilot" { // which alone counts from when the session was opened
 		prompts = 1
@@ -157,6 +158,9 @@ func (s *acpServer) prompt(m acpMessage, word string, prompts int, cancelled <-c
 		return
 	case "CRASH":
 		m.say("half a")
+		exit("out of memory")
+	case "UNASKED":
+		m.update(`{"sessionUpdate":"tool_call","toolCallId":"t","title":"deploy","kind":"execute","status":"in_progress"}`)
 		exit("out of memory")
 	case "LEAK":
 		m.say(strings.Join(self().lines("servers"), "\n"))
