@@ -67,6 +67,9 @@ func runClaude(ctx context.Context, _ *Pool, req Request, sink Sink) (Result, er
 	if req.Spec.Permissions == agent.PolicyAsk {
 		args = append(args, "--permission-prompt-tool", "stdio")
 	}
+	if req.NoCompaction {
+		req.policyEnv = map[string]string{"DISABLE_AUTO_COMPACT": "1"}
+	}
 	serverFlags, env := claudeServerFlags(req)
 	args, req.serverEnv = append(args, serverFlags...), env
 

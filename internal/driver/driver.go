@@ -46,6 +46,8 @@ type Request struct {
 	Resume string
 	// Rebuilt says that Resume is a [Transcript] which the agent has yet to see.
 	Rebuilt bool
+	// NoCompaction asks the agent to fail if the conversation does not fit, and not to make room itself.
+	NoCompaction bool
 	// Turn is the prompt's turn number, by which a long-lived process can tell
 	// that another has moved the conversation on.
 	Turn int64
@@ -53,7 +55,7 @@ type Request struct {
 	Servers  []agent.MCPServer
 	OwnTools *OwnTools
 
-	// policyEnv tells the program of the permission policy. The Spec's own Env overrides it.
+	// policyEnv tells the program what it may do. The Spec's own Env overrides it.
 	policyEnv map[string]string
 	serverEnv serverEnv
 	silence   *silenceTimer

@@ -55,6 +55,8 @@ func (t *turn) try(ctx context.Context, r *rung) error {
 	t.beginAttempt(r)
 	req := t.request
 	req.Resume, req.Rebuilt, req.Prompt, req.Images = r.nativeID, r.transcript != nil, r.prompt, r.images
+	// No summary can be made of an entry that does not fit, so the agent would drop it and all before it.
+	req.NoCompaction = req.Rebuilt && r.longest > contextBytes
 	req.NewSystemPrompt = r.mode == store.ResumeNative && t.plan.Instructions != digest(req.SystemPrompt)
 	if r.mode == store.ResumeNative && len(t.plan.Missed) > 0 {
 		req.PromptID = t.plan.Missed[0].ID // they go with the prompt, so a summary of what came before must keep them

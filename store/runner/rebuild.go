@@ -16,6 +16,8 @@ const (
 	shortBytes = 2000
 	// oversizedBytes is the least that can be the reason why a turn overflowed the model's context.
 	oversizedBytes = 16 << 10
+	// contextBytes is about all that a small model's context holds.
+	contextBytes = 128 << 10
 )
 
 // prepareRebuilt writes the effective history as a session of the agent's own, to be resumed.

@@ -128,6 +128,20 @@ func TestAMessageOverTheContextDoesNotEndTheChannel(t *testing.T) {
 	})
 }
 
+// No failed turn marks a message that was overheard or imported, or whose session has been forked and removed.
+func TestAMessageOverTheContextDoesNotCostARebuildWhatCameBefore(t *testing.T) {
+	eachAgent(t, rebuilders, func(t *testing.T, h *host, agent string) {
+		h.model.LimitContext(100_000)
+		h.newTalk()
+		h.appendTo("talk", store.UserMessage("MARK_1"), store.AgentMessage("Yes."),
+			store.UserMessage("MARK_huge"+strings.Repeat(" plum", 100_000)), store.UserMessage("MARK_2"), store.AgentMessage("Yes."),
+			store.UserMessage("MARK_3"), store.AgentMessage("Yes."))
+		result := h.run(agent, "MARK_4", talk)
+		h.expect(result, store.ResumeRebuilt, "1 huge 2 3 4")
+		assert.Equal(t, store.LeftOut{Shortened: 1}, result.LeftOut)
+	})
+}
+
 func TestReasoningThatTheProviderNoLongerTakesIsLeftBehind(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
