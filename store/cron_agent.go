@@ -9,12 +9,17 @@ import (
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/schedule"
 	"github.com/stemma-store/stemma/internal/sqlite"
+	"github.com/stemma-store/stemma/store/agent"
 )
 
 // AddedByTag has the value "agent" on a task that an agent added, and on its clones.
 const AddedByTag = "addedBy"
 
 const addedByAgent = "agent"
+
+// PermissionsTag has the value "ask" on a task that an agent added in a turn whose tool
+// calls needed approval. Those of its fires do too, even if the agent is otherwise allowed any.
+const PermissionsTag = "permissions"
 
 // Limits on the tasks that agents add to one session, so that none can run up a bill by scheduling itself.
 const (
@@ -50,6 +55,9 @@ func prepareAgentTask(tx *sqlite.Tx, t *CronTask) error {
 		return err
 	}
 	t.Agent, t.Scope, t.Channel, t.Tags = grant.Agent, channel.Scope, channel.Channel, map[string]string{AddedByTag: addedByAgent}
+	if grant.asks {
+		t.Tags[PermissionsTag] = string(agent.PolicyAsk)
+	}
 	return checkAgentLimits(tx, t)
 }
 

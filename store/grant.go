@@ -39,6 +39,7 @@ type Grant struct {
 
 	session int64  // SessionID's key, which no later session has
 	hash    string // of its token
+	asks    bool   // it came from [Store.CreateAskingTurnToken]
 }
 
 // HomeGrant returns the grant of everything.

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"strings"
 	"time"
@@ -14,6 +15,9 @@ import (
 // grantPoll is how often a request that goes on looks whether its token still works.
 const grantPoll = 250 * time.Millisecond
 
+// askingPrefix marks the token of a turn that asks. The hash covers it, so the holder cannot take it off.
+const askingPrefix = secretPrefix + "ask_"
+
 var errUnknownToken = fault.Errorf(ErrUnauthorized, "the token is not known: it is wrong, its session was deleted, or its turn is over")
 
 // Authenticate returns what a scoped token or a turn's token grants, or an [ErrUnauthorized].
@@ -21,7 +25,9 @@ func (s *Store) Authenticate(ctx context.Context, secret string) (Grant, error) 
 	if !strings.HasPrefix(secret, secretPrefix) {
 		return Grant{}, errUnknownToken
 	}
-	return s.authenticate(ctx, hashSecret(secret))
+	grant, err := s.authenticate(ctx, hashSecret(secret))
+	grant.asks = grant.TurnID != "" && strings.HasPrefix(secret, askingPrefix)
+	return grant, err
 }
 
 func (s *Store) authenticate(ctx context.Context, hash string) (Grant, error) {
@@ -73,6 +79,16 @@ func (s *Store) KeepGrant(ctx context.Context, g Grant) (_ context.Context, rele
 // lease is the turn's [BegunTurn.Token]. The token grants write access to the
 // turn's session until that attempt ends or its lease does, so it needs no revoking.
 func (s *Store) CreateTurnToken(ctx context.Context, lease string) (secret string, _ error) {
+	return s.createTurnToken(ctx, lease, newSecret())
+}
+
+// CreateAskingTurnToken is [Store.CreateTurnToken] for a turn whose tool calls wait
+// for a person's approval. The tasks that its holder adds get [PermissionsTag].
+func (s *Store) CreateAskingTurnToken(ctx context.Context, lease string) (secret string, _ error) {
+	return s.createTurnToken(ctx, lease, askingPrefix+rand.Text())
+}
+
+func (s *Store) createTurnToken(ctx context.Context, lease, secret string) (string, error) {
 	if err := cmp.Or(grantIn(ctx).require(AccessHome, "making a token"), checkID("token", lease)); err != nil {
 		return "", err
 	}
@@ -81,7 +97,6 @@ func (s *Store) CreateTurnToken(ctx context.Context, lease string) (secret strin
 		if err != nil || turn.Outcome != TurnRunning {
 			return "", cmp.Or(err, errLeaseLost)
 		}
-		secret := newSecret()
 		return secret, tx.Exec(`INSERT INTO turn_tokens (hash, turn) VALUES (?, ?)`, hashSecret(secret), turn.PK)
 	})
 }

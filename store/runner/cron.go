@@ -11,6 +11,7 @@ import (
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/agent"
 )
 
 // CronOptions adjusts [Runner.FireCron].
@@ -89,9 +90,7 @@ func (r *Runner) fire(ctx, work context.Context, fire store.ClaimedFire, place *
 	renewing.Go(func() { stop(r.keepClaim(holding, fire.Token)) })
 	failure := r.checkNoToolRan(holding, fire.TurnID)
 	if failure == nil {
-		failure = r.runFire(holding, ctx, Params{
-			Target: store.Target{SessionID: fire.SessionID}, Prompt: fire.Prompt, FireKey: fire.Key, Agent: fire.Agent, slot: place,
-		})
+		failure = r.runFire(holding, ctx, fire.Fire, place)
 	}
 	stop(nil)
 	renewing.Wait()
@@ -114,10 +113,15 @@ func (r *Runner) fire(ctx, work context.Context, fire store.ClaimedFire, place *
 }
 
 // runFire is Run, but gives up its slot while it waits for its session, and stops waiting when accepting ends.
-func (r *Runner) runFire(ctx, accepting context.Context, p Params) error {
+func (r *Runner) runFire(ctx, accepting context.Context, fire store.Fire, place *slot) error {
+	p := Params{Target: store.Target{SessionID: fire.SessionID}, Prompt: fire.Prompt, FireKey: fire.Key, Agent: fire.Agent, slot: place}
 	spec, err := r.resolve(ctx, &p)
 	if err != nil {
 		return err
+	}
+	// Otherwise an agent could schedule what it would have had to ask for.
+	if fire.Tags[store.PermissionsTag] == string(agent.PolicyAsk) && spec.Permissions == agent.PolicyAllow && spec.CanAsk() {
+		spec.Permissions = agent.PolicyAsk
 	}
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()

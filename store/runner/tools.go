@@ -6,6 +6,7 @@ import (
 
 	"github.com/stemma-store/stemma/internal/driver"
 	"github.com/stemma-store/stemma/internal/mcp"
+	"github.com/stemma-store/stemma/store/agent"
 )
 
 // serveTools gives the agent Stemma's own tools, if its spec asks for them, until
@@ -15,7 +16,11 @@ func (t *turn) serveTools(ctx context.Context) (stop func(), _ error) {
 		return func() {}, nil
 	}
 	r := t.runner
-	token, err := r.store.CreateTurnToken(ctx, t.begun.Token)
+	createToken := r.store.CreateTurnToken
+	if t.spec.Permissions == agent.PolicyAsk {
+		createToken = r.store.CreateAskingTurnToken
+	}
+	token, err := createToken(ctx, t.begun.Token)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -121,6 +123,30 @@ func TestATaskRunsAsItsTurnDidAndDeliversToTheTurnsChannel(t *testing.T) {
 	require.Len(t, page.Tasks, 1, added)
 	assert.Equal(t, "opencode", page.Tasks[0].Agent)
 	assert.Equal(t, general.Channel, page.Tasks[0].Channel)
+}
+
+// stemma acp --ask overrides permissions = "allow" in its own process, and serve fires the task.
+func TestATaskFromATurnThatAskedAsksToo(t *testing.T) {
+	t.Parallel()
+	elapsed, start := new(atomic.Int64), time.Now()
+	now := func() time.Time { return start.Add(time.Duration(elapsed.Load())) }
+	h := cronHost{newHostWith(t, store.Options{Now: now}, "opencode"), elapsed}
+	h.StemmaTools, h.Permissions = true, agent.PolicyAsk
+	tools, end := h.waitInTurn(general.Channel)
+	_, added := tools.call(t, "cron_add", `{"in":"1h","prompt":"#b TOOL"}`)
+	end()
+	require.Contains(t, added, "next_at")
+
+	h.Permissions = agent.PolicyAllow
+	h.elapsed.Add(int64(2 * time.Hour))
+	defer h.fireCron(0)()
+	for item, err := range h.FollowFeed(t.Context(), store.FeedParams{After: store.FeedOldest}) {
+		require.NoError(t, err)
+		require.NotEqual(t, store.EventFireEnded, item.Event.Kind, "nobody was asked")
+		if item.Event.Kind == store.EventApprovalRequested {
+			break
+		}
+	}
 }
 
 func TestATokenThatTheAgentPrintsIsNotStored(t *testing.T) {
