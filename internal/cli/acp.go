@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stemma-store/stemma/internal/acp"
-	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/store"
 )
 
@@ -29,23 +28,19 @@ Tools run as the agent's permissions in config.toml say, and by default are
 denied. With --ask, or permissions = "ask", the client asks its user.`,
 		Example: `  stemma acp --agent claude --ask`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, _ []string) error {
+			if ask {
+				a.config.AskFirst()
+			}
 			spec, err := a.config.Agent(cmp.Or(name, a.config.DefaultAgent, "claude"))
 			if err != nil {
 				return err
-			}
-			spec = spec.WithDefaults()
-			if ask {
-				if !spec.CanAsk() {
-					return fault.Invalidf("--ask needs an agent that can ask, and the %s driver cannot (use claude, codex or an ACP agent)", spec.Driver)
-				}
-				a.config.AskFirst()
 			}
 			ctx, stop := catchHangUp(ctx)
 			defer stop()
 			r := newRunner(s, a.config)
 			defer r.Close()
 			return acp.Serve(ctx, interruptible{ctx, os.Stdin}, os.Stdout, acp.Options{
-				Store: s, Runner: r, Agent: name, TakesMCP: spec.TakesMCP(),
+				Store: s, Runner: r, Agent: name, TakesMCP: spec.WithDefaults().TakesMCP(),
 				Version: version(), Logger: slog.New(slog.NewTextHandler(a.stderr, nil)),
 			})
 		}),

@@ -1,13 +1,18 @@
 package config
 
-import "github.com/stemma-store/stemma/store/agent"
+import (
+	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/store/agent"
+)
 
-// AskFirst sets permissions to "ask" for every agent that can, whatever the file says.
-func (c *Config) AskFirst() {
-	for name, spec := range c.agents {
-		if spec.WithDefaults().CanAsk() {
-			spec.Permissions = agent.PolicyAsk
-			c.agents[name] = spec
-		}
+// AskFirst makes [Config.Agent] give each agent permissions = "ask", whatever the file says, and refuse one that cannot ask.
+func (c *Config) AskFirst() { c.askFirst = true }
+
+func asking(spec agent.Spec) (agent.Spec, error) {
+	if settled := spec.WithDefaults(); !settled.CanAsk() {
+		return agent.Spec{}, fault.Invalidf("--ask needs an agent that can ask, and %q has the %s driver, which cannot (choose claude, codex or an ACP agent with --agent)",
+			spec.Name, settled.Driver)
 	}
+	spec.Permissions = agent.PolicyAsk
+	return spec, nil
 }

@@ -42,7 +42,8 @@ type Config struct {
 	// Watch lists the files and folders that serve keeps importing, as absolute paths.
 	Watch []string
 
-	agents map[string]agent.Spec
+	agents   map[string]agent.Spec
+	askFirst bool
 }
 
 // document is the file's shape.
@@ -155,6 +156,9 @@ func (c *Config) Agent(name string) (agent.Spec, error) {
 	if !ok {
 		return agent.Spec{}, fault.NotFoundf("agent %.64q is not one of %s (add it as an [agents.NAME] table in %s)",
 			name, strings.Join(slices.Sorted(maps.Keys(c.agents)), ", "), fileName)
+	}
+	if c.askFirst {
+		return asking(spec)
 	}
 	return spec, nil
 }

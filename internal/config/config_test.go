@@ -34,6 +34,17 @@ func TestNoFileGivesThePresets(t *testing.T) {
 	assert.ErrorContains(t, err, "claude")
 }
 
+func TestAskFirstLeavesNoAgentThatWouldNotAsk(t *testing.T) {
+	c, err := load(t, "[agents.codex]\npermissions = 'allow'\n[agents.plain]\ncommand = ['plain']\n")
+	require.NoError(t, err)
+	c.AskFirst()
+	codex, err := c.Agent("codex")
+	require.NoError(t, err)
+	assert.Equal(t, agent.PolicyAsk, codex.Permissions)
+	_, err = c.Agent("plain")
+	assert.ErrorIs(t, err, fault.ErrInvalid)
+}
+
 func TestTableOverridesOnlyItsFields(t *testing.T) {
 	for name, text := range map[string]string{
 		"table":  "[agents.codex]\ncommand = ['/opt/codex']\nauth_files = ['mine']\ntimeout = '90s'\n[agents.codex.env]\nKey = 'v'\n",
