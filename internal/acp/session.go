@@ -112,7 +112,16 @@ func (c *connection) forkSession(ctx context.Context, p sdk.UnstableForkSessionR
 	if err != nil {
 		return none, err
 	}
-	forked, err := c.Store.Fork(ctx, store.ForkParams{SourceID: string(p.SessionId), CWD: s.cwd})
+	source, err := c.Store.Session(ctx, string(p.SessionId))
+	if err != nil {
+		return none, err
+	}
+	if s.cwd != source.CWD { // an imported session's may be on another machine
+		if err := checkDirectory(s.cwd); err != nil {
+			return none, err
+		}
+	}
+	forked, err := c.Store.Fork(ctx, store.ForkParams{SourceID: source.ID, CWD: s.cwd})
 	if err != nil {
 		return none, err
 	}

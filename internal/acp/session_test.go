@@ -64,6 +64,20 @@ func TestAForkGoesItsOwnWay(t *testing.T) {
 	assert.Equal(t, []string{source, c.cwd}, []string{stored.SourceID, stored.CWD})
 }
 
+func TestAForkIsNotMovedToACWDThatIsNoDirectory(t *testing.T) {
+	c := newHost(t, "echo").connect()
+	gone := filepath.Join(t.TempDir(), "gone")
+	source := c.newSession()
+	_, err := c.CreateSession(t.Context(), store.CreateSessionParams{ID: "imported", CWD: gone})
+	require.NoError(t, err)
+	c.cwd = gone
+
+	refused := c.call("session/fork", `{"sessionId":%q,"cwd":%q}`, source, gone).Error
+	assert.Equal(t, -32602, refused.Code)
+	assert.Contains(t, refused.Message, "is not a directory")
+	assert.NotEmpty(t, c.open("fork", "imported").Result.SessionID, "it stays where its source was")
+}
+
 func TestAReplayShowsAHistoryFromElsewhere(t *testing.T) {
 	h := newHost(t, "echo")
 	failed := store.ToolResult("c", "Bash", "no\nsuch ```file```")
