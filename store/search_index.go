@@ -158,7 +158,8 @@ func (s *Store) forgetChanges(ctx context.Context) error {
 	var busy bool
 	err = s.maintainIndex(ctx, func(*sqlite.DB) error {
 		err := s.updateIndexes(ctx, searchIndexes(), indexUpdate{lockTimeout: forgetLockTimeout})
-		if busy = errors.Is(err, ErrBusy); busy {
+		busy = errors.Is(err, ErrBusy)
+		if busy {
 			return nil // the changes can wait for the next sweep, and the index is worth keeping
 		}
 		return err

@@ -166,9 +166,12 @@ func (c *copilotReader) decode(rec record) {
 	d := decoded{flaws: unmarshal(rec.raw, &l), id: l.ID, time: l.Timestamp, parent: c.tip}
 	data := &l.Data
 	c.Itemised = c.Itemised || l.Type == "session.usage_record"
-	if c.Owner == "" && c.giveToSubagent(rec, &l) {
-		c.emit(rec, decoded{id: d.id, time: stamp{Time: d.time.Time}, parent: d.parent})
-		return
+	if c.Owner == "" {
+		given := c.giveToSubagent(rec, &l)
+		if given {
+			c.emit(rec, decoded{id: d.id, time: stamp{Time: d.time.Time}, parent: d.parent})
+			return
+		}
 	}
 	if IsUUID(l.ID) {
 		d.use.Key = useKey(Copilot, l.ID+":"+millis(l.Timestamp.Time))

@@ -80,8 +80,11 @@ func (c *lineConn) receive(line []byte) error {
 	if refused != nil {
 		return c.send(refused)
 	}
-	if id := callID(message); id.IsValid() && !c.begin(id) {
-		return c.send(refuse(jsonrpc.ID{}, jsonrpc.CodeInvalidRequest, "the id is that of a call which has yet to be answered"))
+	if id := callID(message); id.IsValid() {
+		isNew := c.begin(id)
+		if !isNew {
+			return c.send(refuse(jsonrpc.ID{}, jsonrpc.CodeInvalidRequest, "the id is that of a call which has yet to be answered"))
+		}
 	}
 	select {
 	case c.messages <- message:

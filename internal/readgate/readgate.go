@@ -144,8 +144,10 @@ func (r *Request) Write(p []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.loaded = 0
-	if r.holding && r.err == nil && r.addToSpool(p) == nil {
-		return len(p), nil
+	if r.holding && r.err == nil {
+		if err := r.addToSpool(p); err == nil {
+			return len(p), nil
+		}
 	}
 	r.sendSpool()
 	if r.err != nil {

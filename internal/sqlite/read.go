@@ -129,7 +129,11 @@ func (tx *Tx) allow(bytes int) (err error) {
 func (p *readPool) release(tx *Tx) {
 	discard := tx.ctx.Err() != nil || IsDamage(tx.err)
 	tx.ctx = context.Background()
-	if discard || tx.Exec(`ROLLBACK`) != nil {
+	if !discard {
+		err := tx.Exec(`ROLLBACK`)
+		discard = err != nil
+	}
+	if discard {
 		_ = tx.close() // the read's outcome is already known
 		return
 	}

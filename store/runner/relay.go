@@ -87,7 +87,10 @@ func (r *relay) send() {
 	r.mu.Lock()
 	p := store.ReportTurnParams{Token: r.token, Text: r.draft.String()[r.sent:], Message: r.messages, Notes: r.notes}
 	r.mu.Unlock()
-	if p.Text == "" && len(p.Notes) == 0 || r.store.ReportTurn(r.ctx, p) != nil {
+	if p.Text == "" && len(p.Notes) == 0 {
+		return
+	}
+	if err := r.store.ReportTurn(r.ctx, p); err != nil {
 		return
 	}
 	r.mu.Lock()

@@ -185,8 +185,11 @@ func (t *turn) end(failure error, notes []store.TurnNote) error {
 	}
 
 	// A backlog has a commit of its own, and watchers must not get it before the notes that came first.
-	if len(t.pending) > 1 && len(notes) > 0 && t.runner.store.ReportTurn(t.saving, store.ReportTurnParams{Token: p.Token, Notes: notes}) == nil {
-		p.Notes = nil
+	if len(t.pending) > 1 && len(notes) > 0 {
+		err := t.runner.store.ReportTurn(t.saving, store.ReportTurnParams{Token: p.Token, Notes: notes})
+		if err == nil {
+			p.Notes = nil
+		}
 	}
 	err := t.saveAndEnd(p)
 	r.Saved = err == nil
