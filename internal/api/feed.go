@@ -75,8 +75,7 @@ func (s *server) streamFeed(ctx context.Context, w http.ResponseWriter, p store.
 	ctx, stop := s.Draining.Context(ctx)
 	defer stop()
 	control := http.NewResponseController(w)
-	w.Header().Set("Content-Type", "text/event-stream")
-	w.Header().Set("X-Accel-Buffering", "no")
+	setStreamHeaders(w)
 	for {
 		for _, item := range page.Items {
 			writeEvent(w, "id: "+item.Position, item)
@@ -97,6 +96,11 @@ func (s *server) streamFeed(ctx context.Context, w http.ResponseWriter, p store.
 			return
 		}
 	}
+}
+
+func setStreamHeaders(w http.ResponseWriter) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("X-Accel-Buffering", "no") // or nginx holds the events back
 }
 
 // endStream tells a client why its events end. At shutdown it says nothing, so that the client just reconnects.

@@ -112,8 +112,7 @@ func (s *server) streamRun(ctx context.Context, w http.ResponseWriter, run func(
 		return
 	}
 
-	w.Header().Set("Content-Type", "text/event-stream")
-	w.Header().Set("X-Accel-Buffering", "no")
+	setStreamHeaders(w)
 	for open {
 		if e.Type == "" {
 			fmt.Fprint(w, ": working\n")

@@ -93,8 +93,7 @@ func (s *server) streamTurn(ctx context.Context, w http.ResponseWriter, id, afte
 	ctx, stop := s.Draining.Context(ctx)
 	defer stop()
 	control := http.NewResponseController(w)
-	w.Header().Set("Content-Type", "text/event-stream")
-	w.Header().Set("X-Accel-Buffering", "no")
+	setStreamHeaders(w)
 	for {
 		for _, e := range events {
 			writeEvent(w, fmt.Sprintf("id: %s\nevent: %s", e.Position, e.Type), e)

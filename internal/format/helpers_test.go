@@ -48,7 +48,7 @@ func files(namesAndTexts ...string) fstest.MapFS {
 func find(t testing.TB, tree fs.FS, name string) *Input {
 	t.Helper()
 	in := &Input{FS: tree}
-	t.Cleanup(func() { require.NoError(t, in.Close()) })
+	t.Cleanup(in.Close)
 	require.NoError(t, in.Find(name))
 	return in
 }

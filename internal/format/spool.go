@@ -2,14 +2,14 @@ package format
 
 import (
 	"cmp"
-	"os"
+
+	"github.com/stemma-store/stemma/internal/tempfile"
 )
 
 // spool is a temporary file, for what is needed again later and may not fit in memory.
 type spool struct {
-	file     *os.File
-	unlinked bool
-	size     int64
+	file *tempfile.File
+	size int64
 }
 
 // span is a place in a spool.
@@ -20,11 +20,11 @@ type span struct {
 
 func (s *spool) write(data []byte) (span, error) {
 	if s.file == nil {
-		f, err := os.CreateTemp("", "stemma-import-")
+		f, err := tempfile.Create("")
 		if err != nil {
 			return span{}, err
 		}
-		s.file, s.unlinked = f, os.Remove(f.Name()) == nil // so that a kill leaves nothing; Windows refuses
+		s.file = f
 	}
 	at := span{s.size, len(data)}
 	s.size += int64(len(data))
@@ -39,16 +39,11 @@ func (s *spool) read(at span) ([]byte, error) {
 }
 
 // Close removes the input's temporary file.
-func (in *Input) Close() error {
-	s := in.spool
-	in.spool = spool{}
-	switch {
-	case s.file == nil:
-		return nil
-	case s.unlinked:
-		return s.file.Close()
+func (in *Input) Close() {
+	if in.spool.file != nil {
+		in.spool.file.Close()
 	}
-	return cmp.Or(s.file.Close(), os.Remove(s.file.Name()))
+	in.spool = spool{}
 }
 
 // spooled are the records of a session that lies inside another's file.
