@@ -26,6 +26,8 @@ type traits struct {
 	home Home
 	// rebuilds is set if the agent resumes a transcript that Stemma wrote.
 	rebuilds bool
+	// needsContinueCommand is set if the agent resumes only through [Spec.ContinueCommand].
+	needsContinueCommand bool
 	// asks is set if the agent can wait for permission to use a tool.
 	asks bool
 	// takesMCP is set if the agent can be given MCP servers.
@@ -36,7 +38,7 @@ var drivers = map[Driver]traits{
 	DriverClaude:  {preset: "claude", home: HomeSession, rebuilds: true, asks: true, takesMCP: true},
 	DriverCodex:   {preset: "codex", home: HomeSession, rebuilds: true, asks: true, takesMCP: true},
 	DriverACP:     {home: HomeShared, asks: true, takesMCP: true},
-	DriverCommand: {home: HomeSession},
+	DriverCommand: {home: HomeSession, needsContinueCommand: true},
 	DriverEcho:    {home: HomeSession},
 }
 
@@ -70,7 +72,7 @@ func (s Spec) Rebuilds() bool {
 // Resumes reports whether the agent can go on with a native session. A plain command
 // needs a ContinueCommand for that. A spec with no command is of an agent that its host runs.
 func (s Spec) Resumes() bool {
-	return s.WithDefaults().Driver != DriverCommand || len(s.Command) == 0 || len(s.ContinueCommand) > 0
+	return !drivers[s.WithDefaults().Driver].needsContinueCommand || len(s.Command) == 0 || len(s.ContinueCommand) > 0
 }
 
 // CanAsk reports whether the agent can be run under [PolicyAsk].
