@@ -56,9 +56,9 @@ func trimBranch(tx *sqlite.Tx, branch int64, quota *budget) error {
 	if err != nil {
 		return err
 	}
-	type doomed struct{ Seq, Size int64 }
+	type entrySize struct{ Seq, Size int64 }
 	var lowest int64
-	for e, err := range sqlite.Rows[doomed](tx, `
+	for e, err := range sqlite.Rows[entrySize](tx, `
 		SELECT seq, octet_length(content) + coalesce(octet_length(payload), 0) AS size
 		FROM entries WHERE branch = ? AND seq > ? ORDER BY seq DESC`, branch, needed) {
 		if err != nil {

@@ -116,7 +116,7 @@ func (s *Store) examine(ctx context.Context) (Checkup, error) {
 		c.begin(checkSQLite)
 		c.add(Finding{Check: checkSQLite, Severity: SeverityDamage, Problem: err.Error(), Advice: adviseRestore})
 		err = nil
-	// Damaged files are mended by writes, so they do not keep writes stopped.
+	// Damaged files are repaired by writes, so they do not keep writes stopped.
 	case err == nil && wasStopped && !c.has(checkInvariants):
 		if err := s.db.Resume(); err != nil {
 			return c, fmt.Errorf("let writes go on: %w", err)

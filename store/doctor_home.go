@@ -15,8 +15,8 @@ import (
 	"github.com/stemma-store/stemma/store/agent"
 )
 
-// walAlarm is twice the size that a WAL shrinks back to when nothing pins it.
-const walAlarm = 64 << 20
+// walWarningBytes is twice the size that a WAL shrinks back to when nothing pins it.
+const walWarningBytes = 64 << 20
 
 func (s *Store) examineHome(c *Checkup) error {
 	exposed, err := s.home.Exposed()
@@ -33,7 +33,7 @@ func (s *Store) examineHome(c *Checkup) error {
 		Advice: "save what you need of them, and remove them"}, refused)
 
 	c.begin("wal")
-	if size := home.FileSize(s.home.Database() + "-wal"); size > walAlarm {
+	if size := home.FileSize(s.home.Database() + "-wal"); size > walWarningBytes {
 		c.add(Finding{Check: "wal", Severity: SeverityWarning, Problem: fmt.Sprintf("the WAL has grown to %d MiB", size>>20),
 			Advice: "close any program that is keeping a read open, such as a sqlite3 shell, and " + adviseFix,
 			fix:    func(s *Store, ctx context.Context) error { return s.db.EmptyWAL(ctx, walWait) }})

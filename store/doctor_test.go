@@ -169,7 +169,7 @@ warning logins: instances whose login has expired or will within the hour: kept 
 
 func TestDoctorEmptiesALargeWAL(t *testing.T) {
 	s := newStore(t)
-	require.NoError(t, os.Truncate(s.home.Database()+"-wal", walAlarm+1))
+	require.NoError(t, os.Truncate(s.home.Database()+"-wal", walWarningBytes+1))
 	assert.Equal(t, "warning wal: the WAL has grown to 64 MiB\n", problems(must(s.Doctor(t.Context(), DoctorParams{Fix: true}))(t).Fixed))
 	assert.Zero(t, home.FileSize(s.home.Database()+"-wal"))
 }

@@ -48,7 +48,7 @@ type CronOutlook struct {
 	Summary string `json:"summary"`
 }
 
-// CronOutlook foretells what [Store.ClaimFires] will do with a task.
+// CronOutlook predicts what [Store.ClaimFires] will do with a task.
 func (s *Store) CronOutlook(ctx context.Context, p CronOutlookParams) (CronOutlook, error) {
 	if p.Count < 0 || p.Count > MaxPageSize {
 		return CronOutlook{}, fault.Invalidf("count %d is not from 1 to %d", p.Count, MaxPageSize)
@@ -58,7 +58,7 @@ func (s *Store) CronOutlook(ctx context.Context, p CronOutlookParams) (CronOutlo
 		if err != nil {
 			return CronOutlook{}, err
 		}
-		o, err := foretellTask(tx, task, cmp.Or(p.Count, 3))
+		o, err := predictTask(tx, task, cmp.Or(p.Count, 3))
 		if err != nil {
 			return CronOutlook{}, err
 		}
@@ -67,7 +67,7 @@ func (s *Store) CronOutlook(ctx context.Context, p CronOutlookParams) (CronOutlo
 	})
 }
 
-func foretellTask(tx *sqlite.Tx, task CronTask, count int) (CronOutlook, error) {
+func predictTask(tx *sqlite.Tx, task CronTask, count int) (CronOutlook, error) {
 	o := CronOutlook{Times: []CronTime{}}
 	t, err := sqlite.Value[dueTask](tx, selectDueTasks+` WHERE t.id = ?`, task.ID)
 	if err != nil {
@@ -165,18 +165,18 @@ func laterOf(a, b time.Time) time.Time {
 
 func (o *CronOutlook) describe(task CronTask) string {
 	attempt := fmt.Sprintf("Attempt %d of %d", o.Attempt, o.MaxAttempts)
-	taker := "no host has claimed it"
+	reason := "no host has claimed it"
 	if task.Agent != "" {
-		taker = "stemma serve has not started it"
+		reason = "stemma serve has not started it"
 	}
 	switch o.State {
 	case CronScheduled:
 		return "It waits for its next time."
 	case CronDue:
 		if o.Attempt > 1 {
-			return fmt.Sprintf("%s is due, and %s.", attempt, taker)
+			return fmt.Sprintf("%s is due, and %s.", attempt, reason)
 		}
-		return fmt.Sprintf("It is due, and %s.", taker)
+		return fmt.Sprintf("It is due, and %s.", reason)
 	case CronRunning:
 		return attempt + " is running."
 	case CronRetrying:

@@ -112,9 +112,9 @@ func (s *Store) pruneRound(ctx context.Context, p PruneParams, began time.Time, 
 	}
 	result.Spared, result.OutOfReach = plan.spared, plan.outOfReach
 	// What was used since the prune began stays, or steady writes could keep it from ending.
-	plan.doomed = slices.DeleteFunc(plan.doomed, func(f family) bool { return f.UpdatedAt.After(began) })
+	plan.toDelete = slices.DeleteFunc(plan.toDelete, func(f family) bool { return f.UpdatedAt.After(began) })
 	if p.DryRun {
-		for _, f := range plan.doomed {
+		for _, f := range plan.toDelete {
 			result.Sessions = append(result.Sessions, f.PrunedSession)
 		}
 		return false, nil
@@ -124,7 +124,7 @@ func (s *Store) pruneRound(ctx context.Context, p PruneParams, began time.Time, 
 		return false, err
 	}
 	earlier := len(result.Sessions)
-	for batch := range slices.Chunk(plan.doomed, prunedPerCommit) {
+	for batch := range slices.Chunk(plan.toDelete, prunedPerCommit) {
 		deleted, err := write(ctx, s, func(tx *sqlite.Tx) ([]PrunedSession, error) { return p.deleteIdle(tx, batch) })
 		if err != nil {
 			return false, err

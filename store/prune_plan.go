@@ -54,7 +54,7 @@ func (p PruneParams) whySpared(f family) string {
 }
 
 type prunePlan struct {
-	doomed     []family
+	toDelete   []family
 	spared     int
 	outOfReach *OutOfReach
 }
@@ -95,7 +95,7 @@ func (p PruneParams) plan(tx *sqlite.Tx, index indexSize) (plan prunePlan, _ err
 		case p.whySpared(f) != "":
 		case f.Limit == "size" && size.outOfReach != nil && !p.Force:
 		default:
-			plan.doomed = append(plan.doomed, f)
+			plan.toDelete = append(plan.toDelete, f)
 			size.excess -= size.frees[f.PK]
 		}
 	}

@@ -74,10 +74,10 @@ func TestPruneLeavesWhatWasUsedAfterItsPlan(t *testing.T) {
 	}
 	clock.advance(2 * time.Hour)
 	plan := must(s.planPrune(ctx, p))(t)
-	require.Len(t, plan.doomed, 3)
+	require.Len(t, plan.toDelete, 3)
 	say(t, s, "woken", "again")
 	must(s.SetChannel(ctx, SetChannelParams{Channel: "C1", SessionID: "adopted"}))(t)
-	deleted := must(write(ctx, s, func(tx *sqlite.Tx) ([]PrunedSession, error) { return p.deleteIdle(tx, plan.doomed) }))(t)
+	deleted := must(write(ctx, s, func(tx *sqlite.Tx) ([]PrunedSession, error) { return p.deleteIdle(tx, plan.toDelete) }))(t)
 	assert.Equal(t, []string{"idle age"}, prunedIDs(Pruned{Sessions: deleted}))
 }
 

@@ -40,7 +40,7 @@ func (s *Store) finishUpgrade(ctx context.Context, tell func(UpgradeProgress)) e
 	if err != nil {
 		return err
 	}
-	// Rows that have shrunk leave their pages half empty, which only a rewrite mends.
+	// Rows that have shrunk leave their pages half empty, which only a rewrite repairs.
 	if p.Saved+size.Free > max(size.Total/10, minVacuumBytes) {
 		tell(UpgradeProgress{Step: "giving the room back"})
 		if err := s.vacuumIfPossible(ctx); err != nil {

@@ -186,7 +186,7 @@ func (s *Store) sessionStory(tx *sqlite.Tx, p WhyParams) (Story, error) {
 	if err := b.addSession(session); err != nil {
 		return Story{}, err
 	}
-	err = s.foretellTurn(tx, p, session, &story)
+	err = s.predictTurn(tx, p, session, &story)
 	return b.finish(story), err
 }
 
@@ -226,7 +226,7 @@ func (s *Store) channelStory(tx *sqlite.Tx, p WhyParams, key channelKey) (Story,
 		return Story{}, err
 	}
 	story.Summary = fmt.Sprintf("Channel %s talks to session %s, which has %s.", nameChannel(key, story.Label), nameSession(session), sizeOf(session))
-	err = s.foretellTurn(tx, p, session, &story)
+	err = s.predictTurn(tx, p, session, &story)
 	return b.finish(story), err
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/stemma-store/stemma/store/agent"
 )
 
-// foretellTurn puts the plan of the next turn into the story.
-func (s *Store) foretellTurn(tx *sqlite.Tx, p WhyParams, session Session, story *Story) error {
+// predictTurn puts the plan of the next turn into the story.
+func (s *Store) predictTurn(tx *sqlite.Tx, p WhyParams, session Session, story *Story) error {
 	state, err := findSession(tx, session.ID)
 	if err != nil {
 		return err

@@ -109,7 +109,7 @@ func describeTurns(step *StoryStep, run []rawStep) {
 	case fired > 0:
 		subject = "A cron task's turn"
 	}
-	who, untold := cmp.Or(last.Agent, "the agent"), step.LeftOut
+	who, leftOut := cmp.Or(last.Agent, "the agent"), step.LeftOut
 	switch last.ResumeMode {
 	case ResumeNew:
 		step.say(subject+" started a new conversation with "+who, last.ResumeReason)
@@ -119,18 +119,18 @@ func describeTurns(step *StoryStep, run []rawStep) {
 		step.say(subject+" resumed from a transcript rebuilt for "+who, last.ResumeReason)
 	case ResumeInjected:
 		text := fmt.Sprintf("%s had the history injected into %s's prompt", subject, who)
-		if untold.Messages > 0 {
-			text += ", leaving out " + upTo + LeftOut{Messages: untold.Messages}.String()
+		if leftOut.Messages > 0 {
+			text += ", leaving out " + upTo + LeftOut{Messages: leftOut.Messages}.String()
 		} else if last.Outcome == TurnDone { // otherwise nobody has counted
 			text += ", leaving out no message"
 		}
-		untold.Messages, untold.Refused = 0, 0
+		leftOut.Messages, leftOut.Refused = 0, 0
 		step.say(text, last.ResumeReason)
 	default:
 		pronoun = subject
 	}
-	if untold != (LeftOut{}) {
-		step.say(fmt.Sprintf("The agent was not given %s%v", upTo, untold), "")
+	if leftOut != (LeftOut{}) {
+		step.say(fmt.Sprintf("The agent was not given %s%v", upTo, leftOut), "")
 	}
 	if last.StopReason != "" {
 		step.say("The reply ended early", last.StopReason)

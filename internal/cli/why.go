@@ -53,7 +53,7 @@ session is tried as a channel.`,
 	}
 	cmd.Flags().StringVar(&p.Channel, "channel", "", "a channel's id or label, in place of ID")
 	cmd.Flags().StringVar(&p.Scope, "scope", "", "look for the channel in this scope alone (default all)")
-	cmd.Flags().StringVar(&p.Agent, "agent", "", "foretell a turn of this agent (default the one that run would choose)")
+	cmd.Flags().StringVar(&p.Agent, "agent", "", "predict a turn of this agent (default the one that run would choose)")
 	cmd.Flags().BoolVar(&full, "full", false, "print each long reason and error whole, below its step")
 	return []*cobra.Command{cmd}
 }

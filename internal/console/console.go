@@ -23,7 +23,7 @@ var files embed.FS
 // Options is what a console serves.
 type Options struct {
 	Store *store.Store
-	// Runner foretells a story's next turn. The console runs none.
+	// Runner predicts a story's next turn. The console runs none.
 	Runner *runner.Runner
 	// IsToken reports whether what was typed at sign-in is the home's token.
 	IsToken func(string) bool

@@ -43,9 +43,9 @@ func (c *clues) note(e store.Entry) {
 
 // fit is higher for better evidence, and 0 for none.
 func (c *clues) fit(call *block, child store.Session) (fit int) {
-	const tellingBytes = 6 // a shorter id could be any word
+	const minIDBytes = 6 // a shorter id could be any word
 	for _, id := range []string{child.ID, child.SourceID} {
-		if len(id) >= tellingBytes && (c.words[id] || c.words[strings.TrimPrefix(id, "agent-")]) {
+		if len(id) >= minIDBytes && (c.words[id] || c.words[strings.TrimPrefix(id, "agent-")]) {
 			fit = 4
 		}
 	}

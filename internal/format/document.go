@@ -16,8 +16,8 @@ const maxDocumentBytes = 256 << 20
 type document struct {
 	header   fields // all but the messages
 	messages []record
-	// mended is the fault in its JSON that was put right, if any.
-	mended error
+	// repaired is the fault in its JSON that was repaired, if any.
+	repaired error
 }
 
 func (in *Input) readDocument(name string) (document, error) {
@@ -26,11 +26,11 @@ func (in *Input) readDocument(name string) (document, error) {
 		return document{}, err
 	}
 	var doc document
-	doc.mended = jsonError(data, json.Unmarshal(data, &doc.header))
-	if doc.mended != nil {
-		data = mend(data)
+	doc.repaired = jsonError(data, json.Unmarshal(data, &doc.header))
+	if doc.repaired != nil {
+		data = repairJSON(data)
 		if json.Unmarshal(data, &doc.header) != nil {
-			return doc, doc.mended
+			return doc, doc.repaired
 		}
 	}
 	var messages []json.RawMessage
@@ -85,8 +85,8 @@ func (in *Input) addDocument(at location, kind documentKind, doc document) {
 		}
 		return err
 	}}
-	if doc.mended != nil {
-		t.Add(at.path, 0, Repaired, "%v", doc.mended)
+	if doc.repaired != nil {
+		t.Add(at.path, 0, Repaired, "%v", doc.repaired)
 	}
 	kind.identify(t, doc.header)
 	in.Transcripts = append(in.Transcripts, t)

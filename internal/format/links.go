@@ -11,8 +11,8 @@ import (
 
 // links is what a reader knows of records' ids, in formats where records name their parents.
 type links struct {
-	nodes map[uint64]node   // by the hash of a record's id
-	heirs map[uint64]string // the first child of each missing record
+	nodes         map[uint64]node   // by the hash of a record's id
+	firstChildren map[uint64]string // the first child of each missing record
 
 	// Records that came before their parents.
 	inFile    map[uint64]struct{}
@@ -85,13 +85,13 @@ func (r *reader) postpone(rec record, parent string) bool {
 
 // parent returns the entry to put a record under. One whose parent is missing
 // follows the record before it, which keeps the conversation in one piece.
-func (r *reader) parent(rec record, heir, id string) string {
+func (r *reader) parent(rec record, child, id string) string {
 	if id == "" || r.known(id) {
 		return fitName(id)
 	}
 	r.problem(rec.line, Repaired, "its parent %.64q is missing, so it follows the record before it", id)
-	if r.heirs[hash(id)] == "" {
-		r.heirs[hash(id)] = heir
+	if r.firstChildren[hash(id)] == "" {
+		r.firstChildren[hash(id)] = child
 	}
 	return r.tip
 }
@@ -99,7 +99,7 @@ func (r *reader) parent(rec record, heir, id string) string {
 // firstEntry returns the first entry that a record became, or "" for an unknown
 // record. A lost record's child stands in for it, so that a compaction still keeps the rest.
 func (r *reader) firstEntry(id string) string {
-	id = cmp.Or(r.heirs[hash(id)], id)
+	id = cmp.Or(r.firstChildren[hash(id)], id)
 	switch n, ok := r.nodes[hash(id)]; {
 	case !ok && !r.readBefore(id):
 		if id != "" {

@@ -94,7 +94,7 @@ type openCall struct {
 func newReader(t *Transcript, yield func(store.Entry, error) bool) *reader {
 	r := &reader{
 		Transcript: t, codec: Lookup(t.Format).codec(t), yield: yield, now: t.Created,
-		links:    links{nodes: map[uint64]node{}, heirs: map[uint64]string{}, held: map[string][]record{}},
+		links:    links{nodes: map[uint64]node{}, firstChildren: map[uint64]string{}, held: map[string][]record{}},
 		unknowns: map[uint64]bool{}, calls: map[string]openCall{},
 	}
 	r.decoder = r.codec.decoder(r)

@@ -151,7 +151,7 @@ func (s *splitter) search(text []byte) (found [][]byte, end int, skipped bool) {
 		budget -= n
 		var raw []byte
 		if state.depth == 0 {
-			raw = mend(text[at : at+n])
+			raw = repairJSON(text[at : at+n])
 		}
 		if raw == nil || !isObject(raw) {
 			at++
@@ -189,7 +189,7 @@ func (s *splitter) extend(line int, text []byte) {
 	if s.state.depth > 0 && len(s.open) <= store.MaxEntryBytes {
 		return
 	}
-	raw := mend(s.open)
+	raw := repairJSON(s.open)
 	var compact bytes.Buffer
 	if jsonio.Check(raw) != nil || json.Compact(&compact, raw) != nil {
 		s.abandon()
@@ -209,7 +209,7 @@ func (s *splitter) abandon() {
 	}
 	reason := "the record is cut short"
 	if s.state.depth == 0 {
-		reason = fmt.Sprint(jsonio.Check(mend(s.open)))
+		reason = fmt.Sprint(jsonio.Check(repairJSON(s.open)))
 	}
 	for _, line := range s.lines {
 		s.problem(line, Lost, "%s", reason)
@@ -249,10 +249,10 @@ func (n *nesting) step(c byte) {
 	}
 }
 
-// mend returns a copy of text without the faults that editors and scripts
+// repairJSON returns a copy of text without the faults that editors and scripts
 // leave: raw control characters in strings, trailing commas, NaN and Infinity.
 // A zero byte stays, as it marks a hole and not text.
-func mend(text []byte) []byte {
+func repairJSON(text []byte) []byte {
 	var state nesting
 	out := make([]byte, 0, len(text))
 	for i := 0; i < len(text); i++ {

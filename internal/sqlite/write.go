@@ -154,7 +154,7 @@ func (w *writer) commitGroup(ctx context.Context) error {
 		// This fails only if SQLite has already rolled back.
 		_, _ = w.tx.conn.ExecContext(w.tx.ctx, `ROLLBACK`)
 		if errors.Is(w.db.classify(err), fault.ErrCorrupt) {
-			// If the file is mended, a damaged page must not live on in the cache.
+			// If the file is repaired, a damaged page must not live on in the cache.
 			_, _ = w.tx.conn.ExecContext(w.tx.ctx, `PRAGMA shrink_memory`)
 		}
 	} else {

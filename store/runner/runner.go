@@ -168,7 +168,7 @@ type Result struct {
 	Provider string      `json:"provider,omitempty"`
 	Usage    store.Usage `json:"usage"`
 
-	// FirstMode is the rung that was tried first, which [Runner.Why] foretells.
+	// FirstMode is the rung that was tried first, which [Runner.Why] predicts.
 	FirstMode store.ResumeMode `json:"first_mode,omitempty" enum:"new,native,rebuilt,injected"`
 	// LeftOut is all that the agent lacked in this turn, on any rung.
 	LeftOut store.LeftOut `json:"left_out,omitzero"`

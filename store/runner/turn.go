@@ -24,7 +24,7 @@ type turn struct {
 	// stop interrupts the agent. Writes use saving, which outlasts that.
 	stop   context.CancelCauseFunc
 	saving context.Context
-	// preview marks a turn that is only foretold. It prepares a rung, and writes nothing.
+	// preview marks a turn that is only predicted. It prepares a rung, and writes nothing.
 	preview bool
 	// relay passes events on to watchers. It is nil for a turn that another call has taken.
 	relay *relay

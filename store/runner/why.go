@@ -10,7 +10,7 @@ import (
 	"github.com/stemma-store/stemma/store"
 )
 
-// Why is [store.Store.Why] with this Runner's agents, so that it foretells what Run will do. It
+// Why is [store.Store.Why] with this Runner's agents, so that it predicts what Run will do. It
 // prepares the next turn's rung as Run would, to count what that leaves out, and writes nothing.
 // So if the turn will rebuild a transcript, Why reads the effective history.
 func (r *Runner) Why(ctx context.Context, p store.WhyParams) ([]store.Story, error) {
