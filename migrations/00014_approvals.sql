@@ -25,7 +25,9 @@ CREATE INDEX approvals_pending ON approvals (pk) WHERE state = 'pending';
 
 -- A host that has crashed leaves its row pending until its turn is ended for it, so the state goes by the time too.
 CREATE VIEW v_approvals AS
-SELECT a.id, s.id AS session_id, t.id AS turn_id, t.scope, t.channel, t.agent, a.call_id, a.tool, a.arguments,
+SELECT a.id, s.id AS session_id, t.id AS turn_id,
+       coalesce(t.scope, fired.scope) AS scope, coalesce(t.channel, fired.channel) AS channel,
+       t.agent, a.call_id, a.tool, a.arguments,
        CASE WHEN a.state <> 'pending' THEN a.state
             WHEN t.state <> 'running' OR t.attempts <> a.attempt OR t.cancelled_at < a.deadline
               OR t.lease_expires_at / 1e9 <= min(unixepoch(), a.deadline / 1e9) THEN 'withdrawn'
@@ -37,4 +39,6 @@ SELECT a.id, s.id AS session_id, t.id AS turn_id, t.scope, t.channel, t.agent, a
        a.decided_by, a.reason
 FROM approvals a
 JOIN sessions s ON s.pk = a.session
-JOIN turns t    ON t.pk = a.turn;
+JOIN turns t    ON t.pk = a.turn
+LEFT JOIN cron_fires fire  ON fire.key = t.fire_key -- a fire's turn asks in its task's channel
+LEFT JOIN cron_tasks fired ON fired.pk = fire.task AND fired.channel <> '';

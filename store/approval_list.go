@@ -15,6 +15,13 @@ type approvalRow struct {
 	Stored ApprovalState
 }
 
+// A fire's turn comes from no channel, but is for its task's. These say which channel a turn t is for, given joinFiredTask.
+const (
+	joinFiredTask = ` LEFT JOIN cron_fires fire ON fire.key = t.fire_key LEFT JOIN cron_tasks fired ON fired.pk = fire.task AND fired.channel <> ''`
+	turnScope     = `coalesce(t.scope, fired.scope)`
+	turnChannel   = `coalesce(t.channel, fired.channel)`
+)
+
 // These take the time as ?1. An approval is over once its deadline or its
 // turn's lease has passed, or its turn is cancelled, whether or not anyone was there to write that down.
 const (
@@ -26,8 +33,9 @@ const (
 		     ELSE 'pending' END`
 	fromApprovals   = ` FROM approvals a CROSS JOIN turns t ON t.pk = a.turn CROSS JOIN sessions s ON s.pk = a.session`
 	selectApprovals = `
-		SELECT a.pk, a.id, a.session, s.id AS session_id, t.id AS turn_id, t.scope, t.channel, t.agent, a.call_id, a.tool, a.arguments,
-		       a.asked_at, a.deadline, a.decided_at, a.decided_by, a.reason, a.state AS stored,` + approvalState + ` AS state` + fromApprovals
+		SELECT a.pk, a.id, a.session, s.id AS session_id, t.id AS turn_id, ` + turnScope + ` AS scope, ` + turnChannel + ` AS channel,
+		       t.agent, a.call_id, a.tool, a.arguments, a.asked_at, a.deadline, a.decided_at, a.decided_by, a.reason,
+		       a.state AS stored,` + approvalState + ` AS state` + fromApprovals + joinFiredTask
 )
 
 func findApproval(tx *sqlite.Tx, id string) (approvalRow, error) {
@@ -55,7 +63,7 @@ func (s *Store) Approval(ctx context.Context, id string) (Approval, error) {
 
 // ListApprovalsParams chooses a page of approvals. The zero value is those that are pending.
 type ListApprovalsParams struct {
-	// SessionID, TurnID, Scope and Channel, if set, must be those of the turn that asked.
+	// SessionID, TurnID, Scope and Channel, if set, must be the approval's.
 	SessionID, TurnID, Scope, Channel string
 	// All adds those that are no longer pending.
 	All bool
@@ -80,7 +88,7 @@ func (s *Store) ListApprovals(ctx context.Context, p ListApprovalsParams) (Appro
 		return ApprovalPage{}, err
 	}
 	return read(ctx, s, func(tx *sqlite.Tx) (ApprovalPage, error) {
-		where, args := ` WHERE a.pk > ?2 AND ?3 IN ('', t.scope) AND ?4 IN ('', t.channel)`, []any{tx.Now, after, p.Scope, p.Channel}
+		where, args := ` WHERE a.pk > ?2 AND ?3 IN ('', `+turnScope+`) AND ?4 IN ('', `+turnChannel+`)`, []any{tx.Now, after, p.Scope, p.Channel}
 		if !p.All {
 			where += ` AND a.state = 'pending' AND ` + approvalState + ` = 'pending'`
 		}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
 func ask(t *testing.T, s *Store, turn BegunTurn, timeout time.Duration) Approval {
@@ -142,4 +144,20 @@ func TestApprovalsBelongToTheirSession(t *testing.T) {
 	approve("m2")
 	require.NoError(t, s.DeleteSession(ctx, DeleteSessionParams{SessionID: id}))
 	assert.Zero(t, countRows(t, s, "approvals"))
+}
+
+func TestAFiresApprovalGoesToItsTasksChannel(t *testing.T) {
+	f, ctx := newFiring(t), t.Context()
+	f.task(AddCronTaskParams{Scope: "slack", Channel: "room"})
+	fire := f.oneAfter(time.Hour)
+	turn := must(f.BeginTurn(ctx, BeginTurnParams{Target: Target{SessionID: fire.SessionID}, Prompt: fire.Prompt, FireKey: fire.Key}))(t)
+
+	a := ask(t, f.Store, turn, 0)
+	assert.Equal(t, []string{"slack", "room"}, []string{a.Scope, a.Channel})
+	assert.Equal(t, []Approval{a}, must(f.ListApprovals(ctx, ListApprovalsParams{Scope: "slack", Channel: "room"}))(t).Approvals)
+	assert.Empty(t, must(f.ListApprovals(ctx, ListApprovalsParams{Scope: "discord"}))(t).Approvals)
+	assert.Equal(t, []string{"pending"}, approvalEvents(t, f.Store))
+	assert.Equal(t, "slack room", must(read(ctx, f.Store, func(tx *sqlite.Tx) (string, error) {
+		return sqlite.Value[string](tx, `SELECT scope || ' ' || channel FROM v_approvals`)
+	}))(t))
 }

@@ -59,7 +59,7 @@ type CancelTurnsParams struct {
 
 // CancelTurns is [Store.CancelTurn], in one commit, for every running and
 // queued turn of a session. For a channel, it also takes the turns that the
-// channel sent to a session which it has since left.
+// channel, or a cron task of its, sent to a session which it has since left.
 func (s *Store) CancelTurns(ctx context.Context, p CancelTurnsParams) ([]Turn, error) {
 	return s.cancel(ctx, p.By, p.Wait, func(tx *sqlite.Tx) ([]turnRow, error) {
 		session, err := p.find(tx)
@@ -68,7 +68,9 @@ func (s *Store) CancelTurns(ctx context.Context, p CancelTurnsParams) ([]Turn, e
 		}
 		key := p.channelKey()
 		running, err := sqlite.Select[turnRow](tx, selectTurns+`
-			WHERE t.pk IN (SELECT pk FROM turns INDEXED BY turns_running WHERE state = 'running' AND (session = ? OR scope = ? AND channel = ?))`,
+			WHERE t.pk IN (
+				SELECT t.pk FROM turns t INDEXED BY turns_running`+joinFiredTask+`
+				WHERE t.state = 'running' AND (t.session = ? OR `+turnScope+` = ? AND `+turnChannel+` = ?))`,
 			session.PK, key.Scope, key.Channel)
 		if err != nil {
 			return nil, err

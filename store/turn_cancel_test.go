@@ -57,3 +57,23 @@ func TestACancellationThatComesTooLateChangesNothing(t *testing.T) {
 	assert.Equal(t, done, must(s.CancelTurn(ctx, CancelTurnParams{TurnID: turn.ID}))(t))
 	assert.ErrorIs(t, errOf(s.CancelTurn(ctx, CancelTurnParams{TurnID: "missing"})), ErrNotFound)
 }
+
+func TestCancellingAChannelStopsItsFireInTheSessionThatItLeft(t *testing.T) {
+	f, _ := newDigest(t)
+	ctx, fire := t.Context(), f.oneAfter(time.Hour)
+	turn := must(f.BeginTurn(ctx, BeginTurnParams{Target: Target{SessionID: fire.SessionID}, Prompt: fire.Prompt, FireKey: fire.Key}))(t)
+	must(f.ResetChannel(ctx, ResetChannelParams{Channel: "C"}))(t)
+
+	assert.Len(t, must(f.CancelTurns(ctx, CancelTurnsParams{Target: Target{Channel: "C"}}))(t), 1)
+	assert.NotZero(t, must(f.Turn(ctx, turn.ID))(t).CancelledAt)
+}
+
+func TestCancellingASessionSparesAnothersFire(t *testing.T) {
+	f, ctx := newFiring(t), t.Context()
+	f.task(AddCronTaskParams{})
+	say(t, f.Store, "b", "hello")
+	fire := f.oneAfter(time.Hour)
+	must(f.BeginTurn(ctx, BeginTurnParams{Target: Target{SessionID: fire.SessionID}, Prompt: fire.Prompt, FireKey: fire.Key}))(t)
+
+	assert.Empty(t, must(f.CancelTurns(ctx, CancelTurnsParams{Target: Target{SessionID: "b"}}))(t))
+}
