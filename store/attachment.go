@@ -17,6 +17,9 @@ import (
 // MaxAttachments is how many files may come with one message.
 const MaxAttachments = 32
 
+// attachmentsDir is where among a session's files they are.
+const attachmentsDir = "attachments/"
+
 // Attachment is a file that came with a message. Its content is among the session's files.
 type Attachment struct {
 	// Path is where, and ends in the file's own name.
@@ -85,7 +88,7 @@ func (s *Store) stageAttachments(ctx context.Context, files []NewAttachment) (st
 			return staged, fmt.Errorf("attachment %.300q: %w", f.Name, err)
 		}
 		// A folder of its own lets two files have one name.
-		staged.list = append(staged.list, Attachment{Path: "attachments/" + newID() + "/" + filetree.SafeName(f.Name), MediaType: mediaType})
+		staged.list = append(staged.list, Attachment{Path: attachmentsDir + newID() + "/" + filetree.SafeName(f.Name), MediaType: mediaType})
 		staged.contents = append(staged.contents, content)
 	}
 	return staged, nil

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/stemma-store/stemma/store/agent"
 )
 
 const pngStart = "\x89PNG\r\n\x1a\n and some pixels"
@@ -52,4 +55,16 @@ func TestATurnThatIsRefusedStoresNoAttachment(t *testing.T) {
 	busy.NoWait = true
 	require.ErrorIs(t, errOf(s.BeginTurn(ctx, busy)), ErrBusy)
 	requireNoContent(t, s)
+}
+
+func TestAnAgentsCopyOfAnAttachmentIsRedactedInPlace(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	turn := must(s.BeginTurn(ctx, withFiles("1", "notes.txt", "key "+leaked)))(t)
+	copies := must(s.PrepareInstance(ctx, PrepareInstanceParams{Agent: agent.Spec{Name: "copies"}, SessionID: turn.SessionID}))(t).Dir
+	must(s.CheckoutFiles(ctx, CheckoutFilesParams{SessionID: turn.SessionID, Dir: copies}))(t)
+	must(s.EndTurn(ctx, EndTurnParams{Token: turn.Token, Reply: "Noted."}))(t)
+
+	redact(t, s)
+	attached := must(s.Entry(ctx, turn.SessionID, turn.PromptID))(t).Attachments[0]
+	assert.Equal(t, "key [redacted]", string(must(os.ReadFile(filepath.Join(copies, attached.Path)))(t)))
 }

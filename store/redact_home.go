@@ -91,9 +91,22 @@ func (r *redactor) dropFile(ctx context.Context, root *os.Root, name string) err
 		if err := removeWithSidecars(root, name); err != nil {
 			return err
 		}
+		r.replaceAttachment(ctx, instance, parts[2])
 	}
 	r.Removed = append(r.Removed, path)
 	return nil
+}
+
+// replaceAttachment puts the redacted file where an instance had its copy of an
+// attachment, if path was one. The native session goes on, and knows it by that path.
+func (r *redactor) replaceAttachment(ctx context.Context, instance instanceRow, path string) {
+	if instance.Session.ID == "" || instance.State == InstanceCondemned || !strings.HasPrefix(path, attachmentsDir) {
+		return
+	}
+	p := CheckoutFilesParams{SessionID: instance.Session.ID, Dir: r.s.describeInstance(instance).Dir, Prefix: path}
+	if _, err := r.s.CheckoutFiles(ctx, p); err != nil { // the secret is gone all the same
+		r.s.log.WarnContext(ctx, "an agent's copy of a redacted attachment was not replaced", "session", p.SessionID, "error", r.secret.HideIn(err))
+	}
 }
 
 // removeWithSidecars removes a file. Some agents keep their state in SQLite,
