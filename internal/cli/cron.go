@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -110,10 +109,8 @@ func parseLocalTime(text, zone string) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		if t, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), in); err == nil {
-			return t, nil
-		}
+	if t, ok := schedule.ParseTime(text, in); ok {
+		return t, nil
 	}
 	return time.Time{}, fault.Invalidf("--at %.64q is not a time such as 2027-03-01T09:00:00+01:00 or \"2027-03-01 09:00\"", text)
 }

@@ -91,7 +91,7 @@ func parseAt(text, zoneName string) (time.Time, error) {
 	if err != nil {
 		return time.Time{}, err
 	}
-	if at, ok := parseTime(text, zone); ok {
+	if at, ok := schedule.ParseTime(text, zone); ok {
 		return at, nil
 	}
 	return time.Time{}, fault.Invalidf("at %.64q is not a time such as 2030-01-31T09:00:00Z (for a time from now, give in)", text)

@@ -61,16 +61,6 @@ func timestamp(t time.Time) string {
 	return t.Format(time.RFC3339)
 }
 
-// parseTime reads a time as a model may write it. One with no offset is in zone.
-func parseTime(text string, zone *time.Location) (time.Time, bool) {
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		if at, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), zone); err == nil {
-			return at, true
-		}
-	}
-	return time.Time{}, false
-}
-
 // limited is the argument of each tool that returns a list.
 type limited struct {
 	Limit int `json:"limit,omitempty" jsonschema:"the most to return: 20 by default, 100 at most"`

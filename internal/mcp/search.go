@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/schedule"
 	"github.com/stemma-store/stemma/store"
 )
 
@@ -62,7 +63,7 @@ func parseBound(name, text string) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	for _, full := range []string{text, text + "T00:00"} {
-		if at, ok := parseTime(full, time.UTC); ok {
+		if at, ok := schedule.ParseTime(full, time.UTC); ok {
 			return at, nil
 		}
 	}

@@ -66,6 +66,34 @@ const atPrefix = "@at "
 // At returns an expression for one instant, rounded up to a second.
 func At(t time.Time) string { return atPrefix + t.Add(time.Second-1).UTC().Format(time.RFC3339) }
 
+// ParseTime reads a date and time that may lack its seconds, and its offset, which is then the zone's.
+func ParseTime(text string, zone *time.Location) (time.Time, bool) {
+	text = strings.Replace(text, " ", "T", 1)
+	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
+		if at, err := time.Parse(layout+"Z07:00", text); err == nil {
+			return at, true
+		}
+		if wall, err := time.Parse(layout, text); err == nil {
+			return firstShowing(wall, zone), true
+		}
+	}
+	return time.Time{}, false
+}
+
+// firstShowing returns when a zone's clock first shows a wall time, or if it
+// skips that, when the gap ends. [time.ParseInLocation] promises neither.
+func firstShowing(wall time.Time, zone *time.Location) time.Time {
+	s := Schedule{zone: zone}
+	before, after := s.offset(wall.Add(-day)), s.offset(wall.Add(day))
+	for _, offset := range []time.Duration{before, after} {
+		if at := wall.Add(-offset); s.offset(at) == offset {
+			return at
+		}
+	}
+	gapEnd, _ := s.period(wall.Add(-before))
+	return gapEnd
+}
+
 func parseInstant(text string) (*Schedule, error) {
 	at, err := time.Parse(time.RFC3339, strings.ToUpper(strings.TrimSpace(text)))
 	if err != nil || at.Year() < 1970 || !at.Before(horizon) {

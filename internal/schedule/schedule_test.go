@@ -144,3 +144,22 @@ func FuzzParse(f *testing.F) {
 		require.True(t, s.Next(from).After(from))
 	})
 }
+
+func TestATimeWithNoOffsetFollowsTheRuleForFixedTimes(t *testing.T) {
+	for _, c := range []struct{ zone, text, want string }{
+		{"Asia/Tokyo", "2027-03-01 09:00", "2027-03-01T00:00:00Z"},
+		{"Asia/Tokyo", "2027-03-01T09:00+01:00", "2027-03-01T08:00:00Z"},
+		{"America/New_York", "2027-03-14 02:30", "2027-03-14T07:00:00Z"},
+		{"America/New_York", "2027-03-14 03:00:30", "2027-03-14T07:00:30Z"},
+		{"America/New_York", "2027-11-07 01:30", "2027-11-07T05:30:00Z"},
+		{"Europe/Berlin", "2027-03-28 02:30", "2027-03-28T01:00:00Z"},
+		{"Europe/Berlin", "2027-10-31 02:30", "2027-10-31T00:30:00Z"},
+		{"Europe/Berlin", "2027-10-31 03:00", "2027-10-31T02:00:00Z"},
+	} {
+		zone, err := schedule.Zone(c.zone)
+		require.NoError(t, err)
+		got, ok := schedule.ParseTime(c.text, zone)
+		require.True(t, ok, c.text)
+		assert.Equal(t, c.want, got.UTC().Format(time.RFC3339), "%s in %s", c.text, c.zone)
+	}
+}
