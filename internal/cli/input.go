@@ -19,6 +19,17 @@ func (a *app) textArg(args []string, i int, name string) (string, error) {
 	return a.textArgUpTo(store.MaxEntryBytes, args, i, name)
 }
 
+// promptArg is textArg, but a prompt that comes with files may be left out.
+func (a *app) promptArg(args []string, hasFiles bool) (string, error) {
+	if len(args) > 0 || !hasFiles {
+		return a.textArg(args, 0, "PROMPT")
+	}
+	if a.stdinTTY {
+		return "", nil
+	}
+	return a.textArg([]string{"-"}, 0, "PROMPT")
+}
+
 // textArgUpTo stops reading stdin as soon as it is over limit.
 func (a *app) textArgUpTo(limit int, args []string, i int, name string) (string, error) {
 	switch {

@@ -51,7 +51,7 @@ once. See stemma turn watch, cancel and ack.`,
 			if err != nil {
 				return err
 			}
-			p.Prompt, err = a.textArg(args, 0, "PROMPT")
+			p.Prompt, err = a.promptArg(args, len(attach) > 0)
 			if err != nil {
 				return err
 			}
