@@ -28,7 +28,7 @@ func (a *app) bindCommand() *cobra.Command {
 	bindingFlags(cmd, &p.Target, &p.Agent, &p.ExpectNative)
 	cmd.Flags().StringVar(&p.NativeID, "native", "", "the agent's own session id (required)")
 	cobra.CheckErr(cmd.MarkFlagRequired("native"))
-	cmd.Flags().StringVar(&p.CWD, "cwd", "", "the directory that the agent ran in")
+	cwdFlag(cmd, &p.CWD, "the `directory` that the agent ran in")
 	cmd.Flags().StringVar(&p.InstanceID, "instance", "", "the instance that holds the agent's state")
 	tokenFlag(cmd, &p.Token)
 	reasonFlag(cmd, &p.Reason)

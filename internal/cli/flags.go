@@ -122,6 +122,23 @@ func absoluteCWD(dir string) (string, error) {
 	return filepath.Abs(dir)
 }
 
+// cwdFlag binds --cwd where it may also name a directory that is not on this machine.
+func cwdFlag(cmd *cobra.Command, into *string, usage string) {
+	cmd.Flags().Func("cwd", usage, func(dir string) error {
+		*into = resolveCWD(dir)
+		return nil
+	})
+}
+
+// resolveCWD makes a directory that is here absolute, since a later turn may start from another.
+func resolveCWD(dir string) string {
+	full, err := absoluteCWD(dir)
+	if err != nil || filepath.IsAbs(dir) {
+		return dir
+	}
+	return full
+}
+
 // optionalArg returns args[i], or "" if it was not given.
 func optionalArg(args []string, i int) string {
 	if i < len(args) {

@@ -45,7 +45,7 @@ func describeFlags(cmd *cobra.Command, p *store.CreateSessionParams) {
 	cmd.Flags().StringVar(&p.Model, "model", "", "its model")
 	cmd.Flags().StringVar(&p.Provider, "provider", "", "its model's provider")
 	cmd.Flags().StringVar(&p.SystemPrompt, "system-prompt", "", "its system prompt")
-	cmd.Flags().StringVar(&p.CWD, "cwd", "", "its working directory")
+	cwdFlag(cmd, &p.CWD, "its working `directory`")
 	jsonFlag(cmd, &p.Metadata, "metadata", "its metadata, a `JSON` object")
 }
 
@@ -82,7 +82,7 @@ func (a *app) lsCommand() *cobra.Command {
 	}
 	limitFlag(cmd, &limit)
 	cmd.Flags().StringVar(&p.Match, "match", "", "only those with this `text` in their id or title")
-	cmd.Flags().StringVar(&p.CWD, "cwd", "", "only those with this working directory")
+	cwdFlag(cmd, &p.CWD, "only those with this working `directory`")
 	cmd.Flags().StringVar(&p.Agent, "agent", "", "only those of this agent")
 	pairsFlag(cmd, &p.Metadata, "meta", "only those with this `KEY=VALUE` in their metadata")
 	cmd.Flags().StringVar(&p.OwnerID, "owner", "", "only the children of this session")
@@ -151,6 +151,9 @@ func (a *app) setCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
+			}
+			if p.CWD != nil {
+				p.CWD = new(resolveCWD(*p.CWD))
 			}
 			p.SessionID = args[0]
 			session, err := s.UpdateSession(ctx, p)
