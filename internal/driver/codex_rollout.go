@@ -125,6 +125,7 @@ func (r *rollout) handle(line []byte) {
 	r.active = r.active || p.Type == "task_started"
 	switch {
 	case !r.active:
+	case p.Type == "additional_tools": // Codex writes these afresh for any thread
 	case l.Type == "turn_context":
 		r.model = p.Model
 	case l.Type == "token_usage_record":

@@ -33,6 +33,14 @@ func TestACompactionIsRecordedWithAllThatTheAgentKept(t *testing.T) {
 	})
 }
 
+// With its default model, Codex sends its tools as an item of the conversation.
+func TestCodexsListOfToolsIsNotRecorded(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	h.agents["codex"].Model = ""
+	assert.Len(t, h.history(h.run("codex", "MARK_1").SessionID), 2)
+}
+
 func TestASubAgentsTokensCount(t *testing.T) {
 	eachAgent(t, rebuilders, func(t *testing.T, h *host, agent string) {
 		h.run(agent, "MARK_1")
