@@ -26,6 +26,13 @@ func claudeDriver() driver {
 	}
 }
 
+func claudeResumeArgs(req Request) []string {
+	if req.SystemPrompt == "" {
+		return []string{"--resume", req.Resume}
+	}
+	return []string{"--resume", req.Resume, "--append-system-prompt", req.SystemPrompt}
+}
+
 // maxArgBytes is well under the 128 KiB that Linux allows one argument.
 const maxArgBytes = 16 << 10
 

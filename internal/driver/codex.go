@@ -29,6 +29,8 @@ func codexDriver() driver {
 	}
 }
 
+func codexResumeArgs(req Request) []string { return []string{"resume", req.Resume, "--cd", "."} }
+
 // codexBoundedRetries lets an outage end the turn. Codex would wait for the network without end, and never fall silent.
 var codexBoundedRetries = []string{"-c", "features.unbounded_connection_retries=false"}
 

@@ -29,15 +29,6 @@ type Terminal struct {
 	Args []string
 }
 
-func claudeResumeArgs(req Request) []string {
-	if req.SystemPrompt == "" {
-		return []string{"--resume", req.Resume}
-	}
-	return []string{"--resume", req.Resume, "--append-system-prompt", req.SystemPrompt}
-}
-
-func codexResumeArgs(req Request) []string { return []string{"resume", req.Resume, "--cd", "."} }
-
 // resumeCommand has none of the permission policy's flags, as a person is there to be asked.
 func resumeCommand(req Request) ([]string, error) {
 	s := req.Spec
