@@ -811,7 +811,7 @@ class ImportResult(TypedDict):
     records: int
     """How many records were read."""
     repaired: int
-    """How many problems were mended with no loss."""
+    """How many problems were repaired with no loss."""
     session_id: NotRequired[str]
     """The session's id in this store."""
     status: Literal["created", "updated", "unchanged", "conflict", "failed"]
@@ -844,7 +844,7 @@ class ImportReport(TypedDict):
     removed: NotRequired[int]
     """How many sessions were left out because they had been removed from this store."""
     repaired: int
-    """How many problems were mended with no loss."""
+    """How many problems were repaired with no loss."""
     results: list[ImportResult]
     """One for each session, and for each line of a channel map."""
     sessions: ImportTally

@@ -462,7 +462,7 @@ export interface paths {
         };
         /**
          * Say what a task is doing, and when it will next fire
-         * @description Foretells what claims will do with a task, by the rules that they follow: its jitter, its expiry, its policy for missed times and the back-off of a fire that has failed.
+         * @description Forecasts what claims will do with a task, by the rules that they follow: its jitter, its expiry, its policy for missed times and the back-off of a fire that has failed.
          */
         get: operations["get-cron-outlook"];
         put?: never;
@@ -2952,7 +2952,7 @@ export interface components {
             removed?: number;
             /**
              * Format: int64
-             * @description How many problems were mended with no loss.
+             * @description How many problems were repaired with no loss.
              */
             repaired: number;
             /** @description One for each session, and for each line of a channel map. */
@@ -3009,7 +3009,7 @@ export interface components {
             records: number;
             /**
              * Format: int64
-             * @description How many problems were mended with no loss.
+             * @description How many problems were repaired with no loss.
              */
             repaired: number;
             /** @description The session's id in this store. */

@@ -285,7 +285,7 @@ class API:
     def get_cron_outlook(self, id: str, /, **options: Unpack[types.GetCronOutlookOptions]) -> types.CronOutlook:
         """Say what a task is doing, and when it will next fire.
 
-        Foretells what claims will do with a task, by the rules that they follow: its jitter, its expiry, its
+        Forecasts what claims will do with a task, by the rules that they follow: its jitter, its expiry, its
         policy for missed times and the back-off of a fire that has failed.
         """
         return cast(types.CronOutlook, self._caller.json(operations.GET_CRON_OUTLOOK, (id,), options))
