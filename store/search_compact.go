@@ -41,7 +41,7 @@ func (s *Store) measureIndex(ctx context.Context, details bool) (size indexSize,
 			return cmp.Or(errEntries, errFiles, err)
 		})
 	})
-	if errors.Is(err, ErrCorrupt) || errors.Is(err, ErrFull) {
+	if errors.Is(err, ErrCorrupt) || errors.Is(err, ErrFull) || sqlite.IsUnusable(err) {
 		return indexSize{}, nil
 	}
 	return size, err
@@ -111,7 +111,7 @@ func (s *Store) maintainIndex(ctx context.Context, fn func(*sqlite.DB) error) er
 		return nil
 	}
 	err := s.index.Use(ctx, fn)
-	if errors.Is(err, ErrCorrupt) || errors.Is(err, ErrFull) || errors.Is(err, ErrBusy) {
+	if errors.Is(err, ErrCorrupt) || errors.Is(err, ErrFull) || errors.Is(err, ErrBusy) || sqlite.IsUnusable(err) {
 		return s.index.Discard(ctx)
 	}
 	return err

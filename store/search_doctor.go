@@ -18,9 +18,31 @@ func (s *Store) examineIndex(ctx context.Context, c *Checkup) error {
 	if !s.index.Exists() {
 		return nil
 	}
-	err := s.index.Use(ctx, func(db *sqlite.DB) error { return db.Inspect(ctx, c.examineIndexFile) })
-	if errors.Is(err, ErrCorrupt) {
+	err := s.index.Use(ctx, func(db *sqlite.DB) error {
+		if err := db.Inspect(ctx, c.examineIndexFile); err != nil || c.has(checkIndex) {
+			return err
+		}
+		return checkIndexWritable(ctx, db)
+	})
+	switch {
+	case errors.Is(err, ErrCorrupt):
 		c.addAbout(brokenIndex("the search index is malformed"), []string{err.Error()})
+	case sqlite.IsUnusable(err) && !errors.Is(err, ErrFull):
+		c.addAbout(brokenIndex("the search index cannot be used"), []string{errors.Unwrap(err).Error()})
+	default:
+		return err
+	}
+	return nil
+}
+
+// checkIndexWritable changes nothing. SQLite opens a read-only file without complaint, and only a write shows it.
+func checkIndexWritable(ctx context.Context, db *sqlite.DB) error {
+	job := db.NewJob()
+	job.LockTimeout = searchLockTimeout
+	err := job.WriteSlices(ctx, func(index *sqlite.Tx) (bool, error) {
+		return true, index.Exec(`DELETE FROM index_states WHERE false`)
+	})
+	if errors.Is(err, ErrBusy) || errors.Is(err, ErrFull) { // neither is the file's fault
 		return nil
 	}
 	return err

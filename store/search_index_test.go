@@ -84,6 +84,60 @@ func TestDoctorMendsTheIndex(t *testing.T) {
 	}
 }
 
+func TestHousekeepingReplacesAnIndexThatCannotBeUsed(t *testing.T) {
+	directoryAt := func(suffix string) func(*testing.T, *Store) {
+		return func(t *testing.T, s *Store) {
+			require.NoError(t, s.Close())
+			path := s.home.Path(home.SearchFile) + suffix
+			require.NoError(t, os.RemoveAll(path))
+			require.NoError(t, os.Mkdir(path, 0o700))
+		}
+	}
+	withMode := func(mode os.FileMode) func(*testing.T, *Store) {
+		return func(t *testing.T, s *Store) {
+			if os.Geteuid() <= 0 {
+				t.Skip("modes do not hold this user back")
+			}
+			require.NoError(t, s.Close())
+			require.NoError(t, os.Chmod(s.home.Path(home.SearchFile), mode))
+		}
+	}
+	faults := map[string]func(*testing.T, *Store){
+		"a directory": directoryAt(""), "a directory for its WAL": directoryAt("-wal"), "unreadable": withMode(0), "read-only": withMode(0o400),
+		"a table is missing": func(t *testing.T, s *Store) {
+			tamperWithIndex(t, s, `DROP TABLE index_states`)
+			require.NoError(t, s.Close())
+		},
+	}
+	verbs := map[string]func(*testing.T, *Store){
+		"doctor": func(t *testing.T, s *Store) {
+			assert.Contains(t, problems(must(s.Doctor(t.Context(), DoctorParams{}))(t).Damage()), "index cannot be used")
+			checkup := must(s.Doctor(t.Context(), DoctorParams{Fix: true}))(t)
+			assert.False(t, checkup.Damaged)
+			assert.Contains(t, problems(checkup.Fixed), "index cannot be used")
+		},
+		"redact": redact,
+		"prune": func(t *testing.T, s *Store) {
+			assert.Len(t, must(s.Prune(t.Context(), PruneParams{Keep: 1, MaxBytes: 1 << 30}))(t).Sessions, 1)
+		},
+	}
+	for fault, cause := range faults {
+		for verb, mend := range verbs {
+			t.Run(fault+"/"+verb, func(t *testing.T) {
+				s := newStore(t)
+				say(t, s, "old", leakedText)
+				require.NoError(t, s.UpdateSearchIndex(t.Context()))
+				say(t, s, "new", "pear")
+				cause(t, s)
+				s = openAt(t, s.Home(), Options{SyncNormal: true})
+				assert.ErrorContains(t, errOf(s.Search(t.Context(), SearchParams{Query: "pear"})), "doctor --fix")
+				mend(t, s)
+				assert.Equal(t, []string{"[pear]"}, marked(t, s, SearchParams{Query: "pear"}))
+			})
+		}
+	}
+}
+
 func TestAnIndexThatIsLostOrDiscardedIsMadeAgain(t *testing.T) {
 	dir := t.TempDir()
 	s, other := openAt(t, dir, Options{SyncNormal: true}), openAt(t, dir, Options{SyncNormal: true})

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/gofrs/flock"
@@ -41,7 +42,15 @@ type Cache struct {
 func (db *DB) NewCache(cfg CacheConfig) *Cache { return &Cache{cfg: cfg, source: db} }
 
 // Use calls fn with the cache's database, and again if that was discarded meanwhile, by any process.
-func (c *Cache) Use(ctx context.Context, fn func(*DB) error) (err error) {
+func (c *Cache) Use(ctx context.Context, fn func(*DB) error) error {
+	err := c.use(ctx, fn)
+	if IsUnusable(err) && !errors.Is(err, fault.ErrFull) {
+		return fmt.Errorf("%w (stemma doctor --fix makes %s again)", err, filepath.Base(c.cfg.Path))
+	}
+	return err
+}
+
+func (c *Cache) use(ctx context.Context, fn func(*DB) error) (err error) {
 	for range 3 {
 		var db *DB
 		db, err = c.current(ctx)

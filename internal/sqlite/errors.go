@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -22,6 +23,12 @@ func code(err error) int {
 // IsDamage reports whether err is SQLite's, and says that the file is damaged.
 func IsDamage(err error) bool {
 	return code(err) == sqlite3.SQLITE_CORRUPT || code(err) == sqlite3.SQLITE_NOTADB
+}
+
+// IsUnusable reports whether err is SQLite's, and says that a file cannot be opened, cannot be written, or lacks a table.
+func IsUnusable(err error) bool {
+	c := code(err)
+	return c == sqlite3.SQLITE_CANTOPEN || c == sqlite3.SQLITE_READONLY || c == sqlite3.SQLITE_ERROR && strings.Contains(err.Error(), "no such table")
 }
 
 // classify gives SQLite's errors their class, and stops all writing once one shows damage.
