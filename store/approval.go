@@ -99,8 +99,8 @@ func (s *Store) RequestApproval(ctx context.Context, p RequestApprovalParams) (A
 		}
 		earlier, found, err := sqlite.Get[approvalRow](tx, selectApprovals+` WHERE a.turn = ?2 AND a.attempt = ?3 AND a.key = ?4`,
 			tx.Now, turn.PK, turn.Attempts, p.Key)
-		if found && (earlier.CallID != p.CallID || earlier.Tool != p.Tool || earlier.Arguments != p.Arguments) {
-			err = fault.Conflictf("key %q was already used in this turn for a different call", p.Key)
+		if found {
+			err = p.checkRepeats(tx, earlier.Approval)
 		}
 		if err != nil || found {
 			return earlier.Approval, err
@@ -110,6 +110,18 @@ func (s *Store) RequestApproval(ctx context.Context, p RequestApprovalParams) (A
 		}
 		return insertApproval(tx, turn, p)
 	})
+}
+
+// checkRepeats refuses a request that has an earlier one's key, but is for another call.
+func (p *RequestApprovalParams) checkRepeats(tx *sqlite.Tx, earlier Approval) (err error) {
+	sameArguments := earlier.Arguments == p.Arguments
+	if !sameArguments {
+		sameArguments, err = retriesRedactedApproval(tx, p.Arguments, earlier)
+	}
+	if err != nil || sameArguments && earlier.CallID == p.CallID && earlier.Tool == p.Tool {
+		return err
+	}
+	return fault.Conflictf("key %q was already used in this turn for a different call", p.Key)
 }
 
 func refuseDuplicateCall(tx *sqlite.Tx, session int64, callID string) error {

@@ -243,7 +243,7 @@ func (b *logBatch) insert(tx *sqlite.Tx, entries []sourceEntry) error {
 func (b *logBatch) publish(tx *sqlite.Tx) error {
 	steps := []func(*sqlite.Tx) error{b.checkUnchanged, b.claim}
 	if len(b.entries) > 0 {
-		steps = append(steps, b.publishEntries, b.link, b.advanceHead, b.countUsage, b.recordOrigin, b.describe)
+		steps = append(steps, b.publishEntries, b.link, b.advanceHead, b.countUsage, b.recordOrigin, b.keepFieldsRedacted, b.describe)
 	}
 	for _, step := range steps {
 		if err := step(tx); err != nil {

@@ -53,6 +53,7 @@ type Redaction struct {
 
 var notKeptOut = []string{
 	"a new message, title or task that quotes it, or an import of one that was never here",
+	"a message that is delivered again with no entry left to match, as after a clear, or a record with no uuid that is sent without its batch's key",
 	"a file that is put by name, or a snapshot that has it under another path",
 	"a backup from before now, if that is restored",
 }
@@ -140,6 +141,9 @@ func (r *redactor) purge(ctx context.Context) error {
 	s := r.s
 	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error {
 		if err := forgetHashes(tx); err != nil {
+			return err
+		}
+		if err := rememberRedaction(tx); err != nil {
 			return err
 		}
 		return record(tx, sessionRef{}, Event{Kind: EventRedacted})

@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/stemma-store/stemma/internal/secret"
@@ -24,6 +25,8 @@ func rememberValue(tx *sqlite.Tx, c textColumn, key string) error {
 		source = `'task', id, '', NULL FROM cron_tasks WHERE pk = ?2 AND ?3 <> ''`
 	case "cron_tags":
 		source = `'task', task_id, '', NULL FROM cron_tags WHERE rowid = ?2 AND ?3 <> ''`
+	case "approvals":
+		source = `'approval', id, '', NULL FROM approvals WHERE pk = ?2 AND ?3 = 'arguments'`
 	default:
 		return nil
 	}
@@ -37,6 +40,11 @@ func rememberFiles(tx *sqlite.Tx, old File, clean blob) error {
 		SELECT ?, 'file', f.path, s.id, f.updated_at, b.size, ?
 		FROM blobs b JOIN files f ON f.blob = b.pk JOIN sessions s ON s.pk = f.session
 		WHERE b.sha256 = ?`, tx.Now, clean.SHA256, old.SHA256)
+}
+
+// rememberRedaction notes that there was one, whatever it found, as a backup may hold what has been deleted here.
+func rememberRedaction(tx *sqlite.Tx) error {
+	return tx.Exec(`INSERT INTO redactions (redacted_at, kind, name, session_id) VALUES (?, 'store', '', '')`, tx.Now)
 }
 
 func latestRedaction(tx *sqlite.Tx) (int64, error) {
@@ -67,18 +75,26 @@ func retriesRedacted(tx *sqlite.Tx, e Entry, stored *Entry) (bool, error) {
 	return sameContent(&e, stored), err
 }
 
-// keepPromptRedacted is for a message that is delivered again after a rewind took its entry out of the history.
-func keepPromptRedacted(tx *sqlite.Tx, earlier int64, prompt *Entry) error {
+// retriesRedactedApproval reports whether these could be an approval's arguments as they were before a redaction.
+func retriesRedactedApproval(tx *sqlite.Tx, arguments string, stored Approval) (bool, error) {
+	if !secret.CouldBe(stored.Arguments, arguments) {
+		return false, nil
+	}
+	return sqlite.Value[bool](tx, `SELECT 1 FROM redactions WHERE name = ? AND kind = 'approval'`, stored.ID)
+}
+
+// redactedPrompt is for a message that is delivered again after a rewind took its entry out of the history. It returns that
+// entry if a secret was redacted from it or its attachments. Only the mark shows one that was redacted while it was queued.
+func redactedPrompt(tx *sqlite.Tx, earlier int64) (Entry, bool, error) {
 	if earlier == 0 {
-		return nil
+		return Entry{}, false, nil
 	}
-	clean, found, err := sqlite.Get[Entry](tx, `
-		SELECT content, `+wholePayload+` AS payload, author FROM entries e
-		WHERE pk = ? AND EXISTS (SELECT 1 FROM redactions WHERE name = e.id AND time = e.time)`, earlier)
-	if found {
-		prompt.Content, prompt.Payload, prompt.Author = clean.Content, clean.Payload, clean.Author
-	}
-	return err
+	return sqlite.Get[Entry](tx, `
+		SELECT type, content, `+wholePayload+` AS payload, author, attachments FROM entries e
+		WHERE pk = ?1 AND (
+			instr(content, ?2) OR instr(payload, ?2) OR instr(author, ?2)
+			OR EXISTS (SELECT 1 FROM json_each(e.attachments) a CROSS JOIN redactions r ON r.name = a.value ->> 'path' AND r.kind = 'file'))`,
+		earlier, RedactedMark)
 }
 
 func keepEntriesRedacted(tx *sqlite.Tx, entries []sourceEntry) error {
@@ -139,8 +155,9 @@ func (si *sessionImport) keepFieldsRedacted(tx *sqlite.Tx) error {
 	if !si.Created {
 		return nil
 	}
-	columns, err := sqlite.Select[string](tx, `SELECT name FROM redactions WHERE session_id = ? AND kind = 'field' AND time = ?`,
-		si.SessionID, si.bundle.Session.CreatedAt)
+	// A transcript's id is enough. Its session has another time of creation if it first came as a record log.
+	columns, err := sqlite.Select[string](tx, `SELECT name FROM redactions WHERE session_id = ? AND kind = 'field' AND (time = ? OR ?)`,
+		si.SessionID, si.bundle.Session.CreatedAt, si.bundle.Source != nil)
 	clean := *si.bundle // the bundle is the caller's
 	si.bundle = &clean
 	for _, column := range columns {
@@ -156,6 +173,18 @@ func (si *sessionImport) keepFieldsRedacted(tx *sqlite.Tx) error {
 		case "header":
 			clean.Origin.Header = withheldJSON(clean.Origin.Header)
 		}
+	}
+	return err
+}
+
+// keepFieldsRedacted is for a log that was deleted after a redaction, and whose records come again.
+func (b *logBatch) keepFieldsRedacted(tx *sqlite.Tx) error {
+	columns, err := sqlite.Select[string](tx, `SELECT name FROM redactions WHERE session_id = ? AND kind = 'field'`, b.log.ID)
+	if slices.Contains(columns, "title") {
+		b.decoded.Title = withheld(b.decoded.Title)
+	}
+	if slices.Contains(columns, "cwd") {
+		b.decoded.CWD = withheld(b.decoded.CWD)
 	}
 	return err
 }

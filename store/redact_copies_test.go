@@ -104,6 +104,58 @@ func TestARetryOfWhatWasRedactedChangesNothing(t *testing.T) {
 	assert.NotEqual(t, added.ID, must(s.AddCronTask(ctx, AddCronTaskParams{SessionID: "a", Name: "use less", Expr: "@daily", Prompt: "another job"}))(t).ID)
 }
 
+func TestAMessageTakenAgainAfterARewindStaysRedacted(t *testing.T) {
+	for name, c := range map[string]struct {
+		prompt, file string
+		queued       bool
+	}{
+		"in an attachment":    {prompt: "see the file", file: leakedText},
+		"while it was queued": {prompt: leakedText, file: leakedText, queued: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, ctx := newStore(t), t.Context()
+			sent := func() BeginTurnParams {
+				p := withFiles("m1", "env", c.file)
+				p.Prompt = c.prompt
+				return p
+			}
+			must(s.QueueTurn(ctx, QueueTurnParams{BeginTurnParams: sent()}))(t)
+			if c.queued {
+				redact(t, s)
+			}
+			first, _, err := s.StartQueuedTurn(ctx, time.Minute)
+			require.NoError(t, err)
+			must(s.EndTurn(ctx, EndTurnParams{Token: first.Token, Error: "down"}))(t)
+			if !c.queued {
+				redact(t, s)
+			}
+			must(s.Rewind(ctx, RewindParams{SessionID: first.SessionID, ToStart: true}))(t)
+			say(t, s, first.SessionID, "something else")
+
+			require.Equal(t, DeliveryInterrupted, must(s.BeginTurn(ctx, sent()))(t).Delivery)
+			assert.Empty(t, filesHolding(t, s.Home()))
+			path := queryRows(t, s, `SELECT attachments ->> '$[0].path' FROM v_history WHERE seq = 2`)[0][0].(string)
+			assert.Equal(t, map[string]string{path: "key [redacted] here"}, filesOf(t, s, first.SessionID))
+		})
+	}
+}
+
+func TestAnApprovalIsRecognisedAfterItsArgumentsWereRedacted(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	token := must(s.BeginTurn(ctx, message("m1")))(t).Token
+	ask := func(key, arguments string) (Approval, error) {
+		return s.RequestApproval(ctx, RequestApprovalParams{Token: token, Tool: "sh", Key: key, Arguments: arguments})
+	}
+	first := must(ask("k", leakedText))(t)
+	must(ask("literal", "echo "+RedactedMark))(t)
+	redact(t, s)
+
+	again := must(ask("k", leakedText))(t)
+	assert.Equal(t, []string{first.ID, "key [redacted] here"}, []string{again.ID, again.Arguments})
+	assert.ErrorIs(t, errOf(ask("k", "another call")), ErrConflict)
+	assert.ErrorIs(t, errOf(ask("literal", "echo anything")), ErrConflict)
+}
+
 func TestRedactLeavesNoHashOfTheSecret(t *testing.T) {
 	s, ctx := newStore(t), t.Context()
 	say(t, s, "a", "hello")
@@ -123,13 +175,26 @@ func TestRedactLeavesNoHashOfTheSecret(t *testing.T) {
 }
 
 func TestARestoreSaysIfItUndoesARedaction(t *testing.T) {
-	s, clock := newStoreWithClock(t)
-	say(t, s, "a", leakedText)
-	before := backUp(t, s)
-	redact(t, s)
-	clock.advance(time.Second)
-	s, restored := restoreInto(t, s, backUp(t, s))
-	assert.False(t, restored.RedactAgain)
-	_, restored = restoreInto(t, s, before)
-	assert.True(t, restored.RedactAgain)
+	for name, c := range map[string]struct{ queued, deleted bool }{
+		"of an entry": {}, "of a queued turn": {queued: true}, "of what was deleted": {deleted: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, clock := newStoreWithClock(t)
+			if c.queued {
+				must(s.QueueTurn(t.Context(), QueueTurnParams{BeginTurnParams: BeginTurnParams{Prompt: leakedText}}))(t)
+			} else {
+				say(t, s, "a", leakedText)
+			}
+			before := backUp(t, s)
+			if c.deleted {
+				require.NoError(t, s.DeleteSession(t.Context(), DeleteSessionParams{SessionID: "a"}))
+			}
+			redact(t, s)
+			clock.advance(time.Second)
+			s, restored := restoreInto(t, s, backUp(t, s))
+			assert.False(t, restored.RedactAgain)
+			_, restored = restoreInto(t, s, before)
+			assert.True(t, restored.RedactAgain)
+		})
+	}
 }

@@ -103,7 +103,7 @@ func lastRedactionIn(tx *sqlite.Tx, session int64) (int64, error) {
 	redactions, err := sqlite.Select[struct {
 		Name       string
 		RedactedAt int64
-	}](tx, `SELECT name, redacted_at FROM redactions WHERE session_id = '' AND kind <> 'task' ORDER BY redacted_at DESC`)
+	}](tx, `SELECT name, redacted_at FROM redactions WHERE session_id = '' AND kind IN ('content', 'payload', 'author') ORDER BY redacted_at DESC`)
 	if err != nil {
 		return 0, err
 	}

@@ -384,11 +384,8 @@ func placePrompt(tx *sqlite.Tx, session *sessionState, turn *turnRow, p BeginTur
 		}
 	}
 	if recorded.PK == 0 {
-		prompt := p.prompt()
-		if err := p.staged.publish(tx, session.sessionRef); err != nil {
-			return err
-		}
-		if err := keepPromptRedacted(tx, turn.Prompt, &prompt); err != nil {
+		prompt, err := p.promptToRecord(tx, session.sessionRef, turn.Prompt)
+		if err != nil {
 			return err
 		}
 		branch, err := branchUnder(tx, session.PK, head)
@@ -405,6 +402,15 @@ func placePrompt(tx *sqlite.Tx, session *sessionState, turn *turnRow, p BeginTur
 		return err
 	}
 	return recordAppend(tx, session.sessionRef, recorded.Seq, recorded.place)
+}
+
+// promptToRecord returns an earlier attempt's prompt if that was redacted. Otherwise it stores the new one's attachments.
+func (p *BeginTurnParams) promptToRecord(tx *sqlite.Tx, session sessionRef, earlier int64) (Entry, error) {
+	clean, redacted, err := redactedPrompt(tx, earlier)
+	if err != nil || redacted {
+		return clean, err
+	}
+	return p.prompt(), p.staged.publish(tx, session)
 }
 
 // earlierPrompt returns the entry that an earlier attempt recorded. If a rewind

@@ -277,6 +277,24 @@ func TestARedactedSecretStaysOutOfALog(t *testing.T) {
 	send(mainLog)
 }
 
+func TestARedactedTitleStaysOutOfALogThatWasDeleted(t *testing.T) {
+	records := []string{sdkPrompt("u1", "", "Hello."), `{"type":"custom-title","customTitle":"Use made-up-secret"}`}
+	ways := map[string]func(host){
+		"a batch":   func(h host) { h.send(mainLog, records...) },
+		"an import": func(h host) { h.take(writeFiles(t, sdkID+".jsonl", jsonLines(records...))) },
+	}
+	for first, bring := range ways {
+		for second, bringAgain := range ways {
+			h := newHost(t)
+			bring(h)
+			h.redact("made-up-secret")
+			h.remove(sdkID)
+			bringAgain(h)
+			require.Equal(t, store.RedactedMark, h.session(sdkID).Title, "%s, then %s", first, second)
+		}
+	}
+}
+
 func TestImportingTheSDKsOwnTranscript(t *testing.T) {
 	h := newHost(t)
 	take := func(records ...string) { h.take(writeFiles(t, sdkID+".jsonl", jsonLines(records...))) }
