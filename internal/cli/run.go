@@ -65,6 +65,10 @@ once. See stemma turn watch, cancel and ack.`,
 			if err != nil {
 				return err
 			}
+			resumes := p.SessionID != "" || p.Continue || here
+			if resumes && (p.Session.SystemPrompt != "" || p.Session.CWD != "") {
+				a.notef("stemma: --system-prompt and --cwd are for a new session, and this one keeps its own (change them with stemma set)")
+			}
 			p.Session.CWD, err = newSessionCWD(p.Session.CWD)
 			switch {
 			case err != nil:
