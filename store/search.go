@@ -34,6 +34,9 @@ type SearchParams struct {
 	Author string
 	// Since and Until keep to the entries and files from one time, and from before another.
 	Since, Until time.Time
+	// NoLookUps leaves out the calls and results of the search and history tools of Stemma's MCP
+	// server. They only repeat other entries, and in a turn each search would find its own call.
+	NoLookUps bool
 	// Files also searches the sessions' text files. Their hits alternate with those of entries.
 	Files bool
 

@@ -21,6 +21,10 @@ const withSpans = `
 		SELECT b.parent_branch, b.parent_seq FROM path JOIN branches b ON b.pk = path.branch),
 	span AS MATERIALIZED (SELECT branch, max(last) AS last FROM path GROUP BY branch)`
 
+// noLookUps is the condition for [SearchParams.NoLookUps]. Each agent joins a server's name to a tool's in its own way.
+const noLookUps = ` AND NOT EXISTS (
+	SELECT 1 FROM entries WHERE pk = entry_words.rowid AND (tool_name GLOB '*stemma*search' OR tool_name GLOB '*stemma*history'))`
+
 // matchEntries returns the entries that match, the best first.
 func (q *search) matchEntries(tx *sqlite.Tx) ([]match, error) {
 	with, join, within := "", "", ""
@@ -38,6 +42,9 @@ func (q *search) matchEntries(tx *sqlite.Tx) ([]match, error) {
 	}
 	if q.sessions != nil {
 		args = append(args, jsonOfKeys(q.sessions), q.coversRewound())
+	}
+	if q.NoLookUps {
+		within += noLookUps
 	}
 	return sqlite.Select[match](tx, with+`
 		SELECT entry FROM (

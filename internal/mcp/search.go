@@ -3,7 +3,6 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"strings"
 	"time"
 
 	"github.com/stemma-store/stemma/internal/fault"
@@ -44,17 +43,13 @@ type hit struct {
 	Snippet   string          `json:"snippet"`
 }
 
-// isOwnLookUp reports whether a tool is this server's search or history. Their calls and
-// results only repeat other entries, and in a turn each search would find its own call.
-func isOwnLookUp(tool string) bool {
-	return strings.Contains(tool, "stemma") && (strings.HasSuffix(tool, "search") || strings.HasSuffix(tool, "history"))
-}
-
 func (in searchInput) params() (store.SearchParams, error) {
 	since, badSince := parseBound("since", in.Since)
 	until, badUntil := parseBound("until", in.Until)
 	// With Rewound, naming a session hides none of the hits that it has otherwise.
-	p := store.SearchParams{Query: in.Query, SessionID: in.SessionID, Rewound: true, Type: in.Type, Since: since, Until: until, Page: in.Page}
+	p := store.SearchParams{
+		Query: in.Query, SessionID: in.SessionID, Rewound: true, NoLookUps: true, Type: in.Type, Since: since, Until: until, Page: in.Page,
+	}
 	return p, cmp.Or(badSince, badUntil)
 }
 
@@ -83,9 +78,6 @@ func search(ctx context.Context, s *store.Store, in searchInput) (searchResult, 
 			result.Warning = "The index is not up to date, so some matches may be missing."
 		}
 		for _, h := range page.Hits {
-			if isOwnLookUp(h.ToolName) {
-				continue
-			}
 			result.Hits = append(result.Hits, hit{
 				SessionID: h.SessionID, Title: shorten(cmp.Or(h.SessionTitle, h.SessionFirstPrompt), maxTitleBytes), EntryID: h.EntryID, Path: h.Path,
 				Time: timestamp(h.Time), Type: h.Type, Author: h.Author, Rewound: h.Rewound, Snippet: shorten(h.Snippet, maxSnippetBytes),

@@ -127,6 +127,26 @@ func TestSearchLeavesOutItsOwnCalls(t *testing.T) {
 	assert.Contains(t, hits[0].Snippet, "broad")
 }
 
+// In a turn, each search is stored before it runs, and is the best match for its own words.
+func TestSearchsOwnCallsNeitherFillNorShiftItsPages(t *testing.T) {
+	s := newStore(t)
+	said := []string{"We sowed the beans by the wall in the spring.", "The beans came up late, as the ground was cold and wet."}
+	say(t, s, "mine", said...)
+	c := connect(t, s, mine)
+	var found []string
+	var page searchResult
+	for range said {
+		own := store.ToolCall("", "mcp__stemma__search", `{"query":"beans"}`)
+		_, err := s.Append(t.Context(), store.AppendParams{SessionID: "mine", Entries: []store.Entry{own}})
+		require.NoError(t, err)
+		page = call[searchResult](c, "search", args{"query": "beans", "limit": 1, "page": page.NextPage})
+		require.Len(t, page.Hits, 1)
+		found = append(found, page.Hits[0].Snippet)
+	}
+	assert.ElementsMatch(t, said, found)
+	assert.Empty(t, page.NextPage)
+}
+
 func TestSearchFindsByDateAndInFilesAndInWhatWasTakenBack(t *testing.T) {
 	s := newStore(t)
 	for _, month := range []time.Month{time.March, time.April, time.May} {
