@@ -64,7 +64,7 @@ func (s *Story) refuseUnknownAgent(name string, cause error) {
 
 // lookUp returns the spec of the agent that takes the next turn. With an error, it has only its name.
 func (p WhyParams) lookUp(sessionAgent string) (spec agent.Spec, err error) {
-	name := cmp.Or(p.Agent, sessionAgent, p.DefaultAgent, "claude")
+	name := cmp.Or(p.Agent, sessionAgent, p.DefaultAgent, agent.DefaultName)
 	if p.LookupAgent != nil {
 		spec, err = p.LookupAgent(name)
 	} else if preset, ok := agent.Preset(name); ok {

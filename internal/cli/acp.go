@@ -10,6 +10,7 @@ import (
 
 	"github.com/stemma-store/stemma/internal/acp"
 	"github.com/stemma-store/stemma/store"
+	"github.com/stemma-store/stemma/store/agent"
 )
 
 func (a *app) acpCommand() *cobra.Command {
@@ -31,7 +32,7 @@ denied. With --ask, or permissions = "ask", the client asks its user.`,
 			if ask {
 				a.config.AskFirst()
 			}
-			spec, err := a.config.Agent(cmp.Or(name, a.config.DefaultAgent, "claude"))
+			spec, err := a.config.Agent(cmp.Or(name, a.config.DefaultAgent, agent.DefaultName))
 			if err != nil {
 				return err
 			}

@@ -6,6 +6,9 @@ import (
 	"slices"
 )
 
+// DefaultName names the agent that takes a turn when neither the caller, the session nor the host's settings name one.
+const DefaultName = "claude"
+
 // launches says how the built-in agents start. It builds a new map for each
 // call, so that a caller may change what it gets.
 func launches() map[string]Spec {

@@ -61,7 +61,7 @@ func New(s *store.Store, opts Options) *Runner {
 	if opts.LookupAgent == nil {
 		opts.LookupAgent = preset
 	}
-	opts.DefaultAgent, opts.Lease = cmp.Or(opts.DefaultAgent, "claude"), cmp.Or(opts.Lease, defaultLease)
+	opts.DefaultAgent, opts.Lease = cmp.Or(opts.DefaultAgent, agent.DefaultName), cmp.Or(opts.Lease, defaultLease)
 	opts.Program = cmp.Or(opts.Program, "stemma")
 	r := &Runner{store: s, opts: opts, slots: make(slots, cmp.Or(max(opts.MaxAgents, 0), defaultMaxAgents))}
 	r.life, r.end = context.WithCancel(context.Background())
