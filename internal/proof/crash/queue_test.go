@@ -29,25 +29,12 @@ var messageMark = regexp.MustCompile(`message-\d`)
 // Each message is then answered or marked interrupted, and none was given to the agent twice.
 func TestAServerKilledAmongDetachedTurns(t *testing.T) {
 	t.Parallel()
-	steps := make([]int, queueSteps)
-	for i := range steps {
-		steps[i] = i + 1
-	}
-	for _, n := range rig.Sample(steps, 4) {
+	for _, n := range sampleSteps(4) {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			h, runs := rig.NewHome(t), filepath.Join(t.TempDir(), "runs")
 			ids := queueMessages(t, h, runs)
-			s := h.Open()
-			killServer(t, h.KillAt(n), s, ids)
-			require.NoError(t, s.Close())
-
-			s, err := h.TryOpen(time.Minute) // when the leases have expired
-			require.NoError(t, err)
-			defer s.Close()
-			require.NoError(t, s.Sweep(t.Context()))
-			server := h.Serve()
-			awaitTurns(t.Context(), s, ids)
-			server.Stop()
+			killServer(t, h, n, ids)
+			s := finishQueue(t, h, ids)
 
 			log, err := os.ReadFile(runs)
 			require.NoError(t, err)
@@ -75,6 +62,14 @@ func TestAServerKilledAmongDetachedTurns(t *testing.T) {
 	}
 }
 
+func sampleSteps(n int) []int {
+	steps := make([]int, queueSteps)
+	for i := range steps {
+		steps[i] = i + 1
+	}
+	return rig.Sample(steps, n)
+}
+
 // queueMessages queues turns in two channels, for an agent that adds each message to the file runs.
 func queueMessages(t *testing.T, h *rig.Home, runs string) (ids []string) {
 	s := h.Open()
@@ -93,8 +88,9 @@ func queueMessages(t *testing.T, h *rig.Home, runs string) (ids []string) {
 }
 
 // killServer runs a server until it dies at its step, or has no more turns to run and is killed then.
-func killServer(t *testing.T, h *rig.Home, s *store.Store, ids []string) {
-	cmd := h.Command("serve", "--listen", "127.0.0.1:0")
+func killServer(t *testing.T, h *rig.Home, step int, ids []string) {
+	s := h.Open()
+	cmd := h.KillAt(step).Command("serve", "--listen", "127.0.0.1:0")
 	require.NoError(t, cmd.Start())
 	alive, died := context.WithCancel(t.Context())
 	go func() {
@@ -105,9 +101,22 @@ func killServer(t *testing.T, h *rig.Home, s *store.Store, ids []string) {
 	_ = cmd.Process.Kill() // it may be dead already
 	<-alive.Done()
 	require.True(t, rig.Killed(cmd))
+	require.NoError(t, s.Close())
 }
 
-// awaitTurns returns once the turns have ended, or ctx has, or after a minute.
+// finishQueue has another server run what a killed one left, and returns the store.
+func finishQueue(t *testing.T, h *rig.Home, ids []string) *store.Store {
+	later, err := h.TryOpen(time.Minute) // when the leases have expired
+	require.NoError(t, err)
+	require.NoError(t, later.Sweep(t.Context()))
+	require.NoError(t, later.Close())
+	server, s := h.Serve(), h.Open()
+	awaitTurns(t.Context(), s, ids)
+	server.Stop()
+	return s
+}
+
+// awaitTurns returns once the turns have ended, or ctx has, or after a minute. It allows each tool call meanwhile.
 func awaitTurns(ctx context.Context, s *store.Store, ids []string) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
@@ -115,6 +124,10 @@ func awaitTurns(ctx context.Context, s *store.Store, ids []string) {
 		results, _ := s.ListUndelivered(ctx, store.ListUndeliveredParams{})
 		if len(results.Turns) == len(ids) {
 			return
+		}
+		pending, _ := s.ListApprovals(ctx, store.ListApprovalsParams{})
+		for _, a := range pending.Approvals {
+			_, _ = s.DecideApproval(ctx, store.DecideApprovalParams{ID: a.ID, Decision: store.DecisionAllow}) // its turn may have just ended
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
