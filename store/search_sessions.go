@@ -51,9 +51,12 @@ func (p *SearchParams) namedSessions(tx *sqlite.Tx) ([]int64, error) {
 	inGrant := grantedChannels(tx, &args)
 	sessions, err := sqlite.Select[int64](tx, `
 		WITH named AS (
-			SELECT scope, channel, session FROM channels c
+			SELECT scope, channel, session FROM (
+				SELECT scope, channel, label, session FROM channels
+				UNION ALL
+				SELECT scope, channel, new, NULL FROM events INDEXED BY events_by_label WHERE kept AND kind = 'channel_closed') c
 			WHERE ?1 IN ('', scope) AND (?2 IN ('', channel) OR label IN (?2, '#' || ?2))`+inGrant+`)
-		SELECT session FROM named
+		SELECT session FROM named WHERE session IS NOT NULL
 		UNION
 		SELECT e.session FROM named CROSS JOIN events e ON e.channel = named.channel AND e.scope = named.scope
 		WHERE e.kept AND e.kind = 'channel_moved'

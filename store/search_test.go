@@ -138,6 +138,25 @@ func TestSearchKeepsToItsScope(t *testing.T) {
 	assert.ElementsMatch(t, want, where(SearchParams{}))
 }
 
+func TestSearchFindsWhatAClosedChannelHad(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	for _, at := range []struct{ session, channel, label string }{{"first", "C1", "#support"}, {"second", "C1", "#support"}, {"open", "C2", ""}} {
+		say(t, s, at.session, "plum")
+		must(s.SetChannel(ctx, SetChannelParams{Scope: "bot", Channel: at.channel, SessionID: at.session, Label: &at.label}))(t)
+	}
+	require.NoError(t, s.CloseChannel(ctx, CloseChannelParams{Scope: "bot", Channel: "C1"}))
+
+	for _, channel := range []string{"C1", "#support", "support"} {
+		assert.ElementsMatch(t, []string{"first", "second"}, foundIn(ctx, t, s, SearchParams{Query: "plum", Channel: channel}), channel)
+	}
+	assert.ElementsMatch(t, []string{"first", "second", "open"}, foundIn(ctx, t, s, SearchParams{Query: "plum", Scope: "bot"}))
+	assert.ErrorIs(t, errOf(s.Search(ctx, SearchParams{Query: "plum", Scope: "other", Channel: "C1"})), ErrNotFound)
+	for _, params := range []GrantParams{{SessionID: "second"}, {Scope: "other"}} {
+		granted := must(must(s.NewGrant(ctx, params))(t).Admit(ctx, AccessRead))(t)
+		assert.ErrorIs(t, errOf(s.Search(granted, SearchParams{Query: "plum", Channel: "C1"})), ErrNotFound, "%+v", params)
+	}
+}
+
 func TestSearchScopesBeforeItCuts(t *testing.T) {
 	s := newStore(t)
 	say(t, s, "old", "fig one")
