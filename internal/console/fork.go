@@ -3,6 +3,8 @@ package console
 import (
 	"cmp"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"net/http"
 	"net/url"
 
@@ -56,11 +58,22 @@ func (c *console) forkForm(_ http.ResponseWriter, r *http.Request) (*page, error
 
 func (c *console) fork(w http.ResponseWriter, r *http.Request) (*page, error) {
 	p := forkParams(r.PostForm)
+	p.Key = forkKey(r.PostForm)
 	fork, err := c.Store.Fork(r.Context(), p)
 	if err != nil {
 		return c.forkPage(r, p, err)
 	}
 	return redirect(w, r, link("/session", "id", fork.ID))
+}
+
+// forkKey stands for one form as it was filled in. Back shows the same form
+// again, and with other words in it, that asks for another fork.
+func forkKey(form url.Values) string {
+	if form.Get("key") == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(form.Encode()))
+	return hex.EncodeToString(sum[:16])
 }
 
 // forkPage shows the form, with what was typed and why it was refused, if it was. The

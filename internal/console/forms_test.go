@@ -39,6 +39,19 @@ func TestForkFromHere(t *testing.T) {
 	assert.Contains(t, made.text(), "Forked here from word1")
 }
 
+func TestAFormThatBackRestoresMakesAnotherFork(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.append("a", numbered(1, 2)...)
+	form := s.page("/fork?id=a")
+	for _, title := range []string{"One way", "Another way", "Another way"} {
+		made := s.submit(form, "/fork", "title", title)
+		require.Equal(t, http.StatusOK, made.status, made.text())
+		assert.Equal(t, title, made.first(`<h1[^>]*>([^<]*)`))
+	}
+	assert.Len(t, must(s.store.Lineage(s.ctx, "a"))(t), 3)
+}
+
 func TestAForkEndsWhereItsFormSaid(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
