@@ -150,6 +150,15 @@ func TestASessionHasOneName(t *testing.T) {
 	assert.Equal(t, "/session?id="+ops, s.page("/channels").first(`href="(/session[^"]*)">#ops<`))
 }
 
+func TestAListSaysThatACostIsUnknown(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.append("unused", store.UserMessage("hello"))
+	assert.NotContains(t, s.page("/").text(), "unknown")
+	s.append("unpriced", store.Entry{Type: store.EntryAgentMessage, Content: "ok", Usage: store.Usage{InputTokens: 900}})
+	assert.Contains(t, s.page("/").text(), "cost unknown")
+}
+
 func TestADeletedSourceIsNoLink(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
