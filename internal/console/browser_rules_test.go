@@ -32,7 +32,7 @@ func TestBrowserReachesEverythingByLinks(t *testing.T) {
 		b.until(imagesLoaded)
 	}
 	b.do(b.click("summary", "KeyError"))
-	assert.Contains(t, b.text(), traceback)
+	b.until(`document.body.innerText.includes(` + quoted(traceback) + `)`)
 	b.follow("A branch leaves here")
 	assert.Contains(t, b.text(), "The branch ends here")
 
@@ -82,6 +82,23 @@ func TestBrowserPutsTheConversationFirst(t *testing.T) {
 	b.until(inView(with(".message", "Check module 7")))
 }
 
+func TestBrowserStaysAtTheEndAsImagesLoad(t *testing.T) {
+	b := openBrowser(t, newSite(t))
+	b.append("a", numbered(1, 30)...)
+	for _, width := range []int64{390, 1280} {
+		b.look("light", width)
+		b.open("/session?id=a")
+		var pictures []store.NewAttachment
+		for i := range 4 {
+			pictures = append(pictures, store.NewAttachment{Name: fmt.Sprint(width, "-", i, ".png"), Content: strings.NewReader(string(picture(t)))})
+		}
+		turn := must(b.store.BeginTurn(b.ctx, store.BeginTurnParams{Target: store.Target{SessionID: "a"}, Attach: pictures}))(t)
+		must(b.store.EndTurn(b.ctx, store.EndTurnParams{Token: turn.Token}))(t)
+		b.until(fmt.Sprintf(`[...document.querySelectorAll('img[alt^="%d-"]')].filter((image) => image.naturalWidth).length === 4`, width))
+		assert.Equal(t, "true", b.eval(`document.documentElement.scrollHeight - innerHeight - scrollY < 2`), "at %d", width)
+	}
+}
+
 func TestBrowserNamesZonesAndSessions(t *testing.T) {
 	b := openBrowser(t, seededSite(t))
 	b.importAgents()
@@ -110,8 +127,9 @@ func TestBrowserFormsLoseNothing(t *testing.T) {
 	b.importAgents()
 	b.append("made", numbered(1, 60)...)
 	value := func(name string) string { return b.eval(`document.querySelector("main [name=` + name + `]").value`) }
+	// The sign-in ends as the form is sent. Any sooner, and the page might notice first.
 	lapse := func() {
-		b.eval(`(() => { const r = new XMLHttpRequest(); r.open("POST", "/logout", false); r.send() })()`)
+		b.eval(`addEventListener("submit", () => { const r = new XMLHttpRequest(); r.open("POST", "/logout", false); r.send() })`)
 	}
 	signIn := func() { b.load(chromedp.SendKeys("[name=token]", token+kb.Enter)) }
 
@@ -217,6 +235,7 @@ func TestBrowserShowsEveryPage(t *testing.T) {
 	b.do(chromedp.EmulateViewport(1280, 830))
 	b.open("/session?id=checkout-keys")
 	b.do(b.click("summary", "Edit"))
+	b.until(with("details[open]", "Edit"))
 	b.eval("scrollTo(0, 0)")
 	b.do(chromedp.MouseClickXY(5, 700))
 	b.snap("console")
@@ -234,7 +253,7 @@ func TestBrowserByKeyboard(t *testing.T) {
 
 	b.open("/session?id=checkout&start=1")
 	b.do(chromedp.KeyEvent("jj" + kb.Enter))
-	assert.Contains(t, b.eval(`document.querySelector("details[open]").innerText`), "checkout/pay.go:88")
+	b.until(`document.querySelector("details[open]")?.innerText.includes("checkout/pay.go:88")`)
 	b.load(chromedp.KeyEvent("jjf"))
 	b.load(chromedp.SendKeys("[name=fork_id]", "third-way"+kb.Enter))
 	assert.Equal(t, int64(6), b.session("third-way").InheritedEntries)
@@ -251,6 +270,7 @@ func TestBrowserFollowsASession(t *testing.T) {
 	entries := b.append("a", append(numbered(1, 149), store.ToolCall("1", "Bash", "make"))...)
 	b.open("/session?id=a")
 	b.do(b.click("#e150 summary", ""))
+	b.until(`document.getElementById("e150").open`)
 
 	b.append("a", store.ToolResult("1", "Bash", "built"))
 	b.until(with("#e150[open] .result", "built"))

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -77,7 +78,7 @@ func (b browser) do(actions ...chromedp.Action[chromedp.Void]) {
 // Back brings from the browser's cache is concealed until its sign-in is checked.
 func (b browser) load(actions ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	b.eval(`window.left = true, addEventListener("pageshow", () => (window.left = false))`)
+	b.eval(`window.left = true, addEventListener("pageshow", ({ persisted }) => (window.left &&= !persisted))`)
 	b.do(actions...)
 	b.until(`!window.left && !document.querySelector(".concealed")`)
 }
@@ -88,8 +89,12 @@ func (b browser) run(script string) {
 	b.load(chromedp.Evaluate[chromedp.Void](`void setTimeout(() => ` + script + `)`))
 }
 
+// open loads a page afresh. From that same page, an address with a fragment would only scroll.
 func (b browser) open(path string) {
 	b.t.Helper()
+	if strings.Contains(path, "#") {
+		b.open("/missing")
+	}
 	b.run(`location.assign(` + quoted(b.url+path) + `)`)
 }
 
@@ -116,13 +121,37 @@ func (b browser) snap(name string) {
 }
 
 // click returns a real click, where the first element is that matches a selector and has a text.
+// A page may move between the aim and the click, as when it is live. Such a click is stopped, and made again.
 func (b browser) click(selector, text string) chromedp.Action[chromedp.Void] {
-	b.t.Helper()
 	element := with(selector, text)
-	b.until(inView(element) + ` || ` + element + `?.scrollIntoView({block: "center"})`)
-	var x, y float64
-	must(fmt.Sscan(b.eval(`((box) => (box.left + Math.min(box.width / 2, 20)) + " " + (box.top + box.height / 2))(`+element+`.getClientRects()[0])`), &x, &y))(b.t)
-	return chromedp.MouseClickXY(x, y)
+	return chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		for range 10 {
+			b.until(inView(element) + ` || ` + element + `?.scrollIntoView({block: "center"})`)
+			var x, y float64
+			must(fmt.Sscan(b.eval(aimAt(element)), &x, &y))(b.t)
+			b.do(chromedp.MouseClickXY(x, y))
+			missed, _ := chromedp.Run(ctx, chromedp.Evaluate[bool](`window.missed === true`)) // it fails if the click has left the page
+			if !missed {
+				return nil
+			}
+		}
+		return fmt.Errorf("every click missed %s", element)
+	})
+}
+
+// aimAt is a script that gives a point in an element, and has the next click do nothing unless it lands there.
+func aimAt(element string) string {
+	return `((e) => {
+		window.missed = true;
+		removeEventListener("click", window.checkClick, true);
+		window.checkClick = (event) => {
+			window.missed = !e.contains(event.target);
+			if (window.missed) event.preventDefault(), event.stopPropagation();
+		};
+		addEventListener("click", window.checkClick, { capture: true, once: true });
+		const box = e.getClientRects()[0];
+		return (box.left + Math.min(box.width / 2, 20)) + " " + (box.top + box.height / 2);
+	})(` + element + `)`
 }
 
 func (b browser) follow(text string) {
