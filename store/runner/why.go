@@ -68,7 +68,7 @@ func (t *turn) previewRung(ctx context.Context, story *store.Story) (err error) 
 	t.binding, t.request = t.plan.Binding, driver.Request{Spec: t.spec, Dir: t.session.CWD}
 	r, err := t.prepareRung(ctx, story.NextMode, reduction{})
 	if err != nil && story.NextMode == store.ResumeRebuilt && ctx.Err() == nil {
-		story.Next += fmt.Sprintf(" But no transcript can be written (%v), so it will come to that.", err)
+		story.Next += fmt.Sprintf(" But no transcript can be written for %s (%v), so the latest messages will be injected.", t.spec.Name, err)
 		r, err = t.prepareRung(ctx, t.plan.Modes[1], reduction{})
 	}
 	if err != nil {
@@ -77,7 +77,7 @@ func (t *turn) previewRung(ctx context.Context, story *store.Story) (err error) 
 	switch {
 	case r.leftOut == story.NextLeftOut: // the store has said so
 	case r.leftOut.Forgets():
-		story.Next += fmt.Sprintf(" That will leave out %v.", r.leftOut)
+		story.Next += fmt.Sprintf(" Agent %s will not be given %v.", t.spec.Name, r.leftOut)
 	}
 	story.NextLeftOut = r.leftOut
 	return nil

@@ -80,7 +80,7 @@ func TestNextSaysWhatWillBeLeftOutAndThenWhatTheAgentLacks(t *testing.T) {
 	h, _ := newForetoldHost(t)
 	h.appendMessages(78)
 	h.append(store.UserMessage(strings.Repeat("x", 3000)), store.AgentMessage("answer"))
-	assert.Contains(t, h.foretell("echo").Next, "That will leave out 30 earlier messages and 1 long message's full text.")
+	assert.Contains(t, h.foretell("echo").Next, "Agent echo will not be given 30 earlier messages and 1 long message's full text.")
 	assert.Contains(t, h.foretell("echo").Next, "which was never given 30 earlier messages and 1 long message's full text.")
 }
 
