@@ -212,7 +212,13 @@ func (m *entryMatcher) matchRecord(tx *sqlite.Tx, record []sourceEntry) error {
 	}
 	last := len(record) - 1
 	if m.byRecord && stored[last].ID != "" && sameRecord(&stored[last].Entry, &record[last].Entry) {
-		return m.keepRecord(tx, record, stored)
+		parent, err := m.resolve(tx, record[0].ParentID)
+		if err != nil {
+			return err
+		}
+		if !m.isBelowChange(stored[0], parent) {
+			return m.keepRecord(tx, record, stored, parent)
+		}
 	}
 	for i := range record {
 		if ids[i].own() {
@@ -224,14 +230,17 @@ func (m *entryMatcher) matchRecord(tx *sqlite.Tx, record []sourceEntry) error {
 	return nil
 }
 
+// isBelowChange reports whether the source has changed the parent of a stored
+// entry, which is then to be revised too. A copy that relink made is no change.
+func (m *entryMatcher) isBelowChange(stored storedEntry, parent alias) bool {
+	otherRevision := stored.ParentID != parent.EntryID && originalID(stored.ParentID) == originalID(parent.EntryID)
+	return m.branches && otherRevision && !m.copies[parent.EntryID]
+}
+
 // keepRecord leaves a stored record as it is, but for a link that is now known to be wrong.
-func (m *entryMatcher) keepRecord(tx *sqlite.Tx, record []sourceEntry, stored []storedEntry) error {
+func (m *entryMatcher) keepRecord(tx *sqlite.Tx, record []sourceEntry, stored []storedEntry, parent alias) error {
 	e, last := record[len(record)-1], stored[len(stored)-1]
 	first := stored[slices.IndexFunc(stored, func(s storedEntry) bool { return s.ID != "" })]
-	parent, err := m.resolve(tx, record[0].ParentID)
-	if err != nil {
-		return err
-	}
 	linked := m.isLinked(first.ParentID, parent)
 	m.meet(last.ID)
 	if m.findsCalls && e.call.Key != "" && !e.call.Copied {
@@ -264,7 +273,7 @@ func (m *entryMatcher) matchEntry(tx *sqlite.Tx, e sourceEntry, stored storedEnt
 	if stored.ID == "" {
 		return m.add(tx, e, parent)
 	}
-	same := sameImport(&stored.Entry, &e.Entry)
+	same := sameImport(&stored.Entry, &e.Entry) && (!m.branches || sameUse(&stored.Entry, &e.Entry))
 	linked := m.isLinked(stored.ParentID, parent)
 	m.meet(stored.ID)
 	switch {
@@ -329,11 +338,19 @@ func sameRecord(stored, e *Entry) bool {
 // an agent that rewrites its file may change a record's bookkeeping. An entry
 // from which a secret was redacted stands, whatever its source still says.
 func sameImport(stored, e *Entry) bool {
-	if isRedacted(stored.Content) || isRedacted(string(stored.Payload)) {
+	if wasRedacted(stored) {
 		return true
 	}
 	return stored.Type == e.Type && stored.Content == e.Content && stored.ToolName == e.ToolName && stored.ToolCallID == e.ToolCallID &&
 		(e.Type != EntryOther || jsonio.SameText(stored.Payload, e.Payload))
 }
+
+// sameUse tells apart two calls to a model that gave the same answer, and a call whose count has been corrected.
+func sameUse(stored, e *Entry) bool {
+	sameTime := e.Usage == Usage{} || e.Time.IsZero() || stored.Time.Equal(e.Time)
+	return wasRedacted(stored) || sameTime && tallyOf(stored.Usage) == tallyOf(e.Usage)
+}
+
+func wasRedacted(e *Entry) bool { return isRedacted(e.Content) || isRedacted(string(e.Payload)) }
 
 func isRedacted(text string) bool { return strings.Contains(text, RedactedMark) }

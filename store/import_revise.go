@@ -14,6 +14,9 @@ import (
 
 const revisionMark = ".v"
 
+// againMark is in the id that a reader gives to a record whose own id it has met before.
+const againMark = ".again"
+
 func revisionID(id string, n int) string {
 	if n == 1 {
 		return id
@@ -45,6 +48,13 @@ func (m *entryMatcher) adoptRevisions(tx *sqlite.Tx) error {
 // revise finds or writes the revision that is like e, whose parent is already
 // the session's.
 func (m *entryMatcher) revise(tx *sqlite.Tx, e sourceEntry) error {
+	copied, err := m.hasCopiedCall(tx, e)
+	if err != nil {
+		return err
+	}
+	if copied { // a session leaves out only the copies that it began with
+		e.Usage, e.call = Usage{}, ModelCall{}
+	}
 	for n := 1; ; n++ {
 		id := revisionID(m.prefix+e.ID, n)
 		m.aliases[e.ID] = alias{EntryID: id}
@@ -55,15 +65,29 @@ func (m *entryMatcher) revise(tx *sqlite.Tx, e sourceEntry) error {
 		case stored.ID == "":
 			m.write(e, id)
 			return nil
-		case !sameImport(&stored.Entry, &e.Entry):
+		case !sameImport(&stored.Entry, &e.Entry), !sameUse(&stored.Entry, &e.Entry):
 		case stored.ParentID == e.ParentID:
 			return nil
 		default:
 			// Only its parent has changed. The stored text is the one that redaction has seen.
-			stored.ID, stored.ParentID, stored.FirstKept = e.ID, e.ParentID, e.FirstKept
+			stored.ID, stored.ParentID, stored.FirstKept, stored.Usage = e.ID, e.ParentID, e.FirstKept, e.Usage
 			e.Entry = stored.Entry
 		}
 	}
+}
+
+// hasCopiedCall reports whether an entry's usage was spent in another session.
+func (m *entryMatcher) hasCopiedCall(tx *sqlite.Tx, e sourceEntry) (bool, error) {
+	if e.call.Copied || e.Usage == (Usage{}) {
+		return e.call.Copied, nil
+	}
+	at, _, err := lookUpEntry(tx, m.session, m.prefix+e.ID)
+	if err != nil {
+		return false, err
+	}
+	return sqlite.Value[bool](tx, `
+		SELECT 1 FROM entries e CROSS JOIN branches b ON b.pk = e.branch
+		WHERE e.branch = ? AND e.seq = ? AND e.time = ? AND e.pk <= b.last_copied`, at.Branch, at.Seq, e.Time)
 }
 
 // relink writes a stored record again under the parent that it is now read to
@@ -180,9 +204,15 @@ func (m *entryMatcher) sourceID(id string) string {
 }
 
 // originalID returns the id of the entry that a revision is of. Any other id comes back as it is.
-func originalID(id string) string {
-	if original, ok := strings.CutSuffix(strings.TrimRight(id, "0123456789"), revisionMark); ok {
-		return original
+func originalID(id string) string { return cutNumbered(id, revisionMark) }
+
+// firstID returns the id under which an entry's record was first written.
+func firstID(id string) string { return cutNumbered(originalID(id), againMark) }
+
+// cutNumbered takes a mark and its number off the end of an id, if it has them.
+func cutNumbered(id, mark string) string {
+	if before, ok := strings.CutSuffix(strings.TrimRight(id, "0123456789"), mark); ok {
+		return before
 	}
 	return id
 }

@@ -99,7 +99,7 @@ func (t *stagedTree) insertOne(tx *sqlite.Tx, sourceID string, e *sourceEntry) e
 	}
 	t.tips[branch] = stagedTip{stage, t.last.Seq}
 	if !spentElsewhere {
-		if err := t.uses.record(tx, e, t.last.PK); err != nil {
+		if err := t.uses.record(tx, e, t.last); err != nil {
 			return err
 		}
 	}

@@ -18,10 +18,11 @@ type importedUses struct {
 	sessionID string
 	nativeID  string // of the main transcript, if this is an agent's
 	returning bool   // the ledger has some of them, from an earlier session with this id
+	rewritten bool   // the source has changed an entry, so those that follow may repeat a use
 }
 
 func (si *sessionImport) newUses() importedUses {
-	uses := importedUses{sessionID: si.SessionID}
+	uses := importedUses{sessionID: si.SessionID, rewritten: si.matcher.hasAliases}
 	if si.bundle.Source != nil {
 		main := si
 		for main.owner != nil {
@@ -33,8 +34,9 @@ func (si *sessionImport) newUses() importedUses {
 }
 
 // record takes an entry that was just written, and adds what the ledger lacks of its usage.
-func (in *importedUses) record(tx *sqlite.Tx, e *sourceEntry, pk int64) error {
-	u := useOf(&e.Entry, pk)
+func (in *importedUses) record(tx *sqlite.Tx, e *sourceEntry, at node) error {
+	in.rewritten = in.rewritten || firstID(e.ID) != e.ID
+	u := useOf(&e.Entry, at.PK)
 	if u.tally == (tally{}) || e.call.Copied {
 		return nil
 	}
@@ -43,8 +45,8 @@ func (in *importedUses) record(tx *sqlite.Tx, e *sourceEntry, pk int64) error {
 	if err != nil || known {
 		return err
 	}
-	if original := originalID(e.ID); original != e.ID {
-		before, err := in.earlierRevisions(tx, original)
+	if in.rewritten {
+		before, err := in.countedOnOtherBranches(tx, u, at.place)
 		if err != nil {
 			return err
 		}
@@ -77,14 +79,61 @@ func (in *importedUses) isKnown(tx *sqlite.Tx, u use) (bool, error) {
 	return known, err
 }
 
-// earlierRevisions returns what the ledger has for an entry that its source has since changed.
-func (in *importedUses) earlierRevisions(tx *sqlite.Tx, original string) (tally, error) {
-	sum, err := sqlite.Value[struct{ Used tally }](tx, `
-		SELECT `+sumsAsUsed+` FROM usage
-		WHERE (entry_id = ?1 OR entry_id > ?2 AND entry_id < ?2 || ':') -- which follows the digits
-		  AND EXISTS (SELECT 1 FROM usage_days WHERE pk = daily AND (session_id = ?3 OR stage = ?4))`,
-		original, original+revisionMark, in.sessionID, in.payer.Stage)
-	return sum.Used, err
+// countedOnOtherBranches returns what the ledger has for a use that its source has since
+// changed or moved. It leaves out the entry's own history, in which each use adds to the one before.
+func (in *importedUses) countedOnOtherBranches(tx *sqlite.Tx, u use, at place) (sum tally, _ error) {
+	candidates, err := in.earlierUses(tx, u)
+	if err != nil {
+		return sum, err
+	}
+	for _, c := range candidates {
+		if !c.isSameCall(u) {
+			continue
+		}
+		above, err := leadsTo(tx, c.At, at)
+		if err != nil {
+			return sum, err
+		}
+		if !above || c.At == (place{}) {
+			sum = sum.plus(c.Used)
+		}
+	}
+	return sum, nil
+}
+
+// countedUse is a row of the ledger.
+type countedUse struct {
+	Used          tally
+	At            place // of its entry; zero if that is gone
+	EntryID, Call string
+}
+
+func (c countedUse) isSameCall(u use) bool {
+	sameID, sameTokens := firstID(c.EntryID) == firstID(u.entryID), c.Used == u.tally
+	if c.Call != "" && u.call != "" {
+		return c.Call == u.call || sameID && sameTokens
+	}
+	return sameID || sameTokens
+}
+
+// earlierUses returns the session's uses that may be of the same call as u. It goes by
+// the time if it can: where records are numbered, another call may have taken u's id.
+func (in *importedUses) earlierUses(tx *sqlite.Tx, u use) ([]countedUse, error) {
+	const selectUses = `
+		SELECT u.input_tokens AS "used.input", u.output_tokens AS "used.output", u.cache_read_tokens AS "used.cache_read",
+		       u.cache_write_tokens AS "used.cache_write", u.cost AS "used.cost", u.entry_id, u.call, e.branch AS "at.branch", e.seq AS "at.seq"
+		FROM usage u LEFT JOIN entries e ON e.pk = u.entry AND e.id = u.entry_id`
+	if u.time.Equal(tx.Now) { // the source gave none
+		original := originalID(u.entryID)
+		return sqlite.Select[countedUse](tx, selectUses+`
+			WHERE (u.entry_id = ?1 OR u.entry_id > ?2 AND u.entry_id < ?2 || ':') -- which follows the digits
+			  AND EXISTS (SELECT 1 FROM usage_days WHERE pk = u.daily AND (session_id = ?3 OR stage = ?4))`,
+			original, original+revisionMark, in.sessionID, in.payer.Stage)
+	}
+	return sqlite.Select[countedUse](tx, selectUses+`
+		WHERE u.time = ?1 AND u.daily IN (
+			SELECT pk FROM usage_days WHERE session_id = ?3 AND day = ?2 UNION SELECT pk FROM usage_days WHERE stage = ?4 AND day = ?2)`,
+		u.time, utcDay(u.time.UnixNano()), in.sessionID, in.payer.Stage)
 }
 
 // adopt gives a session that was removed, and has been imported again, what it had spent.
