@@ -34,10 +34,21 @@ func forkLog(tx *sqlite.Tx, source, target sessionRef, cwd string) error {
 	if err != nil || key.Project == "" {
 		return err
 	}
+	if err := keepHostTitle(tx, source, target); err != nil {
+		return err
+	}
 	return tx.Exec(`
 		INSERT INTO record_logs (session, project, native_id, subpath, modified_at, copying, decoder)
 		SELECT ?, ?, ?, ?, iif(modified_at IS NULL, NULL, ?), 0, decoder FROM record_logs WHERE session = ?`,
 		target.PK, key.Project, key.NativeID, key.Subpath, tx.Now, source.PK)
+}
+
+// keepHostTitle marks a title that the host gave to a fork or to its source, since the SDK sends its own again at each turn.
+func keepHostTitle(tx *sqlite.Tx, source, target sessionRef) error {
+	return tx.Exec(`
+		UPDATE sessions AS fork SET title_from = ?3 FROM sessions source
+		WHERE fork.pk = ?1 AND source.pk = ?2 AND (fork.title <> source.title OR source.title_from = ?3)`,
+		target.PK, source.PK, titleFromUpdate)
 }
 
 func keyForFork(tx *sqlite.Tx, project string, source, target sessionRef, cwd string) (RecordKey, error) {

@@ -43,6 +43,20 @@ func TestAForkHasALogThatTheSDKCanResume(t *testing.T) {
 	require.Equal(t, sdkID, h.session(early.ID).SourceID)
 }
 
+// The SDK sends its title again with every turn.
+func TestAForkKeepsATitleThatTheHostGave(t *testing.T) {
+	h := newHost(t)
+	h.send(mainLog, append(slices.Clone(twoTurns), `{"type":"custom-title","customTitle":"Pears"}`)...)
+	titleAfterATurn := func(p store.ForkParams) string {
+		fork, log := h.forkLog(p)
+		h.send(log, `{"type":"custom-title","customTitle":"Quince"}`)
+		return h.session(fork.ID).Title
+	}
+	require.Equal(t, "Quince", titleAfterATurn(store.ForkParams{SourceID: sdkID}))
+	require.Equal(t, "Rainy", titleAfterATurn(store.ForkParams{SourceID: sdkID, ID: "rainy", Title: "Rainy"}))
+	require.Equal(t, "Rainy", titleAfterATurn(store.ForkParams{SourceID: "rainy"}))
+}
+
 func TestAForkByTheSDKGetsProvenanceAndNoUsage(t *testing.T) {
 	renamed := make([]string, len(twoTurns))
 	for i, record := range twoTurns {
