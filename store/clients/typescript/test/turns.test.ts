@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
-import { LeaseLostError, NotFoundError, type TurnEvent, type TurnScope } from "@stemma/client";
+import { LeaseLostError, NotFoundError, type TurnEvent, type TurnOutcome, type TurnScope } from "@stemma/client";
 import { relay } from "./relay.js";
 import { all, contents, Server } from "./server.js";
 
@@ -55,6 +55,30 @@ test("a turn's signal tells of a cancellation, and of a lease that could not be 
 
   const orphan = turns.take({ prompt: "two", lease_seconds: 1 }, (turn) => server.kill().then(() => untilAborted(turn)));
   await assert.rejects(orphan, LeaseLostError);
+});
+
+test("a handler that returns because of its signal has not finished the turn", async (t) => {
+  const { turns } = (await Server.start(t)).client();
+  let cancelled: Promise<unknown> | undefined;
+  const turn = await turns.take({ prompt: "one" }, async (turn) => {
+    cancelled = turns.cancel(turn.id, { by: "ana" });
+    await once(turn.signal, "abort");
+    return "In";
+  });
+  await cancelled;
+  assert.deepEqual([turn.outcome, turn.cancelled_by, turn.reply], ["interrupted", "ana", "In"]);
+
+  const message = { channel: "general", prompt: "two", message_id: "m2" };
+  const shutdown = new AbortController();
+  assert.equal((await turns.take(message, () => shutdown.abort(), { signal: shutdown.signal })).outcome, "interrupted");
+
+  const late = new AbortController();
+  const finish = (): TurnOutcome => {
+    late.abort();
+    return { outcome: "done", reply: "In May." };
+  };
+  const again = await turns.take(message, finish, { signal: late.signal });
+  assert.deepEqual([again.outcome, again.reply], ["done", "In May."]);
 });
 
 test("a run gives its events and its result, and leaves nothing undelivered", async (t) => {

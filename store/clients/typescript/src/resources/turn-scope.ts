@@ -46,8 +46,10 @@ export async function holdTurn(api: Transport, lease: Lease, handler: TurnHandle
     if (!finished.signal.aborted) stop.abort(error);
   });
   try {
-    const outcome = await handler({ ...turn, token, signal, append });
-    return await end(typeof outcome === "string" ? { reply: outcome } : (outcome ?? {}));
+    const answer = await handler({ ...turn, token, signal, append });
+    const ending = typeof answer === "string" ? { reply: answer } : (answer ?? {});
+    // A handler may obey the signal by returning. As done, the turn would lose its cancellation, and never be taken again.
+    return await end({ ...ending, outcome: ending.outcome ?? (signal.aborted ? "interrupted" : undefined) });
   } catch (error) {
     if (stop.signal.reason instanceof StemmaError) throw stop.signal.reason;
     if (stop.signal.aborted) return await end({ outcome: "interrupted" });

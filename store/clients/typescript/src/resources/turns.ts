@@ -36,6 +36,7 @@ export class Turns {
   /**
    * Records the prompt, holds the session while `handler` answers it, and returns the turn as it ended.
    * If the handler throws, the turn ends as failed and the error is thrown on.
+   * If it returns once its signal has aborted, the turn ends as interrupted, unless it gives an `outcome`.
    * A message that has been answered before gets its stored turn, and the handler is not called.
    */
   async take(params: Body<"begin-turn">, handler: TurnHandler, options?: CallOptions): Promise<Turn> {
