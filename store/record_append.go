@@ -339,10 +339,14 @@ func grantedSessionForLog(tx *sqlite.Tx, key RecordKey) (sessionState, error) {
 	usable, err := sqlite.Value[bool](tx, `
 		SELECT NOT EXISTS (SELECT 1 FROM branches WHERE session = ?1) AND NOT EXISTS (SELECT 1 FROM record_logs WHERE session = ?1)
 		   AND NOT EXISTS (SELECT 1 FROM record_logs WHERE project = ?2 AND native_id = ?3)`, session.PK, key.Project, key.NativeID)
-	if err == nil && (!found || !usable) {
-		err = fault.Forbiddenf("a scoped token can begin a record log only in an empty session of its grant whose id is the native_id")
+	if err != nil {
+		return session, err
 	}
-	return session, err
+	if !found || !usable {
+		return session, fault.Forbiddenf("a scoped token can begin a record log only in an empty session of its grant whose id is the native_id")
+	}
+	// A title that it has is the host's, which the SDK's must not replace.
+	return session, tx.Exec(`UPDATE sessions SET title_from = ? WHERE pk = ? AND title <> ''`, titleFromUpdate, session.PK)
 }
 
 func (b *logBatch) publishEntries(tx *sqlite.Tx) (err error) {

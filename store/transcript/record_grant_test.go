@@ -33,3 +33,18 @@ func TestARecordTakesNoTextFromOutsideTheGrant(t *testing.T) {
 		})
 	}
 }
+
+func TestALogKeepsTheTitleOfTheSessionThatWasMadeForIt(t *testing.T) {
+	for given, want := range map[string]string{"": "Pears", "Ana's chat": "Ana's chat"} {
+		h := newHost(t)
+		_, err := h.CreateSession(h.ctx, store.CreateSessionParams{ID: sdkID, Title: given})
+		require.NoError(t, err)
+		grant, err := h.NewGrant(h.ctx, store.GrantParams{SessionID: sdkID})
+		require.NoError(t, err)
+		h.ctx, err = grant.Admit(h.ctx, store.AccessWrite)
+		require.NoError(t, err)
+
+		h.send(mainLog, `{"type":"ai-title","aiTitle":"Pears"}`)
+		assert.Equal(t, want, h.session(sdkID).Title)
+	}
+}
