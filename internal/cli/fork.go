@@ -44,7 +44,7 @@ func (a *app) forkCommand() *cobra.Command {
 			return a.print(session, err, session.ID)
 		}),
 	}
-	cmd.Flags().StringVar(&p.ID, "id", "", "the fork's id (default a ULID)")
+	cmd.Flags().StringVar(&p.ID, "id", "", "the fork's id (default a ULID, or a UUID for a session of the Claude Agent SDK)")
 	cmd.Flags().StringVar(&p.At, "at", "", "keep the history up to this `entry` (default the head)")
 	cmd.Flags().Int64Var(&turn, "turn", 0, "keep the first `N` turns")
 	cmd.MarkFlagsMutuallyExclusive("at", "turn")
