@@ -27,11 +27,16 @@ func loadLogTail(tx *sqlite.Tx, session sessionState, head node, watched bool) (
 	if err != nil || key.Project == "" {
 		return nil, err
 	}
-	named := head
-	for err == nil && isNumbered(named.ID) {
-		named, err = ancestorAt(tx, named.place, named.Seq-1)
-	}
+	named, err := lastNamed(tx, head)
 	return &logTail{named.ID, head.ID, watched}, err
+}
+
+// lastNamed returns the last entry, on the path to end, that is not numbered. It has no ID if there is none.
+func lastNamed(tx *sqlite.Tx, end node) (_ node, err error) {
+	for err == nil && isNumbered(end.ID) {
+		end, err = ancestorAt(tx, end.place, end.Seq-1)
+	}
+	return end, err
 }
 
 // matchLogged is matchRecord for a session that has a log.

@@ -156,6 +156,8 @@ type LogPage struct {
 	Entries   []Entry
 	// Cursor marks where the page ends. Next is the same, if more follows.
 	Cursor, Next string
+	// Emptied is set on the last page if a clear, rewind, splice or fork has left no conversation in the log.
+	Emptied bool
 }
 
 // ReadLog returns the entries of a record log in the order in which they came,
@@ -179,8 +181,30 @@ func (s *Store) ReadLog(ctx context.Context, p ReadLogParams) (LogPage, error) {
 		if err != nil {
 			return LogPage{}, err
 		}
-		return readLogPage(tx, log.sessionState, cursor, size)
+		page, err := readLogPage(tx, log.sessionState, cursor, size)
+		if err != nil || page.Next != "" {
+			return page, err
+		}
+		page.Emptied, err = isEmptied(tx, log.sessionState)
+		return page, err
 	})
+}
+
+// isEmptied reports whether a log has no entries, or was cut just before the first record that came with an id.
+func isEmptied(tx *sqlite.Tx, session sessionState) (bool, error) {
+	if session.Head.Seq == 0 {
+		return true, nil
+	}
+	next, err := sqlite.Value[string](tx, `SELECT id FROM entries WHERE branch = ? AND seq = ?`, session.Head.Branch, session.Head.Seq+1)
+	if err != nil || next == "" || isNumbered(next) {
+		return false, err
+	}
+	head, err := nodeAt(tx, session.Head)
+	if err != nil {
+		return false, err
+	}
+	named, err := lastNamed(tx, head)
+	return named.ID == "", err
 }
 
 func readLogPage(tx *sqlite.Tx, session sessionState, cursor logCursor, size int) (LogPage, error) {

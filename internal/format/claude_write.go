@@ -180,6 +180,20 @@ func RecordOf(e store.Entry, nativeID string, before func() string) json.RawMess
 	return marshal(l)
 }
 
+// BlankRecord returns a record from which the Claude Agent SDK resumes an empty conversation. The model is not
+// sent it. With no records the SDK would resume from a stale file of its own, and with no uuid among them it would fail.
+func BlankRecord(nativeID string) json.RawMessage {
+	return marshal(struct {
+		Parent    *string `json:"parentUuid"`
+		Type      string  `json:"type"`
+		Subtype   string  `json:"subtype"`
+		Level     string  `json:"level"`
+		Content   string  `json:"content"`
+		UUID      string  `json:"uuid"`
+		SessionID string  `json:"sessionId"`
+	}{Type: "system", Subtype: "informational", Level: "info", Content: "The conversation starts again here.", UUID: UUID("blank " + nativeID), SessionID: nativeID})
+}
+
 // UUIDOf returns the uuid of the record that [RecordOf] gives, if there is one and it has one.
 func UUIDOf(e store.Entry) string {
 	switch {

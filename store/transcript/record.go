@@ -43,6 +43,7 @@ type RecordPage struct {
 // Records returns a page of a log's records as they were sent, in the order that
 // [store.Store.ReadLog] describes. Messages that were added to the session in any
 // other way are among them, so that the SDK resumes the whole conversation.
+// A main log that has been emptied ends in a stand-in, so that it resumes an empty one.
 func Records(ctx context.Context, st *store.Store, p store.ReadLogParams) (RecordPage, error) {
 	log, err := st.ReadLog(ctx, p)
 	if err != nil {
@@ -64,6 +65,10 @@ func Records(ctx context.Context, st *store.Store, p store.ReadLogParams) (Recor
 			page.Records = append(page.Records, record)
 		}
 		last = cmp.Or(format.UUIDOf(e), last)
+	}
+	readBefore := p.Page != "" && len(log.Entries) == 0
+	if log.Emptied && p.Subpath == "" && !readBefore {
+		page.Records = append(page.Records, format.BlankRecord(p.NativeID))
 	}
 	return page, nil
 }

@@ -98,7 +98,7 @@ func TestABatchIsSafeToRetry(t *testing.T) {
 	again, err = h.trySend(mainLog, "k1", twoTurns...)
 	require.NoError(t, err)
 	require.True(t, again.Repeated)
-	require.Empty(t, h.load(mainLog))
+	h.requireBlank(mainLog)
 }
 
 func TestConcurrentBatchesAreEachStoredOnce(t *testing.T) {

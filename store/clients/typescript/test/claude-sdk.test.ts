@@ -1,4 +1,4 @@
-// The real Claude Agent SDK and Claude Code, against the mock model. Every turn is taken by a new
+// The real Claude Agent SDK and Claude Code, against the mock model. By default a turn is taken by a new
 // process with an empty config folder, so whatever the model is told of earlier turns came from Stemma.
 
 import assert from "node:assert/strict";
@@ -96,6 +96,21 @@ test("the model gets every turn, though serve is killed during them", async (t) 
     [[resume, "MARK_a"]],
   );
   assert.equal((await all(stemma.search("MARK_c", { type: "user_message" })))[0]?.session_id, resume);
+  await server.command("doctor");
+});
+
+test("a session that was emptied resumes as empty, and not from the SDK's own file", async (t) => {
+  const { server, stemma, turn, seen } = await start(t);
+  const sameFolder = { CLAUDE_CONFIG_DIR: await mkdtemp(join(server.dir, "config-")) };
+  const resume = await turn("MARK_a", {}, sameFolder);
+  await stemma.sessions.rewind(resume, { turns: 1 });
+  await turn("MARK_b", { resume }, sameFolder);
+  await stemma.sessions.clear(resume);
+  await turn("MARK_c", { resume }, sameFolder);
+  await turn("MARK_d", { resume }, sameFolder);
+
+  assert.deepEqual([await seen("b"), await seen("c"), await seen("d")], [["b"], ["c"], ["c", "d"]]);
+  assert.deepEqual(await messages(stemma, resume), ["MARK_c", "reply to c", "MARK_d", "reply to d"]);
   await server.command("doctor");
 });
 
