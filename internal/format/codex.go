@@ -121,7 +121,7 @@ func (c *codexReader) decode(rec record) {
 	}
 	switch p := &l.Payload; {
 	case l.Type == "response_item":
-		c.item(&l, &d)
+		c.item(rec, &l, &d)
 	case l.Type == "compacted":
 		if summary := p.summary(); summary != "" {
 			d.entries = []store.Entry{store.Compaction(summary, "")}
@@ -145,10 +145,14 @@ func (c *codexReader) decode(rec record) {
 
 var codexCwd = regexp.MustCompile(`^\s*<environment_context>\s*(?:<cwd>(.*)</cwd>|Current working directory: (.*))`)
 
-func (c *codexReader) item(l *codexRecord, d *decoded) {
+func (c *codexReader) item(rec record, l *codexRecord, d *decoded) {
 	e, ok := l.entry(d.id)
 	if !ok {
 		d.foreign = true
+		// An agent_message item passes between agents. Any other that has text may have been shown to the person.
+		if p := &l.Payload; len(p.Content) > 0 && p.Type != "agent_message" {
+			c.unknown(rec, "type", p.Type)
+		}
 		return
 	}
 	d.entries = []store.Entry{e}

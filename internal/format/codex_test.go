@@ -41,6 +41,14 @@ func TestCodexSearches(t *testing.T) {
 	assert.Equal(t, []string{"web_search", "item-2", "tool_search"}, []string{r.entries[2].ToolName, r.entries[2].ToolCallID, r.entries[4].ToolName})
 }
 
+func TestCodexNotesTextUnderAnUnknownType(t *testing.T) {
+	r := readLines(t, append(slices.Clone(codexSession),
+		codexRecordOf("response_item", `{"type":"ghost_snapshot"}`),
+		codexRecordOf("response_item", `{"type":"aside","role":"user","content":[{"type":"input_text","text":"And low tide?"}]}`))...)
+	require.Len(t, r.List, 1)
+	assert.Contains(t, r.List[0].Message, `unknown type "aside"`)
+}
+
 func TestCodexCompactionHasThePromptsThatItKeeps(t *testing.T) {
 	kept, context := codexMessageOf("user", "Mind the buoy."), codexMessageOf("user", "<environment_context>x</environment_context>")
 	for history, want := range map[string]string{
