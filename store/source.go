@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
@@ -62,6 +63,14 @@ type ModelCall struct {
 	Copied bool
 	// Model is the one that was called, if the transcript has said.
 	Model string
+	// ExportedFrom is set if Stemma wrote the transcript, and names the entry that had the usage.
+	ExportedFrom ExportedEntry
+}
+
+// ExportedEntry names an entry in any store, where its id alone may be that of several.
+type ExportedEntry struct {
+	ID   string    `json:"id"`
+	Time time.Time `json:"time"`
 }
 
 // ImportedSource is a file as the last import of it found it.

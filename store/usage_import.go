@@ -45,6 +45,10 @@ func (in *importedUses) record(tx *sqlite.Tx, e *sourceEntry, at node) error {
 	if err != nil || known {
 		return err
 	}
+	known, err = in.wasExported(tx, e.call.ExportedFrom)
+	if err != nil || known {
+		return err
+	}
 	if in.rewritten {
 		before, err := in.countedOnOtherBranches(tx, u, at.place)
 		if err != nil {
@@ -75,6 +79,23 @@ func (in *importedUses) isKnown(tx *sqlite.Tx, u use) (bool, error) {
 		LIMIT 1`,
 		u.entryID, u.time, sqlite.Null(u.call), u.Input, u.Output, u.CacheRead, u.CacheWrite,
 		in.sessionID, in.nativeID, u.time.Add(time.Millisecond), u.Cost) // agents round their times down
+	in.returning = in.returning || sameSession
+	return known, err
+}
+
+// wasExported reports whether a use was exported from this store. Its entry is in
+// the ledger, or else is a copy that the ledger has under another.
+func (in *importedUses) wasExported(tx *sqlite.Tx, from ExportedEntry) (bool, error) {
+	if from.ID == "" {
+		return false, nil
+	}
+	sameSession, known, err := sqlite.Get[bool](tx, `
+		SELECT d.session_id = ?3 FROM usage u CROSS JOIN usage_days d ON d.pk = u.daily AND d.stage IS NULL
+		WHERE u.entry_id = ?1 AND u.time = ?2
+		UNION ALL
+		SELECT false FROM entries e INDEXED BY entries_by_id CROSS JOIN branches b ON b.pk = e.branch AND b.stage IS NULL
+		WHERE e.id = ?1 AND e.time = ?2
+		LIMIT 1`, from.ID, from.Time, in.sessionID)
 	in.returning = in.returning || sameSession
 	return known, err
 }

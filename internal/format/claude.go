@@ -61,7 +61,8 @@ type claudeRecord struct {
 		Usage   claudeUsage `json:"usage"`
 	} `json:"message"`
 	// TurnUsage is where an export puts a usage that Claude Code must not take for its context's size.
-	TurnUsage  claudeUsage `json:"turnUsage"`
+	TurnUsage  claudeUsage   `json:"turnUsage"`
+	UsageOf    exportedEntry `json:"usageOf"`
 	Attachment struct {
 		Type   string `json:"type"`
 		Mode   string `json:"commandMode"`
@@ -201,7 +202,7 @@ func (c *claudeReader) take(l *claudeParsed, outcome commandOutcome) {
 	if _, repeated := c.nodes[hash(l.UUID)]; l.UUID != "" && !repeated {
 		d.parent = c.place(l, d.entries)
 		if l.Type == "assistant" {
-			d.usage, d.use = c.count(&l.claudeRecord), Use{Key: useKey(Claude, cmp.Or(l.Message.ID, l.UUID)), Copied: copied}
+			d.usage, d.use = c.count(&l.claudeRecord), Use{Key: useKey(Claude, cmp.Or(l.Message.ID, l.UUID)), Copied: copied, ExportedFrom: l.UsageOf.entry()}
 		}
 	}
 	c.emit(l.record, d)

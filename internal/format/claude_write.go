@@ -12,21 +12,22 @@ import (
 type claudeEncoder struct{ *output }
 
 type claudeLine struct {
-	Parent        *string      `json:"parentUuid"`
-	LogicalParent *string      `json:"logicalParentUuid,omitempty"`
-	IsSidechain   bool         `json:"isSidechain"`
-	Type          string       `json:"type"`
-	Subtype       string       `json:"subtype,omitempty"`
-	Content       string       `json:"content,omitempty"`
-	Compact       *claudeCause `json:"compactMetadata,omitempty"`
-	Message       *claudeBody  `json:"message,omitempty"`
-	TurnUsage     *claudeUsage `json:"turnUsage,omitempty"`
-	IsSummary     bool         `json:"isCompactSummary,omitempty"`
-	PromptSource  string       `json:"promptSource,omitempty"`
-	UUID          string       `json:"uuid"`
-	Timestamp     string       `json:"timestamp"`
-	Cwd           string       `json:"cwd,omitempty"`
-	SessionID     string       `json:"sessionId"`
+	Parent        *string             `json:"parentUuid"`
+	LogicalParent *string             `json:"logicalParentUuid,omitempty"`
+	IsSidechain   bool                `json:"isSidechain"`
+	Type          string              `json:"type"`
+	Subtype       string              `json:"subtype,omitempty"`
+	Content       string              `json:"content,omitempty"`
+	Compact       *claudeCause        `json:"compactMetadata,omitempty"`
+	Message       *claudeBody         `json:"message,omitempty"`
+	TurnUsage     *claudeUsage        `json:"turnUsage,omitempty"`
+	UsageOf       store.ExportedEntry `json:"usageOf,omitzero"`
+	IsSummary     bool                `json:"isCompactSummary,omitempty"`
+	PromptSource  string              `json:"promptSource,omitempty"`
+	UUID          string              `json:"uuid"`
+	Timestamp     string              `json:"timestamp"`
+	Cwd           string              `json:"cwd,omitempty"`
+	SessionID     string              `json:"sessionId"`
 }
 
 type claudeCause struct {
@@ -118,7 +119,7 @@ func (c claudeEncoder) reply(m *message) {
 		results = append(results, result)
 		stop, answered = "tool_use", p.call.time
 	}
-	line := claudeLine{Type: "assistant", Message: &claudeBody{
+	line := claudeLine{Type: "assistant", UsageOf: m.usageOf, Message: &claudeBody{
 		ID: "msg_" + strings.ReplaceAll(c.nextUUID(), "-", ""), Type: "message", Role: "assistant",
 		Model: cmp.Or(c.Model, "unknown"), Content: blocks, StopReason: stop,
 		Usage: &claudeUsage{m.usage.InputTokens, m.usage.OutputTokens, m.usage.CacheReadTokens, m.usage.CacheWriteTokens},

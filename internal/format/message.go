@@ -22,11 +22,24 @@ type message struct {
 	text  string
 	media []medium // of a prompt
 	parts []*part  // of a reply
-	usage store.Usage
+	replyUsage
 
 	waiting  int  // calls without a result
 	answered bool // a result has come, so more output starts another reply
 	size     int
+}
+
+// replyUsage is the sum over a reply's entries.
+type replyUsage struct {
+	usage store.Usage
+	// usageOf is the first entry that had any. By it, an import knows a use that its store has counted.
+	usageOf store.ExportedEntry
+}
+
+func (r *replyUsage) add(other replyUsage) {
+	if other.usage != (store.Usage{}) {
+		r.usage, r.usageOf = addUsage(r.usage, other.usage), cmp.Or(r.usageOf, other.usageOf)
+	}
 }
 
 // part is a reply's text, or one of its tool calls, or with neither a record that the encoder keeps.
@@ -79,6 +92,8 @@ type pairer struct {
 	open    map[string][]*call // by the id in the history, oldest first
 	usedIDs map[uint64]struct{}
 	renamed int
+	// unplaced waits for a reply: Copilot CLI, for one, reports usage before it.
+	unplaced replyUsage
 
 	// keeps, if set, chooses the entries of type other that are written.
 	keeps func(store.Entry) bool
@@ -139,9 +154,7 @@ func (p *pairer) add(e store.Entry) error {
 		size := len(text) + len(e.Payload) + overhead
 		m.size, p.size = m.size+size, p.size+size
 	}
-	if n := len(p.queue); n > 0 {
-		p.queue[n-1].usage = addUsage(p.queue[n-1].usage, e.Usage)
-	}
+	p.placeUsage(e)
 	// The last message stays, because a reply may grow.
 	for p.size > maxWaiting || len(p.queue) > 1 && p.queue[0].waiting == 0 {
 		if err := p.pop(); err != nil {
@@ -149,6 +162,15 @@ func (p *pairer) add(e store.Entry) error {
 		}
 	}
 	return nil
+}
+
+// placeUsage gives an entry's usage to the reply that is being written, or else to the next.
+func (p *pairer) placeUsage(e store.Entry) {
+	p.unplaced.add(replyUsage{e.Usage, store.ExportedEntry{ID: e.ID, Time: e.Time.UTC()}})
+	if n := len(p.queue); n > 0 && p.queue[n-1].kind == store.EntryAgentMessage {
+		p.queue[n-1].add(p.unplaced)
+		p.unplaced = replyUsage{}
+	}
 }
 
 // reply returns the reply that the agent's next output belongs to.

@@ -91,6 +91,7 @@ type piMessage struct {
 		piUsage
 		pigoUsage
 	} `json:"usage"`
+	UsageOf exportedEntry `json:"usageOf"`
 }
 
 // piHeader is the first record of pi or pigo.
@@ -141,7 +142,7 @@ func piDecoder(r *reader) decoder {
 				r.unknown(rec, "role", l.Message.Role)
 			}
 			u := l.Message.Usage
-			d.entries = l.Message.entries()
+			d.entries, d.use.ExportedFrom = l.Message.entries(), l.Message.UsageOf.entry()
 			d.usage = store.Usage{
 				InputTokens: u.Input + u.InputTokens, OutputTokens: u.Output + u.OutputTokens,
 				CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite, CostUSD: u.Cost.Total,

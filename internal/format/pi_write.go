@@ -23,18 +23,19 @@ type piLine struct {
 }
 
 type piBody struct {
-	Role       string    `json:"role"`
-	Content    []piBlock `json:"content,omitempty"`
-	Summary    string    `json:"summary,omitempty"`
-	API        string    `json:"api,omitempty"`
-	Provider   string    `json:"provider,omitempty"`
-	Model      string    `json:"model,omitempty"`
-	Usage      any       `json:"usage,omitempty"` // piUsage or pigoUsage
-	StopReason string    `json:"stopReason,omitempty"`
-	ToolCallID string    `json:"toolCallId,omitempty"`
-	ToolName   string    `json:"toolName,omitempty"`
-	IsError    *bool     `json:"isError,omitempty"`
-	Timestamp  int64     `json:"timestamp"`
+	Role       string              `json:"role"`
+	Content    []piBlock           `json:"content,omitempty"`
+	Summary    string              `json:"summary,omitempty"`
+	API        string              `json:"api,omitempty"`
+	Provider   string              `json:"provider,omitempty"`
+	Model      string              `json:"model,omitempty"`
+	Usage      any                 `json:"usage,omitempty"` // piUsage or pigoUsage
+	UsageOf    store.ExportedEntry `json:"usageOf,omitzero"`
+	StopReason string              `json:"stopReason,omitempty"`
+	ToolCallID string              `json:"toolCallId,omitempty"`
+	ToolName   string              `json:"toolName,omitempty"`
+	IsError    *bool               `json:"isError,omitempty"`
+	Timestamp  int64               `json:"timestamp"`
 }
 
 type piBlock struct {
@@ -108,7 +109,7 @@ func piBodies(m *message, reply piBody, done, toolUse string, write func(time.Ti
 		write(m.time, &piBody{Role: "user", Content: []piBlock{{Type: "text", Text: m.text}}, Timestamp: m.time.UnixMilli()})
 		return
 	}
-	reply.Role, reply.StopReason, reply.Timestamp = "assistant", done, m.time.UnixMilli()
+	reply.Role, reply.StopReason, reply.Timestamp, reply.UsageOf = "assistant", done, m.time.UnixMilli(), m.usageOf
 	for _, p := range m.parts {
 		block := piBlock{Type: "text", Text: p.text}
 		if p.call != nil {

@@ -197,7 +197,7 @@ func (r *reader) emit(rec record, d decoded) {
 		}
 		r.Use = Use{}
 		if e.Usage != (store.Usage{}) {
-			r.Use = Use{Key: fitName(d.use.Key), Copied: d.use.Copied || r.now.Before(r.copiedBefore), Model: r.lastModel()}
+			r.Use = Use{Key: fitName(d.use.Key), Copied: d.use.Copied || r.now.Before(r.copiedBefore), Model: r.lastModel(), ExportedFrom: d.use.ExportedFrom}
 		}
 		r.fit(rec, &e)
 		if r.err == nil && !r.yield(e, nil) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io/fs"
 	"time"
+
+	"github.com/stemma-store/stemma/store"
 )
 
 // Transcript is one session in an Input. Its ID and Owner are known from the
@@ -82,6 +84,18 @@ type Use struct {
 	Copied bool
 	// Model is the one that was called, if the file has said by then.
 	Model string
+	// ExportedFrom is the entry that had the usage, if Stemma wrote the file.
+	ExportedFrom store.ExportedEntry
+}
+
+// exportedEntry reads a [store.ExportedEntry], whose time another program may have spelt anew.
+type exportedEntry struct {
+	ID   string `json:"id"`
+	Time stamp  `json:"time"`
+}
+
+func (e exportedEntry) entry() store.ExportedEntry {
+	return store.ExportedEntry{ID: e.ID, Time: e.Time.Time}
 }
 
 func useKey(format Name, id string) string { return string(format) + ":" + id }

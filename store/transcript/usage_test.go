@@ -106,3 +106,33 @@ func TestAForkThatKeepsItsRecordsIDsIsCountedOnceInAnyOrder(t *testing.T) {
 		assert.Equal(t, map[string]int64{"source": 100}, h.ledger(), order)
 	}
 }
+
+func TestAConvertedExportIsCountedOnce(t *testing.T) {
+	for _, f := range []transcript.Format{transcript.FormatClaude, transcript.FormatPi, transcript.FormatPigo} {
+		t.Run(string(f), func(t *testing.T) {
+			t.Parallel()
+			h, elsewhere := newHost(t), newHost(t)
+			before, after := store.Entry{Type: store.EntryOther}, store.AgentMessage("In May.")
+			before.Usage.InputTokens, after.Usage.InputTokens = 100, 20
+			h.add("chat", store.UserMessage("When?"), before, after)
+			const id = "00000000-0000-4000-8000-000000000001"
+			var file strings.Builder
+			require.NoError(t, transcript.Export(h.ctx, h.Store, &file, "chat", transcript.ExportOptions{Format: f, ID: id}))
+			take := func(h host) {
+				report, err := h.takeText(file.String())
+				require.NoError(t, err)
+				assert.Empty(t, report.Problems)
+				assert.Equal(t, int64(120), h.tokens()[id])
+			}
+
+			take(h)
+			assert.Equal(t, map[string]int64{"chat": 120}, h.ledger())
+			h.remove("chat")
+			h.remove(id)
+			take(h)
+			assert.Equal(t, map[string]int64{"chat": 120}, h.ledger())
+			take(elsewhere)
+			assert.Equal(t, map[string]int64{id: 120}, elsewhere.ledger())
+		})
+	}
+}
