@@ -87,7 +87,7 @@ func (s *Store) bundleOf(ctx context.Context, tx *sqlite.Tx, session sessionRef)
 	if err != nil {
 		return nil, err
 	}
-	bundle.Session.Spent = Usage{} // the ledger stays with its store
+	bundle.Session.Spent, bundle.Session.Unpriced = Usage{}, 0 // the ledger stays with its store
 	bundle.Fork, err = sqlite.Value[ForkPoint](tx, `SELECT entry_id, forked_at AS time, reason FROM forks WHERE session = ?`, session.PK)
 	if err != nil {
 		return nil, err

@@ -45,6 +45,8 @@ type Session struct {
 	Messages int64 `json:"messages"`
 	// Spent is all that the ledger has for the session, whatever was rewound or cleared since.
 	Spent Usage `json:"spent,omitzero" doc:"All that the session has spent, whatever was rewound or cleared since."`
+	// Unpriced counts the uses in Spent that reported no cost, so that its cost is only a lower bound.
+	Unpriced int64 `json:"unpriced,omitempty" doc:"How many of the uses in spent reported no cost. If any did, its cost is a lower bound."`
 	// Usage is that of the entries in its history now, without InheritedUsage.
 	Usage Usage `json:"usage"`
 	// InheritedUsage was spent in another session: before the fork, or in the
@@ -344,7 +346,7 @@ func (r sessionRow) session(tx *sqlite.Tx) (Session, error) {
 		return Session{}, err
 	}
 	spent, err := spentBy(tx, sessionRef{r.PK, r.ID})
-	r.Spent = spent
+	r.Spent, r.Unpriced = spent.Used.usage(), spent.Unpriced
 	return r.Session, err
 }
 

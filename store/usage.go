@@ -42,6 +42,7 @@ type UsageParams struct {
 	// Zone is the IANA name of the zone in which days are counted. It defaults to UTC.
 	Zone string
 	// These take only the uses that have exactly this value. The session may be gone.
+	// Channel may also be a label, with or without its leading #.
 	SessionID, Scope, Channel, Agent, Model string
 
 	Limit int    // the most rows; 0 for all
@@ -169,7 +170,11 @@ func (p *UsageParams) filter(days string) string {
 		session = `d.session_id = ?5` // which has an index
 	}
 	return session + ` AND d.day ` + days + ` AND d.last_at >= ?3 AND d.first_at < ?4 AND d.stage IS NULL
-		AND ?6 IN ('', d.scope) AND ?7 IN ('', d.channel) AND ?8 IN ('', d.agent) AND ?9 IN ('', d.model)`
+		AND ?6 IN ('', d.scope) AND ?8 IN ('', d.agent) AND ?9 IN ('', d.model)
+		AND (?7 IN ('', d.channel) OR (d.scope, d.channel) IN (
+			SELECT scope, channel FROM channels WHERE label IN (?7, '#' || ?7) AND label <> ''
+			UNION ALL
+			SELECT scope, channel FROM events WHERE kept AND kind = 'channel_closed' AND new IN (?7, '#' || ?7)))`
 }
 
 func (p *UsageParams) args(in period) []any {
@@ -249,8 +254,7 @@ func usagePage(sums []usageSum, skipped uint, limit int) UsageReport {
 }
 
 // spentBy returns what the ledger has for a session.
-func spentBy(tx *sqlite.Tx, session sessionRef) (Usage, error) {
-	sum, err := sqlite.Value[struct{ Used tally }](tx,
-		`SELECT `+sumsAsUsed+` FROM usage_days WHERE session_id = ? AND session = ?`, session.ID, session.PK)
-	return sum.Used.usage(), err
+func spentBy(tx *sqlite.Tx, session sessionRef) (usageSum, error) {
+	return sqlite.Value[usageSum](tx,
+		`SELECT sum(unpriced) AS unpriced,`+sumsAsUsed+` FROM usage_days WHERE session_id = ? AND session = ?`, session.ID, session.PK)
 }

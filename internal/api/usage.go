@@ -17,7 +17,7 @@ func (s *server) usageRoutes() {
 		Zone    string    `query:"zone" doc:"The IANA zone in which days are counted; UTC by default."`
 		Session string    `query:"session" doc:"Only this session's uses. It may be gone."`
 		Scope   string    `query:"scope" doc:"Only this scope's uses."`
-		Channel string    `query:"channel" doc:"Only this channel's uses."`
+		Channel string    `query:"channel" doc:"Only the uses of the channel that has this id or label."`
 		Agent   string    `query:"agent" doc:"Only this agent's uses."`
 		Model   string    `query:"model" doc:"Only this model's uses."`
 		Paging

@@ -48,13 +48,14 @@ file over 2 MiB, the first and the last MiB are searched.`,
 					return err
 				}
 			}
-			found := false
+			var found, more bool
 			for hit, err := range pages(limit, func(page string, size int) ([]store.SearchHit, string, error) {
 				p.Page, p.Limit = page, size
 				result, err := s.Search(ctx, p)
 				if page == "" {
 					a.warnOfMissingHits(result)
 				}
+				more = result.Next != ""
 				return result.Hits, result.Next, err
 			}) {
 				if err == nil {
@@ -64,6 +65,9 @@ file over 2 MiB, the first and the last MiB are searched.`,
 					return err
 				}
 				found = true
+			}
+			if more && !a.json {
+				a.notef("note: there may be more matches (raise --limit)")
 			}
 			if found || a.json {
 				return nil

@@ -115,8 +115,12 @@ func describeSession(s store.Session) string {
 	if s.ChosenModel == s.Model {
 		s.ChosenModel = ""
 	}
-	if s.Spent == s.Usage {
-		s.Spent = store.Usage{}
+	spent := describeUsage(s.Spent)
+	switch {
+	case s.Unpriced > 0 && s.Spent.CostUSD > 0:
+		spent += " + unknown"
+	case s.Spent == s.Usage:
+		spent = ""
 	}
 	return fields(
 		"id", s.ID, "title", s.Title, "first prompt", s.FirstPrompt,
@@ -124,7 +128,7 @@ func describeSession(s store.Session) string {
 		"owner", s.OwnerID, "forked from", s.SourceID, "archived", archived,
 		"created", localTime(s.CreatedAt), "updated", localTime(s.UpdatedAt),
 		"head", s.HeadID, "entries", entries, "turns", strconv.FormatInt(s.Turns, 10),
-		"spent", describeUsage(s.Spent), "usage", describeUsage(s.Usage), "inherited usage", describeUsage(s.InheritedUsage),
+		"spent", spent, "usage", describeUsage(s.Usage), "inherited usage", describeUsage(s.InheritedUsage),
 		"metadata", cell(string(s.Metadata)), "system prompt", cell(s.SystemPrompt))
 }
 

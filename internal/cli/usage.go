@@ -65,7 +65,7 @@ A time is a date, a date and time, RFC 3339, or an age such as 30d.`,
 	cmd.Flags().StringVar(&p.Zone, "tz", "", "the IANA `zone` of days and times (default this machine's)")
 	cmd.Flags().StringVar(&p.SessionID, "session", "", "only this session's")
 	cmd.Flags().StringVar(&p.Scope, "scope", "", "only this scope's")
-	cmd.Flags().StringVar(&p.Channel, "channel", "", "only this channel's")
+	cmd.Flags().StringVar(&p.Channel, "channel", "", "only this channel's, by name or label")
 	cmd.Flags().StringVar(&p.Agent, "agent", "", "only this agent's")
 	cmd.Flags().StringVar(&p.Model, "model", "", "only this model's")
 	limitFlag(cmd, &limit)

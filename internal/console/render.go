@@ -40,7 +40,7 @@ const writeTimeout = time.Minute
 var templates = sync.OnceValue(func() map[string]*template.Template {
 	layout := template.Must(template.New("").Funcs(template.FuncMap{
 		"link": link, "line": line, "count": count, "number": humanize.Comma, "size": size, "money": money, "timeTag": timeTag,
-		"text": textio.Escape, "long": longText,
+		"cost": costOfSession, "text": textio.Escape, "long": longText,
 	}).ParseFS(files, "templates/layout.html", "templates/parts/*.html"))
 	names, _ := fs.Glob(files, "templates/*.html") // the pattern is valid
 	pages := map[string]*template.Template{}

@@ -66,6 +66,14 @@ func costOf(row store.UsageRow) string {
 	return "at least " + money(row.Usage.CostUSD)
 }
 
+// costOfSession is empty for one that has spent nothing.
+func costOfSession(spent store.Usage, unpriced int64) string {
+	if spent == (store.Usage{}) {
+		return ""
+	}
+	return costOf(store.UsageRow{Unpriced: unpriced, Usage: spent})
+}
+
 // tokensOf counts them all, cached or not.
 func tokensOf(u store.Usage) int64 {
 	return u.InputTokens + u.OutputTokens + u.CacheReadTokens + u.CacheWriteTokens

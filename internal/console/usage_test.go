@@ -54,6 +54,10 @@ func TestUsageWithNoCostShowsTokens(t *testing.T) {
 	assert.Contains(t, a.text(), "Tokens by day")
 	assert.Contains(t, a.text(), "No channel: 1,500")
 	assert.Contains(t, s.page("/session?id=a").text(), "Cost unknown")
+
+	s.append("a", reply(2, "ok")...)
+	assert.Contains(t, s.page("/session?id=a").text(), "Cost at least $2.00")
+	assert.Contains(t, s.page("/").text(), "at least $2.00")
 }
 
 func TestSmallGroupsShareASeries(t *testing.T) {
