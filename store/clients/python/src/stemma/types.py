@@ -1438,6 +1438,8 @@ class Session(TypedDict):
     """A name for people."""
     turns: int
     """How many user messages the history has."""
+    unpriced: NotRequired[int]
+    """How many of the uses in spent reported no cost. If any did, its cost is a lower bound."""
     updated_at: str
     """When its history or description last changed."""
     usage: Usage
@@ -2937,7 +2939,7 @@ class GetUsageOptions(TypedDict, total=False):
     scope: str | None
     """Only this scope's uses."""
     channel: str | None
-    """Only this channel's uses."""
+    """Only the uses of the channel that has this id or label."""
     agent: str | None
     """Only this agent's uses."""
     model: str | None

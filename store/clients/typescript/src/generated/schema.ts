@@ -3963,6 +3963,11 @@ export interface components {
              */
             turns: number;
             /**
+             * Format: int64
+             * @description How many of the uses in spent reported no cost. If any did, its cost is a lower bound.
+             */
+            unpriced?: number;
+            /**
              * Format: date-time
              * @description When its history or description last changed.
              */
@@ -8370,7 +8375,7 @@ export interface operations {
                 session?: string;
                 /** @description Only this scope's uses. */
                 scope?: string;
-                /** @description Only this channel's uses. */
+                /** @description Only the uses of the channel that has this id or label. */
                 channel?: string;
                 /** @description Only this agent's uses. */
                 agent?: string;
