@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/stemma-store/stemma/internal/fault"
+	"github.com/stemma-store/stemma/internal/jsonpack"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -138,7 +139,7 @@ func branchUnder(tx *sqlite.Tx, session int64, parent node) (int64, error) {
 // that e left to the store, and returns its node. For a compaction, keptSeq is
 // the depth of its FirstKept, or 0.
 func insertEntry(tx *sqlite.Tx, branch int64, parent node, e *Entry, keptSeq int64) (node, error) {
-	return insertPacked(tx, branch, parent, e, keptSeq, packPayload(e.Payload, e.Content))
+	return insertPacked(tx, branch, parent, e, keptSeq, jsonpack.Pack(e.Payload, e.Content))
 }
 
 // highestEntry is the greatest pk that an entry has ever had.

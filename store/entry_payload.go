@@ -3,92 +3,23 @@ package store
 import (
 	"bytes"
 	"encoding/json"
-	"fmt"
-	"strings"
-)
 
-// An imported entry has its text twice: as content, and inside its source's
-// record. So a payload is stored packed, with a mark wherever it repeats the
-// content, and with that mark in front. No valid JSON has either mark.
-const (
-	markQuoted   = "\x01" // the content as a JSON string
-	markVerbatim = "\x02" // the content as it is, such as a tool's arguments
+	"github.com/stemma-store/stemma/internal/jsonpack"
 )
 
 // wholePayload is the payload of a row of entries, as it was given. The view v_history does the same.
-const wholePayload = `CASE unicode(payload)
-	WHEN 1 THEN replace(substr(payload, 2), char(1), json_quote(content))
-	WHEN 2 THEN replace(substr(payload, 2), char(2), content)
-	ELSE payload END`
+const wholePayload = jsonpack.UnpackSQL
 
-// minPackedBytes is the least content that is worth packing.
-const minPackedBytes = 64
-
-// packPayload returns a payload as it is stored.
-func packPayload(payload json.RawMessage, content string) json.RawMessage {
-	// SQLite's text functions stop at a NUL.
-	if len(content) < minPackedBytes || len(payload) < len(content) || strings.Contains(content, "\x00") {
-		return payload
-	}
-	if packed, ok := packWith(markVerbatim, payload, []byte(content)); ok {
-		return packed
-	}
-	packed, _ := packWith(markQuoted, payload, quoteAsSQLite(content))
-	return packed
-}
-
-// packedPayload is the result of packPayload, with what it was given.
+// packedPayload is the result of jsonpack.Pack, with what it was given.
 type packedPayload struct {
 	content         string
 	payload, packed json.RawMessage
 }
 
-// pack is packPayload. It does the work again only if the entry has changed since, as one that was redacted here does.
+// pack is jsonpack.Pack. It does the work again only if the entry has changed since, as one that was redacted here does.
 func (p packedPayload) pack(payload json.RawMessage, content string) json.RawMessage {
 	if content == p.content && bytes.Equal(payload, p.payload) {
 		return p.packed
 	}
-	return packPayload(payload, content)
-}
-
-// packWith looks for the start of the text, which is many times as fast as looking
-// for all of it. It gives up after a few false starts, so that its cost stays linear.
-func packWith(mark string, payload, text []byte) (_ []byte, found bool) {
-	const start, maxFalseStarts = 32, 16
-	packed, copied := []byte(mark), 0
-	for from, falseStarts := 0, 0; falseStarts < maxFalseStarts; {
-		at := bytes.Index(payload[from:], text[:start])
-		if at < 0 {
-			break
-		}
-		at += from
-		if !bytes.HasPrefix(payload[at:], text) {
-			from, falseStarts = at+1, falseStarts+1
-			continue
-		}
-		packed = append(append(packed, payload[copied:at]...), mark...)
-		from, copied = at+len(text), at+len(text)
-	}
-	if copied == 0 {
-		return payload, false
-	}
-	return append(packed, payload[copied:]...), true
-}
-
-// quoteAsSQLite is json_quote, which escapes no more than it must. So do JavaScript and Rust, in which most agents are written.
-func quoteAsSQLite(text string) []byte {
-	quoted, start := append(make([]byte, 0, len(text)+len(text)/8+2), '"'), 0
-	for i := range len(text) {
-		c := text[i]
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		quoted, start = append(quoted, text[start:i]...), i+1
-		if short := strings.IndexByte("\"\\\b\f\n\r\t", c); short >= 0 {
-			quoted = append(quoted, '\\', `"\bfnrt`[short])
-		} else {
-			quoted = fmt.Appendf(quoted, `\u%04x`, c)
-		}
-	}
-	return append(append(quoted, text[start:]...), '"')
+	return jsonpack.Pack(payload, content)
 }

@@ -6,9 +6,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
+
+// plainString is a JSON string as JavaScript writes it.
+func plainString(text string) []byte {
+	data, _ := jsontext.AppendQuote(nil, text)
+	return data
+}
 
 // repeatingEntries have payloads that repeat their content in every way, and the number of those that can be packed.
 func repeatingEntries() (entries []Entry, packable int) {
@@ -18,16 +25,16 @@ func repeatingEntries() (entries []Entry, packable int) {
 	}
 	long := strings.Repeat("a long line of text\n", 5)
 	for _, content := range []string{long, ascii.String(), long + "梨 🍐 \u2028", long + "\x01\x02"} {
-		entries = append(entries, Entry{Content: content, Payload: fmt.Appendf(nil, `{ "text":%s,"again":[%[1]s]}`, quoteAsSQLite(content))})
+		entries = append(entries, Entry{Content: content, Payload: fmt.Appendf(nil, `{ "text":%s,"again":[%[1]s]}`, plainString(content))})
 	}
 	arguments := `{"command": "` + strings.Repeat(`ls\n`, 30) + `"}`
 	entries = append(entries,
-		Entry{Content: long, Payload: quoteAsSQLite(long)},
+		Entry{Content: long, Payload: plainString(long)},
 		Entry{Content: arguments, Payload: json.RawMessage(`{"input":` + arguments + `}`)})
 	packable = len(entries)
 	entries = append(entries,
-		Entry{Content: long + "\x00", Payload: quoteAsSQLite(long + "\x00")},
-		Entry{Content: long + "é", Payload: json.RawMessage(strings.ReplaceAll(string(quoteAsSQLite(long+"é")), "é", `\u00e9`))},
+		Entry{Content: long + "\x00", Payload: plainString(long + "\x00")},
+		Entry{Content: long + "é", Payload: json.RawMessage(strings.ReplaceAll(string(plainString(long+"é")), "é", `\u00e9`))},
 		Entry{Content: "short", Payload: json.RawMessage(`{"text":"short"}`)},
 		Entry{Content: long})
 	for i := range entries {

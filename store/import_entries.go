@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/stemma-store/stemma/internal/jsonpack"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -64,7 +65,7 @@ func (si *sessionImport) readSlices(send func([]sourceEntry) error) error {
 		si.hasMessages = si.hasMessages || e.isMessage()
 		next := sourceEntry{Entry: e}
 		if si.Created {
-			next.ahead = packedPayload{e.Content, e.Payload, packPayload(e.Payload, e.Content)}
+			next.ahead = packedPayload{e.Content, e.Payload, jsonpack.Pack(e.Payload, e.Content)}
 		}
 		if source != nil && source.Call != nil && e.Usage != (Usage{}) {
 			next.call = source.Call()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/stemma-store/stemma/internal/jsonpack"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -71,7 +72,7 @@ func packSlice(tx *sqlite.Tx) (packing, error) {
 		if err != nil {
 			return p, err
 		}
-		if packed := packPayload(e.Payload, e.Content); len(packed) < len(e.Payload) {
+		if packed := jsonpack.Pack(e.Payload, e.Content); len(packed) < len(e.Payload) {
 			shrunk, p.Saved = append(shrunk, stored{PK: e.PK, Payload: packed}), p.Saved+int64(len(e.Payload)-len(packed))
 		}
 		quota.spend(int64(len(e.Payload)))
