@@ -1,12 +1,13 @@
 package home
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/stemma-store/stemma/internal/safefs"
 )
 
 // WriteURL records where the home's server listens, so that a client needs only the home.
@@ -15,7 +16,7 @@ import (
 func (d Dir) WriteURL(url string) error {
 	url, err := localURL(url)
 	if err == nil {
-		err = replaceFile(d.Path(URLFile), url+"\n")
+		err = d.writeURL(url)
 	}
 	if err != nil {
 		return fmt.Errorf("record the server's address: %w", err)
@@ -36,16 +37,11 @@ func localURL(url string) (string, error) {
 	return url, nil
 }
 
-// replaceFile never lets a reader see part of the content.
-func replaceFile(path, content string) error {
-	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
+func (d Dir) writeURL(url string) error {
+	root, err := os.OpenRoot(string(d))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(f.Name())
-	_, err = f.WriteString(content)
-	if err := errors.Join(err, f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
+	defer root.Close()
+	return safefs.Replace(root, URLFile, strings.NewReader(url+"\n"), 0o600)
 }
