@@ -104,7 +104,7 @@ func (s *Store) appendAlone(tx *sqlite.Tx, p AppendParams) (_ AppendResult, err 
 		return AppendResult{}, err
 	}
 	plain := !tx.Changed() && len(plan.fresh) > 0 // it has opened no channel, and ended no turn
-	if p.Channel == "" && p.Model == "" {
+	if plain && p.Channel == "" && p.Model == "" {
 		plan.payer = last.payer
 	}
 	result, err := plan.apply(tx)

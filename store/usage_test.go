@@ -77,6 +77,17 @@ func TestAUseIsPutDownToItsTurn(t *testing.T) {
 		must(s.Usage(ctx, UsageParams{By: []UsageGroup{UsageByChannel}}))(t).Rows)
 }
 
+func TestAUseAfterALeaseRanOutIsNotTheTurns(t *testing.T) {
+	s, clock := newStoreWithClock(t)
+	turn := must(s.BeginTurn(t.Context(), BeginTurnParams{Target: Target{Channel: "ops"}, Agent: "claude", Prompt: "q", Lease: time.Minute}))(t)
+	must(s.Append(t.Context(), AppendParams{SessionID: turn.SessionID, Token: turn.Token, Entries: []Entry{costing(1)}}))(t)
+	clock.advance(time.Hour)
+	add(t, s, turn.SessionID, costing(2))
+
+	assert.Equal(t, [][]any{{1.0, int64(1)}, {2.0, int64(0)}},
+		queryRows(t, s, `SELECT cost_usd, turn_id IS NOT NULL FROM v_usage ORDER BY cost_usd`))
+}
+
 func TestALargeWriteSpendsAllOrNothing(t *testing.T) {
 	s := newStore(t)
 	entries := make([]Entry, 3*importSliceEntries) // the reader may be two slices ahead of the writer
