@@ -41,6 +41,18 @@ func (s *Store) newIndexFile(ctx context.Context) *sqlite.Cache {
 	})
 }
 
+// firstIndexedSchema is the first version of the store to have its index in that file.
+const firstIndexedSchema = 17
+
+// removeStrayIndex removes the index that lies beside an older store, as it does once someone has gone
+// back to the older program. That keeps no search_changes, so the index cannot tell what it has missed.
+func (s *Store) removeStrayIndex(schema int64) error {
+	if schema >= firstIndexedSchema {
+		return nil
+	}
+	return sqlite.RemoveCache(s.home.Path(home.SearchFile))
+}
+
 // searchIndex is an FTS5 table that follows the rows of one of the store's tables, by their pks.
 type searchIndex struct {
 	// names fills in the {index} and {source} tables of a statement, and the {size} and {identity} of a source row.

@@ -73,13 +73,14 @@ func Open(ctx context.Context, dir string, opts Options) (*Store, error) {
 	}
 	var settled, upgrading bool
 	s.db, err = sqlite.Open(ctx, sqlite.Config{
-		Path:       at.Database(),
-		Migrations: migrations.FS,
-		BackupDir:  at.Path(home.BackupsDir),
-		SyncNormal: opts.SyncNormal,
-		Now:        s.now,
-		OnCommit:   opts.OnCommit,
-		OnMigrate:  func(step string) { opts.OnUpgrade(UpgradeProgress{Step: step}) },
+		Path:          at.Database(),
+		Migrations:    migrations.FS,
+		BackupDir:     at.Path(home.BackupsDir),
+		SyncNormal:    opts.SyncNormal,
+		Now:           s.now,
+		OnCommit:      opts.OnCommit,
+		OnMigrate:     func(step string) { opts.OnUpgrade(UpgradeProgress{Step: step}) },
+		BeforeMigrate: s.removeStrayIndex,
 		OnOpen: func(tx *sqlite.Tx) {
 			rows, err := unsettledInstances(tx)
 			settled = err == nil && len(rows) == 0

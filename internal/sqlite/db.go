@@ -39,6 +39,9 @@ type Config struct {
 	OnCommit func(writes int)
 	// OnMigrate, if set, is told before each long step of migrating a database that is not new.
 	OnMigrate func(step string)
+	// BeforeMigrate, if set, is given the version of a database that is not new and is about to be migrated.
+	// Meanwhile no process can make or open its [Cache].
+	BeforeMigrate func(version int64) error
 }
 
 // DB is an open database. It is safe for concurrent use.

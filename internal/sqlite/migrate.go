@@ -76,6 +76,11 @@ func migrate(ctx context.Context, pool *sqlx.DB, cfg Config) (int64, error) {
 	}
 	if have > 0 && have < want {
 		cfg.tell(fmt.Sprintf("migrating from schema %d to %d", have, want))
+		if cfg.BeforeMigrate != nil {
+			if err := cfg.BeforeMigrate(have); err != nil {
+				return 0, err
+			}
+		}
 	}
 	if have < want {
 		if _, err := provider.Up(ctx); err != nil {

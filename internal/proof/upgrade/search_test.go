@@ -4,6 +4,7 @@ package upgrade
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -53,6 +54,27 @@ func TestAReleasedIndexIsRebuilt(t *testing.T) {
 			require.Equal(t, before, matchedBy(filepath.Join(h.Dir, "search.db"), "entry_words"))
 		})
 	}
+}
+
+// The release knows nothing of search.db, so it leaves that behind when it restores its own database, and when it redacts.
+func TestAnIndexFromBeforeGoingBackIsNotUsed(t *testing.T) {
+	t.Parallel()
+	h := homeAt(t, 8)
+	s := h.Open()
+	require.NoError(t, s.UpdateSearchIndex(t.Context()))
+	require.NoError(t, s.Close())
+
+	released := homeAt(t, 8)
+	db := connect(t, released.Database())
+	db.MustExec(`UPDATE entries SET content = replace(content, 'Friday', '[redacted]')`)
+	require.NoError(t, db.Close())
+	require.NoError(t, os.Rename(released.Database(), h.Database()))
+
+	s = h.Open()
+	require.NoError(t, s.UpdateSearchIndex(t.Context()))
+	page, err := s.Search(t.Context(), store.SearchParams{Query: "Friday"})
+	require.NoError(t, err)
+	require.Empty(t, page.Hits)
 }
 
 // The index follows entries by their pks.
