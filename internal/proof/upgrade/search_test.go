@@ -66,7 +66,7 @@ func TestAnIndexFromBeforeGoingBackIsNotUsed(t *testing.T) {
 
 	released := homeAt(t, 8)
 	db := connect(t, released.Database())
-	db.MustExec(`UPDATE entries SET content = replace(content, 'Friday', '[redacted]')`)
+	db.MustExec(`UPDATE entries SET content = replace(lower(content), 'friday', '[redacted]')`)
 	require.NoError(t, db.Close())
 	require.NoError(t, os.Rename(released.Database(), h.Database()))
 
