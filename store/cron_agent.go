@@ -31,6 +31,9 @@ const (
 
 const oneDay = 24 * time.Hour
 
+// isAgents reports whether the grant is that of the agent which answers in its session.
+func (g Grant) isAgents() bool { return g.TurnID != "" || g.Agent != "" }
+
 // prepareAgentTask gives an agent's task the agent and the channel of its turn, and holds it to the limits.
 func prepareAgentTask(tx *sqlite.Tx, t *CronTask) error {
 	grant := grantOf(tx)
@@ -39,7 +42,7 @@ func prepareAgentTask(tx *sqlite.Tx, t *CronTask) error {
 		return fault.TooLargef("prompt is %d bytes; the limit is %d (put the rest in a file)", len(t.Prompt), MaxAgentPromptBytes)
 	case t.Name != "" || t.Agent != "" || t.Channel != "" || len(t.Tags) > 0:
 		return fault.Invalidf("an agent's task takes no name, agent, channel or tags")
-	case (grant.TurnID != "" || grant.Agent != "") && t.SessionID != grant.SessionID:
+	case grant.isAgents() && t.SessionID != grant.SessionID:
 		return fault.Invalidf("an agent adds tasks only to its own session, %q", grant.SessionID)
 	}
 	// Of several channels, it is the one that the turn came from, or else the latest.
@@ -142,11 +145,15 @@ func frequency(when *schedule.Schedule, first time.Time, once bool) (perDay int,
 // CancelCronTask keeps a task from firing again, in one commit. It is [Store.DeleteCronTask] for an
 // agent, with two exceptions in which the task is only ended: a fire that is claimed may finish, since
 // it may be the caller's own turn, and an agent's task that fired in the last day still counts toward its limits.
+// Under a turn's token, or another grant with an agent, it takes only a task that an agent added.
 func (s *Store) CancelCronTask(ctx context.Context, id string) error {
 	return s.db.Write(ctx, func(tx *sqlite.Tx) error {
 		task, err := findTaskToChange(tx, id)
 		if err != nil {
 			return err
+		}
+		if grantOf(tx).isAgents() && task.Tags[AddedByTag] != addedByAgent {
+			return fault.Forbiddenf("task %q was not added by an agent, so an agent cannot remove it (ask whoever runs this conversation)", id)
 		}
 		latest, err := selectFires(tx, `t.id = ? AND f.claimed_at IS NOT NULL ORDER BY f.number DESC LIMIT 1`, id)
 		if err := cmp.Or(err, markUsed(tx, task.SessionID)); err != nil {

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/stemma-store/stemma/internal/schedule"
 	"github.com/stemma-store/stemma/store"
 )
 
@@ -31,29 +31,16 @@ func (p Prune) Params() store.PruneParams {
 	}
 }
 
-// Age is a length of time with a unit: Go's own, in which m is minutes, or one of longUnits.
+// Age is a length of time with a unit, as [schedule.ParseDuration] reads it.
 type Age struct{ nanoseconds int64 }
 
 // Duration returns the age's length.
 func (a Age) Duration() time.Duration { return time.Duration(a.nanoseconds) }
 
-const day = 24 * time.Hour
-
-var (
-	longUnits     = map[string]time.Duration{"d": day, "w": 7 * day, "mo": 30 * day, "y": 365 * day}
-	numberAndUnit = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?([a-zA-Z]+)$`)
-)
-
 // UnmarshalText accepts an age above zero.
 func (a *Age) UnmarshalText(text []byte) error {
-	d, _ := time.ParseDuration(string(text)) // 0 for a long unit
-	if m := numberAndUnit.FindStringSubmatch(string(text)); m != nil && d == 0 {
-		n, _ := strconv.ParseFloat(m[1], 64) // the pattern has checked it
-		if age := n * float64(longUnits[m[2]]); age < math.MaxInt64 {
-			d = time.Duration(age)
-		}
-	}
-	if d <= 0 {
+	d, ok := schedule.ParseDuration(string(text))
+	if !ok {
 		return fmt.Errorf(`%.64q is not a length of time such as "30m" (minutes), "12h", "90d", "8w", "6mo" or "1y"`, text)
 	}
 	a.nanoseconds = int64(d)
@@ -63,6 +50,8 @@ func (a *Age) UnmarshalText(text []byte) error {
 // Size is a number of bytes with a unit. A bare number is refused, as one meant
 // as megabytes would have nearly everything deleted.
 type Size struct{ bytes int64 }
+
+var numberAndUnit = regexp.MustCompile(`^\d+(\.\d+)? ?[a-zA-Z]+$`)
 
 // UnmarshalText accepts a size above zero.
 func (s *Size) UnmarshalText(text []byte) error {

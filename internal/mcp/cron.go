@@ -16,7 +16,7 @@ type addTaskInput struct {
 	Prompt string `json:"prompt" jsonschema:"what to do then, written so that it makes sense on its own"`
 	Expr   string `json:"expr,omitempty" jsonschema:"to repeat: five cron fields, such as 0 9 * * mon-fri; at least 5 minutes apart"`
 	At     string `json:"at,omitempty" jsonschema:"once, at a time such as 2030-01-31T09:00:00Z; with no offset it is in zone"`
-	In     string `json:"in,omitempty" jsonschema:"once, this long from now, such as 20m or 48h"`
+	In     string `json:"in,omitempty" jsonschema:"once, this long from now, such as 20m, 12h or 2d"`
 	Zone   string `json:"zone,omitempty" jsonschema:"an IANA time zone, such as Europe/Berlin; UTC by default"`
 }
 
@@ -71,10 +71,11 @@ func (in addTaskInput) params(ctx context.Context) (p store.AddCronTaskParams, e
 		return p, fault.Invalidf("give one of expr, at and in")
 	}
 	if in.In != "" {
-		p.In, err = time.ParseDuration(in.In)
-		if err != nil || p.In <= 0 {
-			return p, fault.Invalidf("in %.64q is not a length of time such as 20m or 48h", in.In)
+		wait, ok := schedule.ParseDuration(in.In)
+		if !ok {
+			return p, fault.Invalidf("in %.64q is not a length of time such as 20m, 12h or 2d", in.In)
 		}
+		p.In = wait
 	}
 	if in.At != "" {
 		p.At, err = parseAt(in.At, in.Zone)

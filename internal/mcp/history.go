@@ -43,16 +43,19 @@ type entry struct {
 	Type        store.EntryType `json:"type"`
 	Author      string          `json:"author,omitempty"`
 	Tool        string          `json:"tool,omitempty"`
+	Rewound     bool            `json:"taken_back,omitempty"`
 	Text        string          `json:"text"`
 	Attachments []string        `json:"attachments,omitempty"`
 	// NextOffset is set if the text was cut.
 	NextOffset int `json:"next_offset,omitempty"`
+
+	seq int64
 }
 
 // newEntry shows at most limit bytes of an entry's text, from offset.
 func newEntry(e store.Entry, offset, limit int) entry {
 	shown := entry{
-		ID: e.ID, Time: timestamp(e.Time), Type: e.Type, Author: shorten(e.Author, maxTitleBytes), Tool: shorten(e.ToolName, maxTitleBytes),
+		seq: e.Seq, ID: e.ID, Time: timestamp(e.Time), Type: e.Type, Author: shorten(e.Author, maxTitleBytes), Tool: shorten(e.ToolName, maxTitleBytes),
 		Text: strings.Clone(clip(e.Content[offset:], limit)), // a page would otherwise hold on to each whole text
 	}
 	if end := offset + len(shown.Text); end < len(e.Content) {
@@ -91,7 +94,17 @@ func readEntry(ctx context.Context, s *store.Store, sessionID string, in history
 	if in.Offset < 0 || in.Offset > len(e.Content) || in.Offset < len(e.Content) && !utf8.RuneStart(e.Content[in.Offset]) {
 		return historyResult{}, fault.Invalidf("offset %d is not the start of a character in the entry's %d bytes", in.Offset, len(e.Content))
 	}
-	return historyResult{quotation: quoted, SessionID: sessionID, Entries: []entry{newEntry(e, in.Offset, maxPartBytes)}}, nil
+	result := historyResult{quotation: quoted, SessionID: sessionID, Entries: []entry{newEntry(e, in.Offset, maxPartBytes)}}
+	return result, markRewound(ctx, s, sessionID, in.EntryID, result.Entries)
+}
+
+// markRewound marks those entries, all on the path to lastID, that the history has left.
+func markRewound(ctx context.Context, s *store.Store, sessionID, lastID string, entries []entry) error {
+	branch, err := s.Window(ctx, store.WindowParams{SessionID: sessionID, EntryID: lastID})
+	for i, e := range entries {
+		entries[i].Rewound = branch.Rewound && e.seq > branch.Shared
+	}
+	return err
 }
 
 // readPage reads forward from After, or else back from Before or the end.
@@ -106,6 +119,9 @@ func readPage(ctx context.Context, s *store.Store, sessionID string, in historyI
 		read = readForward
 	}
 	entries, err := read(ctx, s, p, limit+1) // one more shows that there is a next page
+	if err == nil && in.Before != "" {       // any other page is of the history
+		err = markRewound(ctx, s, sessionID, in.Before, entries)
+	}
 	page := historyResult{quotation: quoted, SessionID: sessionID, Entries: entries}
 	page.fit(limit, forward)
 	return page, err

@@ -170,6 +170,25 @@ func TestSearchFindsByDateAndInFilesAndInWhatWasTakenBack(t *testing.T) {
 	assert.Equal(t, "notes.md", only(args{"type": "file"}).Path)
 }
 
+func TestHistoryMarksWhatWasTakenBack(t *testing.T) {
+	s := newStore(t)
+	said := say(t, s, "mine", "kept", "undone", "undone too")
+	_, err := s.Rewind(t.Context(), store.RewindParams{SessionID: "mine", EntryID: said[0].ID})
+	require.NoError(t, err)
+	c := connect(t, s, mine)
+	marks := func(arguments args) (marks []bool) {
+		for _, e := range call[historyResult](c, "history", arguments).Entries {
+			marks = append(marks, e.Rewound)
+		}
+		return marks
+	}
+	assert.Equal(t, []bool{true}, marks(args{"entry_id": said[1].ID}))
+	say(t, s, "mine", "instead", "and then")
+	assert.Equal(t, []bool{false}, marks(args{"entry_id": said[0].ID}))
+	assert.Equal(t, []bool{false, true}, marks(args{"before": said[2].ID}))
+	assert.Equal(t, []bool{false, false, false}, marks(nil))
+}
+
 func TestHistoryLeavesOutBlankEntries(t *testing.T) {
 	s := newStore(t)
 	blanks := slices.Repeat([]store.Entry{{Type: store.EntryOther, Payload: []byte(`{}`)}, {Type: store.EntryThinking, Payload: []byte(`{}`)}}, 4)
@@ -268,6 +287,26 @@ func TestAGrantWithAnAgentAddsTasksThatItFires(t *testing.T) {
 	call[removedTask](c, "cron_remove", args{"id": added.ID})
 	_, err = s.NewGrant(t.Context(), store.GrantParams{All: true, Agent: "codex"})
 	assert.ErrorIs(t, err, store.ErrInvalid)
+}
+
+func TestATaskCanBeDaysAway(t *testing.T) {
+	added := call[addedTask](connect(t, newStore(t), mine), "cron_add", args{"in": "2d", "prompt": "x"})
+	at, err := time.Parse(time.RFC3339, added.NextAt)
+	require.NoError(t, err)
+	assert.WithinDuration(t, time.Now().Add(48*time.Hour), at, time.Hour)
+}
+
+func TestAnAgentCannotRemoveItsHostsTasks(t *testing.T) {
+	s := newStore(t)
+	c := connect(t, s, store.GrantParams{SessionID: "mine", Agent: "codex"})
+	for _, agent := range []string{"", "codex"} {
+		hosts, err := s.AddCronTask(t.Context(), store.AddCronTaskParams{SessionID: "mine", Expr: "@daily", Prompt: "x", Agent: agent})
+		require.NoError(t, err)
+		assert.Contains(t, c.failure("cron_remove", args{"id": hosts.ID}), "was not added by an agent")
+		if agent == "" {
+			call[removedTask](connect(t, s, store.GrantParams{All: true}), "cron_remove", args{"id": hosts.ID})
+		}
+	}
 }
 
 func TestBadArgumentsAreExplained(t *testing.T) {
