@@ -38,6 +38,7 @@ type Approval struct {
 	// ID is what an answer names.
 	ID string `json:"id"`
 	// SessionID, TurnID, Scope, Channel and Agent are those of the turn that asks.
+	// A cron fire's turn has the Scope and Channel of its task.
 	SessionID string `json:"session_id"`
 	TurnID    string `json:"turn_id"`
 	Scope     string `json:"scope,omitempty"`
