@@ -299,3 +299,11 @@ func TestALimitWithinTheEstimatesErrorCostsNoSession(t *testing.T) {
 	assert.Empty(t, pruned.Sessions)
 	assert.NotNil(t, pruned.OutOfReach)
 }
+
+func TestMakingATokenIsAUse(t *testing.T) {
+	s, clock := newStoreWithClock(t)
+	say(t, s, "old", "hello")
+	clock.advance(2 * time.Hour)
+	must(s.CreateToken(t.Context(), CreateTokenParams{SessionID: "old"}))(t)
+	assert.Empty(t, must(s.Prune(t.Context(), PruneParams{OlderThan: time.Hour}))(t).Sessions)
+}

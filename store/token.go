@@ -87,6 +87,9 @@ func (s *Store) CreateToken(ctx context.Context, p CreateTokenParams) (CreatedTo
 			if err != nil {
 				return CreatedToken{}, err
 			}
+			if err := markUsed(tx, session.ID); err != nil {
+				return CreatedToken{}, err
+			}
 		}
 		if err := tx.Exec(`INSERT INTO tokens (id, hash, name, session, scope, access, created_at, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
 			id, hashSecret(secret), p.Name, sqlite.Null(session.PK), sqlite.Null(p.Scope), p.Access, tx.Now, p.ExpiresAt); err != nil {

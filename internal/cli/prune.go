@@ -28,12 +28,12 @@ func (a *app) pruneCommand() *cobra.Command {
 		Short: "Delete old sessions, and give their disk space back",
 		Long: `Delete the sessions that are past any of the limits, and give their disk space
 back. Any write to a session counts as use. One with a channel, a cron task or a
-running turn is spared, and a fork keeps all that it inherited. With no limit,
-those of the [prune] table in config.toml apply.
+turn that is running, queued or undelivered is spared, and a fork keeps all that
+it inherited. With no limit, those of the [prune] table in config.toml apply.
 
 An age takes m (minutes), h, d, w, mo (30 days) or y. For one under a day, prune
 asks first on a terminal. If --max-size is out of reach, no session is deleted
-for it: prune says what holds the space, and exits with 1.`,
+for it: prune says what holds the space, and exits with 1, as does a dry run.`,
 		Example: `  stemma prune --older-than 6mo --dry-run
   stemma prune --keep 1000 --max-size 2GB`,
 		RunE: a.withStore(func(ctx context.Context, s *store.Store, _ []string) error {
@@ -89,11 +89,14 @@ func (a *app) prune(ctx context.Context, s *store.Store, p store.PruneParams) er
 	if err != nil {
 		return fmt.Errorf("prune stopped after deleting %s: %w", textio.Count(len(pruned.Sessions), "session", "sessions"), err)
 	}
-	if err := a.printPruned(pruned); err != nil || pruned.OutOfReach == nil || p.Force || p.DryRun {
+	if err := a.printPruned(pruned); err != nil || pruned.OutOfReach == nil || p.Force {
 		return err
 	}
 	outcome := "is out of reach, so no session was deleted for it"
-	if slices.ContainsFunc(pruned.Sessions, func(s store.PrunedSession) bool { return s.Limit == "size" }) {
+	switch {
+	case p.DryRun:
+		outcome = "is out of reach, so no session would be deleted for it"
+	case slices.ContainsFunc(pruned.Sessions, func(s store.PrunedSession) bool { return s.Limit == "size" }):
 		outcome = "proved out of reach, as the sessions deleted for it freed less than was estimated"
 	}
 	return errors.Join(a.stdout.Flush(),
@@ -129,7 +132,8 @@ func (a *app) printPruned(p store.Pruned) error {
 }
 
 var sparedFor = map[string]string{
-	"channel": "has a channel", "cron_task": "has a cron task", "turn": "has a running turn", "not_archived": "is not archived",
+	"channel": "has a channel", "cron_task": "has a cron task", "not_archived": "is not archived",
+	"turn": "has a turn that is running, queued or undelivered",
 }
 
 func describeOutOfReach(out *store.OutOfReach) string {
