@@ -70,6 +70,9 @@ const workDirOwner = "stemma-workdir"
 func (t *turn) workDir(ctx context.Context) (string, error) {
 	dir, err := filepath.Abs(cmp.Or(t.session.CWD, t.binding.CWD))
 	if err == nil && isDir(dir) {
+		if t.session.CWD != "" && !filepath.IsAbs(t.session.CWD) {
+			t.noticef("the session's cwd %q is relative, so the agent runs in %s here, and elsewhere from another process (give the whole path with stemma set --cwd)", t.session.CWD, dir)
+		}
 		return dir, nil
 	}
 	private, err := t.runner.store.PrepareInstance(ctx, store.PrepareInstanceParams{Agent: agent.Spec{Name: workDirOwner}, SessionID: t.begun.SessionID})

@@ -65,6 +65,11 @@ func TestAnAgentRunsInItsSessionsDirectory(t *testing.T) {
 	_, err = h.UpdateSession(t.Context(), store.UpdateSessionParams{SessionID: result.SessionID, CWD: &other})
 	require.NoError(t, err)
 	assert.Equal(t, "\n"+other, h.run(p).Text)
+
+	_, err = h.UpdateSession(t.Context(), store.UpdateSessionParams{SessionID: result.SessionID, CWD: new(".")})
+	require.NoError(t, err)
+	h.run(p)
+	assert.Contains(t, notice, `cwd "." is relative`)
 	require.NoError(t, h.DeleteSession(t.Context(), store.DeleteSessionParams{SessionID: result.SessionID}))
 	assert.NoDirExists(t, private)
 }
