@@ -106,11 +106,30 @@ func releaseMessages(tx *sqlite.Tx, session sessionRef) error {
 	return tx.Exec(`DELETE FROM held_messages WHERE session = ?`, session.PK)
 }
 
+// releaseAfterDeadTurn does for one session what the next sweep would: if no live turn holds
+// its messages, it releases them. It returns the session as that leaves it.
+func releaseAfterDeadTurn(tx *sqlite.Tx, session sessionState) (sessionState, error) {
+	held, err := sqlite.Value[bool](tx, `SELECT 1 FROM held_messages WHERE session = ? LIMIT 1`, session.PK)
+	if err != nil || !held {
+		return session, err
+	}
+	turn, err := runningTurn(tx, &session)
+	if err != nil || turn.PK != 0 {
+		return session, err
+	}
+	if err := releaseMessages(tx, session.sessionRef); err != nil {
+		return session, err
+	}
+	return findSession(tx, session.ID)
+}
+
+// strandedSessions have messages that no turn holds any more.
+const strandedSessions = `sessions
+	WHERE pk IN (SELECT session FROM held_messages) AND NOT EXISTS (SELECT 1 FROM turns WHERE session = sessions.pk AND state = 'running')`
+
 // releaseStrandedMessages releases the messages whose turns lost their leases.
 func releaseStrandedMessages(tx *sqlite.Tx) error {
-	sessions, err := sqlite.Select[sessionRef](tx, `
-		SELECT pk, id FROM sessions
-		WHERE pk IN (SELECT session FROM held_messages) AND NOT EXISTS (SELECT 1 FROM turns WHERE session = sessions.pk AND state = 'running')`)
+	sessions, err := sqlite.Select[sessionRef](tx, `SELECT pk, id FROM `+strandedSessions)
 	if err != nil {
 		return err
 	}

@@ -102,3 +102,33 @@ func TestTheFeedTellsOfAHeldMessageOnce(t *testing.T) {
 	require.Len(t, items, 1)
 	assert.Equal(t, []string{held.SessionID, held.Entries[0].ID}, []string{items[0].Event.SessionID, items[0].Event.SubjectID})
 }
+
+// strand leaves a message held behind a turn whose lease has expired, and returns the session's id.
+func strand(t *testing.T) (*Store, string) {
+	s, clock := newStoreWithClock(t)
+	turn := must(s.BeginTurn(t.Context(), message("1")))(t)
+	must(s.Append(t.Context(), overheard("a", "meanwhile")))(t)
+	clock.advance(DefaultLease)
+	return s, turn.SessionID
+}
+
+func TestAForkHasWhatADeadTurnHeld(t *testing.T) {
+	s, id := strand(t)
+	must(s.Fork(t.Context(), ForkParams{SourceID: id, ID: "fork"}))(t)
+	assert.Equal(t, []string{"prompt 1", "meanwhile"}, historyTexts(t, s, "fork"))
+}
+
+func TestARewindTakesBackWhatADeadTurnHeld(t *testing.T) {
+	s, id := strand(t)
+	must(s.Rewind(t.Context(), RewindParams{SessionID: id, Turns: 1}))(t)
+	require.NoError(t, s.Sweep(t.Context()))
+	assert.Empty(t, historyTexts(t, s, id))
+}
+
+func TestDoctorReleasesAMessageThatNoTurnHolds(t *testing.T) {
+	s, id := strand(t)
+	// With a head to expect, a rewind moves nothing that its caller has not seen.
+	must(s.Rewind(t.Context(), RewindParams{SessionID: id, ToStart: true, ExpectHead: new(must(s.Session(t.Context(), id))(t).HeadID)}))(t)
+	must(s.Doctor(t.Context(), DoctorParams{Fix: true}))(t)
+	assert.Equal(t, []string{"meanwhile"}, historyTexts(t, s, id))
+}

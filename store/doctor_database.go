@@ -239,6 +239,7 @@ func (c *Checkup) examineLeftovers(tx *sqlite.Tx) error {
 			WHERE t.state = 'running' AND t.lease_expires_at > ?1 AND t.attempts = 1 AND t.started_at < ?1 - 6 * 3600e9`},
 		{Finding{Check: checkLeases, Severity: SeverityWarning, Problem: "detached turns that have been queued for over an hour",
 			Advice: "see that stemma serve is running, or cancel them (stemma turn ls --queued)"}, counted(`queued_turns WHERE queued_at < ? - 3600e9`)},
+		{leftover(checkLeftovers, "sessions with messages held for a turn that has ended"), `SELECT quote(id) FROM ` + strandedSessions},
 		{leftover(checkLeftovers, "abandoned large writes"), counted(`stages WHERE expires_at <= ?`)},
 		{leftover(checkLeftovers, "days of usage from abandoned writes"), counted(abandonedUsage)},
 		{leftover(checkLeftovers, "abandoned uploads"), counted(`uploads WHERE expires_at <= ?`)},

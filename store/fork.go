@@ -133,6 +133,10 @@ func (f *forkCommit) forkSession(tx *sqlite.Tx, p ForkParams, ownerID string) (n
 	if err != nil {
 		return none, err
 	}
+	source, err = releaseAfterDeadTurn(tx, source)
+	if err != nil {
+		return none, err
+	}
 	cut, err := findCut(tx, source, p)
 	if err != nil {
 		return none, err

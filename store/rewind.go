@@ -48,6 +48,12 @@ func (s *Store) Rewind(ctx context.Context, p RewindParams) (Session, error) {
 		if err := checkLease(tx, &session, p.Token); err != nil {
 			return Session{}, err
 		}
+		if p.ExpectHead == nil { // or the release itself would move the head that was expected
+			session, err = releaseAfterDeadTurn(tx, session)
+			if err != nil {
+				return Session{}, err
+			}
+		}
 		head, err := nodeAt(tx, session.Head)
 		if err := cmp.Or(err, checkHead(session.ID, head, p.ExpectHead)); err != nil {
 			return Session{}, err
