@@ -5,12 +5,17 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"regexp"
+	"slices"
 
 	"github.com/stemma-store/stemma/internal/fault"
 	"github.com/stemma-store/stemma/internal/filetree"
 	"github.com/stemma-store/stemma/internal/jsonio"
+	"github.com/stemma-store/stemma/internal/safefs"
 	"github.com/stemma-store/stemma/internal/sqlite"
 )
 
@@ -19,6 +24,9 @@ const MaxAttachments = 32
 
 // attachmentsDir is where among a session's files they are.
 const attachmentsDir = "attachments/"
+
+// isAttachment reports whether a path is one that an attachment was given: in a folder named by a ULID.
+var isAttachment = regexp.MustCompile(`^` + attachmentsDir + `[0-9A-Z]{26}/[^/]+$`).MatchString
 
 // Attachment is a file that came with a message. Its content is among the session's files.
 type Attachment struct {
@@ -114,4 +122,52 @@ func (a stagedAttachments) end(ctx context.Context) {
 	if a.upload != nil {
 		a.upload.end(ctx)
 	}
+}
+
+// dropQueuedAttachments deletes the files of a queued message that will never be in the history.
+func dropQueuedAttachments(tx *sqlite.Tx, queued turnRow) error {
+	paths, err := sqlite.Select[string](tx, `
+		SELECT file.value ->> 'path' FROM queued_turns q CROSS JOIN json_each(q.attachments) file
+		WHERE q.pk = ? AND NOT EXISTS (SELECT 1 FROM turns WHERE id = q.id AND prompt IS NOT NULL)`, queued.Position)
+	if err != nil {
+		return err
+	}
+	_, err = removeFiles(tx, sessionRef{queued.Session, queued.SessionID}, paths, DeleteFilesParams{MissingOK: true})
+	return err
+}
+
+// collectAttachments frees what [dropQueuedAttachments] left, once that has been committed.
+func (s *Store) collectAttachments(ctx context.Context) {
+	if err := s.collectBlobs(WithoutGrant(ctx)); err != nil {
+		s.logLeftover(ctx, err)
+	}
+}
+
+// removeAgentsCopies removes from a session's instances the attachments among its deleted files.
+func (s *Store) removeAgentsCopies(ctx context.Context, sessionID string, deleted []File) error {
+	attachments := slices.DeleteFunc(slices.Clone(deleted), func(f File) bool { return !isAttachment(f.Path) })
+	if len(attachments) == 0 {
+		return nil
+	}
+	instances, err := read(ctx, s, func(tx *sqlite.Tx) ([]instanceRow, error) {
+		return sqlite.Select[instanceRow](tx, selectInstances+` WHERE s.id = ? AND i.state = 'ready'`, sessionID)
+	})
+	for _, instance := range instances {
+		err = errors.Join(err, removeCopies(s.describeInstance(instance).Dir, attachments))
+	}
+	return err
+}
+
+func removeCopies(dir string, attachments []File) error {
+	root, err := os.OpenRoot(dir)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, f := range attachments {
+		err = errors.Join(err, safefs.RemoveAll(root, f.Path))
+	}
+	return err
 }

@@ -68,3 +68,49 @@ func TestAnAgentsCopyOfAnAttachmentIsRedactedInPlace(t *testing.T) {
 	attached := must(s.Entry(ctx, turn.SessionID, turn.PromptID))(t).Attachments[0]
 	assert.Equal(t, "key [redacted]", string(must(os.ReadFile(filepath.Join(copies, attached.Path)))(t)))
 }
+
+func TestAnAgentsCopyOfAnAttachmentIsDeletedWithIt(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	turn := must(s.BeginTurn(ctx, withFiles("1", "gone.txt", "x", "kept.txt", "y")))(t)
+	copies := must(s.PrepareInstance(ctx, PrepareInstanceParams{Agent: agent.Spec{Name: "copies"}, SessionID: turn.SessionID}))(t).Dir
+	must(s.CheckoutFiles(ctx, CheckoutFilesParams{SessionID: turn.SessionID, Dir: copies}))(t)
+
+	attached := must(s.Entry(ctx, turn.SessionID, turn.PromptID))(t).Attachments
+	must(s.DeleteFiles(ctx, DeleteFilesParams{SessionID: turn.SessionID, Paths: []string{attached[0].Path}}))(t)
+	assert.NoFileExists(t, filepath.Join(copies, attached[0].Path))
+	assert.FileExists(t, filepath.Join(copies, attached[1].Path))
+}
+
+func TestASnapshotPrunesNoAttachment(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	turn := must(s.BeginTurn(ctx, withFiles("1", "notes.txt", "attached")))(t)
+	must(s.PutFile(ctx, PutFileParams{SessionID: turn.SessionID, Path: "attachments/mine/notes.txt", Content: strings.NewReader("put")}))(t)
+
+	must(s.SnapshotFiles(ctx, SnapshotFilesParams{SessionID: turn.SessionID, Dir: t.TempDir(), Prune: true}))(t)
+	attached := must(s.Entry(ctx, turn.SessionID, turn.PromptID))(t).Attachments[0]
+	assert.Equal(t, map[string]string{attached.Path: "attached"}, filesOf(t, s, turn.SessionID))
+}
+
+func TestAMessageThatLeavesTheQueueUnreadTakesItsAttachments(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	queue := func(id string) QueuedTurn {
+		return must(s.QueueTurn(ctx, QueueTurnParams{BeginTurnParams: withFiles(id, "notes.txt", "of "+id)}))(t)
+	}
+	failed := must(s.BeginTurn(ctx, withFiles("1", "notes.txt", "of 1")))(t)
+	must(s.EndTurn(ctx, EndTurnParams{Token: failed.Token, Error: "down"}))(t)
+	inHistory := filesOf(t, s, failed.SessionID)
+	queue("1")
+	queue("2")
+	backup := must(s.Backup(ctx, BackupParams{}))(t)
+
+	must(s.CancelTurns(ctx, CancelTurnsParams{Target: Target{SessionID: failed.SessionID}}))(t)
+	assert.Equal(t, inHistory, filesOf(t, s, failed.SessionID))
+	assert.Equal(t, 1, countRows(t, s, "blobs"))
+
+	dir := t.TempDir()
+	must(Restore(ctx, dir, RestoreParams{Path: backup.Path}))(t)
+	restored := must(Open(ctx, dir, Options{}))(t)
+	defer restored.Close()
+	assert.Equal(t, inHistory, filesOf(t, restored, failed.SessionID))
+	assert.Equal(t, 1, countRows(t, restored, "blobs"))
+}

@@ -210,7 +210,7 @@ type DeleteFilesParams struct {
 }
 
 // DeleteFiles deletes files from a session, all or none, and returns them.
-// Content that no other file shares is then collected.
+// Content that no other file shares is then collected, and the agent's copy of an attachment removed.
 func (s *Store) DeleteFiles(ctx context.Context, p DeleteFilesParams) ([]File, error) {
 	names := make([]string, len(p.Paths))
 	for i, name := range p.Paths {
@@ -228,10 +228,14 @@ func (s *Store) DeleteFiles(ctx context.Context, p DeleteFilesParams) ([]File, e
 		}
 		return removeFiles(tx, session.sessionRef, slices.Compact(names), p)
 	})
-	if err == nil {
-		s.cleanUp(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return removed, err
+	if err := s.removeAgentsCopies(WithoutGrant(ctx), p.SessionID, removed); err != nil {
+		s.log.WarnContext(ctx, "an agent's copy of a deleted attachment remains", "error", err)
+	}
+	s.cleanUp(ctx)
+	return removed, nil
 }
 
 func removeFiles(tx *sqlite.Tx, session sessionRef, names []string, p DeleteFilesParams) ([]File, error) {

@@ -28,7 +28,7 @@ type SnapshotFilesParams struct {
 	// All keeps what is otherwise left out as a host's own bookkeeping: the
 	// top-level state.json and logs, and any wire.jsonl.
 	All bool
-	// Prune also removes the session's files that the tree lacks, unless they are excluded.
+	// Prune also removes the session's files that the tree lacks, unless they are excluded or came with a message.
 	Prune bool
 }
 
@@ -129,7 +129,7 @@ func publishTree(tx *sqlite.Tx, session sessionRef, t *filetree.Tree, prune bool
 		return result, err
 	}
 	for _, name := range before {
-		if t.Displaces(name) || prune && t.Lacks(name) {
+		if t.Displaces(name) || prune && t.Lacks(name) && !isAttachment(name) {
 			if err := deleteFile(tx, session, name); err != nil {
 				return result, err
 			}

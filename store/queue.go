@@ -231,6 +231,9 @@ func dequeue(tx *sqlite.Tx, queued turnRow) (turnRow, error) {
 
 // interruptQueued ends a turn that has not started.
 func interruptQueued(tx *sqlite.Tx, queued turnRow, reason string) error {
+	if err := dropQueuedAttachments(tx, queued); err != nil {
+		return err
+	}
 	turn, err := dequeue(tx, queued)
 	if err != nil {
 		return err

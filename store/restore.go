@@ -136,6 +136,7 @@ func prepareBackup(ctx context.Context, dir string, p RestoreParams, old oldData
 	if err := s.db.Write(ctx, func(tx *sqlite.Tx) error { return old.handOver(tx, p.Path) }); err != nil {
 		return r, err
 	}
+	s.collectAttachments(ctx)
 	return r, s.db.EmptyWAL(ctx, walWait) // only the one file is moved
 }
 

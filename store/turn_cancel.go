@@ -116,6 +116,9 @@ func (s *Store) cancel(ctx context.Context, by string, wait time.Duration, choos
 			return latest.Outcome != TurnRunning, err
 		})
 	}
+	if len(turns) > 0 {
+		s.collectAttachments(ctx)
+	}
 	return turns, err
 }
 
