@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 
@@ -109,7 +110,7 @@ func releaseMessages(tx *sqlite.Tx, session sessionRef) error {
 // releaseAfterDeadTurn does for one session what the next sweep would: if no live turn holds
 // its messages, it releases them. It returns the session as that leaves it.
 func releaseAfterDeadTurn(tx *sqlite.Tx, session sessionState) (sessionState, error) {
-	held, err := sqlite.Value[bool](tx, `SELECT 1 FROM held_messages WHERE session = ? LIMIT 1`, session.PK)
+	held, err := hasHeldMessages(tx, session.PK)
 	if err != nil || !held {
 		return session, err
 	}
@@ -121,6 +122,54 @@ func releaseAfterDeadTurn(tx *sqlite.Tx, session sessionState) (sessionState, er
 		return session, err
 	}
 	return findSession(tx, session.ID)
+}
+
+// releaseBeforeExport is [releaseAfterDeadTurn] for a session and its children. It writes only if
+// one needs it, and logs a failure: an export must work on a store that takes no writes.
+func (s *Store) releaseBeforeExport(ctx context.Context, sessionID string) {
+	// The export itself meets any error of this read.
+	stranded, _ := read(ctx, s, func(tx *sqlite.Tx) ([]sessionRef, error) { return strandedInFamily(tx, sessionID) })
+	for _, ref := range stranded {
+		err := s.db.Write(WithoutGrant(ctx), func(tx *sqlite.Tx) error {
+			session, err := findSession(tx, ref.ID)
+			if err == nil {
+				_, err = releaseAfterDeadTurn(tx, session)
+			}
+			return err
+		})
+		if err != nil {
+			s.log.WarnContext(ctx, "the export lacks messages that were held during a turn", "error", err)
+		}
+	}
+}
+
+// strandedInFamily returns those of a session and its children that have held messages and no live turn.
+func strandedInFamily(tx *sqlite.Tx, sessionID string) (stranded []sessionRef, _ error) {
+	family, err := withChildren(tx, sessionID)
+	if err != nil {
+		return nil, err
+	}
+	for _, session := range family {
+		held, err := hasHeldMessages(tx, session.PK)
+		if err != nil {
+			return nil, err
+		}
+		if !held {
+			continue
+		}
+		live, err := leaseIsHeld(tx, `t.session = ?`, session.PK)
+		if err != nil {
+			return nil, err
+		}
+		if !live {
+			stranded = append(stranded, session)
+		}
+	}
+	return stranded, nil
+}
+
+func hasHeldMessages(tx *sqlite.Tx, session int64) (bool, error) {
+	return sqlite.Value[bool](tx, `SELECT 1 FROM held_messages WHERE session = ? LIMIT 1`, session)
 }
 
 // strandedSessions have messages that no turn holds any more.

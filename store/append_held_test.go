@@ -118,6 +118,13 @@ func TestAForkHasWhatADeadTurnHeld(t *testing.T) {
 	assert.Equal(t, []string{"prompt 1", "meanwhile"}, historyTexts(t, s, "fork"))
 }
 
+func TestABundleHasWhatADeadTurnHeld(t *testing.T) {
+	s, id := strand(t)
+	elsewhere := newStore(t)
+	must(elsewhere.Import(t.Context(), ImportParams{Bundle: must(s.Export(t.Context(), id))(t)}))(t)
+	assert.Equal(t, []string{"prompt 1", "meanwhile"}, historyTexts(t, elsewhere, id))
+}
+
 func TestARewindTakesBackWhatADeadTurnHeld(t *testing.T) {
 	s, id := strand(t)
 	must(s.Rewind(t.Context(), RewindParams{SessionID: id, Turns: 1}))(t)

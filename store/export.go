@@ -60,7 +60,9 @@ type Origin struct {
 // Export returns a session and its children as they are at one instant. Entries
 // and files are read when they are asked for, and hold no connection in
 // between; if they have been deleted by then, reading them fails.
+// Messages held for a turn that has lost its lease enter the history first.
 func (s *Store) Export(ctx context.Context, sessionID string) (*Bundle, error) {
+	s.releaseBeforeExport(ctx, sessionID)
 	return read(ctx, s, func(tx *sqlite.Tx) (*Bundle, error) {
 		family, err := withChildren(tx, sessionID)
 		if err != nil {
