@@ -187,7 +187,7 @@ If DIR is -, it reads a tar archive from stdin.`,
 	}
 	cmd.Flags().StringArrayVar(&p.Exclude, "exclude", nil, "also leave out this `pattern`: a name anywhere, or with a slash a path from the top")
 	cmd.Flags().BoolVar(&p.All, "all", false, "keep state.json, logs/ and wire.jsonl")
-	cmd.Flags().BoolVar(&p.Prune, "prune", false, "remove the session's files that DIR lacks")
+	cmd.Flags().BoolVar(&p.Prune, "prune", false, "remove the session's files that DIR lacks, except attachments")
 	return cmd
 }
 
