@@ -93,8 +93,8 @@ func TestASnapshotPrunesNoAttachment(t *testing.T) {
 
 func TestAMessageThatLeavesTheQueueUnreadTakesItsAttachments(t *testing.T) {
 	s, ctx := newStore(t), t.Context()
-	queue := func(id string) QueuedTurn {
-		return must(s.QueueTurn(ctx, QueueTurnParams{BeginTurnParams: withFiles(id, "notes.txt", "of "+id)}))(t)
+	queue := func(id string) {
+		must(s.QueueTurn(ctx, QueueTurnParams{BeginTurnParams: withFiles(id, "notes.txt", "of "+id)}))(t)
 	}
 	failed := must(s.BeginTurn(ctx, withFiles("1", "notes.txt", "of 1")))(t)
 	must(s.EndTurn(ctx, EndTurnParams{Token: failed.Token, Error: "down"}))(t)
