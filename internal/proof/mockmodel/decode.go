@@ -80,6 +80,10 @@ func readRequest(r *http.Request) (Request, error) {
 		Credential: cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("X-Goog-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")),
 	}
 	for _, n := range slices.Concat(b.System, b.Instructions, b.SystemInstruction.Parts, b.Messages, b.Input, b.Contents) {
+		if n.Type == "additional_tools" { // how Codex gives its newer models their tools
+			b.Tools = append(b.Tools, n.Tools...)
+			continue
+		}
 		req.Items = append(req.Items, n.items(Item{Kind: System})...)
 	}
 	req.Tools = toolNames(b.Tools)

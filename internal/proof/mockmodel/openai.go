@@ -34,7 +34,10 @@ func responses(s stream, r Reply) {
 			r.id, quote(r.Thinking), r.signature())
 	}
 	item := fmt.Sprintf(`"type":"function_call","call_id":%q,"name":%q,"arguments":%s`, r.callID(), r.Tool, quote(r.Arguments))
-	if r.Tool == "" {
+	switch r.Tool {
+	case scriptTool:
+		item = fmt.Sprintf(`"type":"custom_tool_call","call_id":%q,"name":%q,"input":%s`, r.callID(), r.Tool, quote(r.Arguments))
+	case "":
 		item = fmt.Sprintf(`"type":"message","id":"msg_%s","role":"assistant","phase":"final_answer"`, r.id)
 		s.event("response.output_item.added", `"item":{%s,"content":[]}`, item)
 		s.pieces(r.Text, func(piece string) { s.event("response.output_text.delta", `"delta":%s`, piece) })

@@ -74,9 +74,21 @@ func usualReply(req Request) Reply {
 	return Reply{}
 }
 
+// scriptTool is the one through which Codex's newer models call most others. It takes JavaScript, not JSON.
+const scriptTool = "exec"
+
+// Nested returns a call to one of the tools that such a model reaches only from a script.
+func Nested(tool, arguments string) Reply {
+	return Reply{Tool: scriptTool, Arguments: "text(await tools." + tool + "(" + arguments + "))"}
+}
+
 func shellCall(tools []string, command string) (tool, arguments string) {
-	if slices.Contains(tools, "exec_command") {
-		return "exec_command", `{"cmd":` + quote(command) + `}`
+	codex := `{"cmd":` + quote(command) + `}`
+	switch {
+	case slices.Contains(tools, "exec_command"):
+		return "exec_command", codex
+	case slices.Contains(tools, scriptTool):
+		return scriptTool, Nested("exec_command", codex).Arguments
 	}
 	tool = "bash"
 	for _, name := range tools {
