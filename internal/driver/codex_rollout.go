@@ -42,11 +42,12 @@ type rolloutLine struct {
 	Timestamp time.Time `json:"timestamp"`
 	Type      string    `json:"type"`
 	Payload   struct {
-		Type  string      `json:"type"`
-		Model string      `json:"model"`
-		Usage codexUsage  `json:"usage"`
-		Item  rolloutItem `json:"item"`
-		Error struct {
+		Type              string      `json:"type"`
+		Model             string      `json:"model"`
+		MultiAgentVersion string      `json:"multi_agent_version"`
+		Usage             codexUsage  `json:"usage"`
+		Item              rolloutItem `json:"item"`
+		Error             struct {
 			Info json.RawMessage `json:"codex_error_info"` // a name, or an object with one key
 		} `json:"error"`
 		Limits struct {
@@ -93,9 +94,10 @@ type rollout struct {
 	denials           map[string]string      // what a person said, by call id
 	subAgents         []string
 
-	model   string
-	usage   store.Usage
-	failure report
+	model             string
+	multiAgentVersion string
+	usage             store.Usage
+	failure           report
 }
 
 // followRollout must be called before Codex starts.
@@ -127,7 +129,7 @@ func (r *rollout) handle(line []byte) {
 	case !r.active:
 	case p.Type == "additional_tools": // Codex writes these afresh for any thread
 	case l.Type == "turn_context":
-		r.model = p.Model
+		r.model, r.multiAgentVersion = p.Model, p.MultiAgentVersion
 	case l.Type == "token_usage_record":
 		r.usage = p.Usage.addTo(r.usage)
 	case p.Type == "item_completed" && r.tools[p.Item.ID] != "":
@@ -155,6 +157,7 @@ func (r *rollout) entry(e store.Entry) {
 	case store.EntryAgentMessage:
 		if e.Content != "" {
 			r.messages++
+			e.Payload = format.WithMultiAgentVersion(e.Payload, r.multiAgentVersion)
 			sendMessage(r.sink, e)
 		}
 		return

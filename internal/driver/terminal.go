@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -118,7 +117,7 @@ func CanRebuild(s agent.Spec) bool { return drivers()[s.Driver].transcriptName !
 
 // AddTranscript puts a history among the user's own sessions of an agent, as a
 // new file for the native session req.Resume. It changes nothing that is there.
-func AddTranscript(req Request, history iter.Seq2[store.Entry, error]) (path string, _ store.LeftOut, _ error) {
+func AddTranscript(req Request, history format.History) (path string, _ store.LeftOut, _ error) {
 	d := drivers()[req.Spec.Driver]
 	h := format.Header{ID: req.Resume, Cwd: req.Dir, Model: req.Model, Created: time.Now()}
 	var content boundedBuffer

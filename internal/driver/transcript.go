@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
-	"iter"
 	"os"
 	"path"
 	"path/filepath"
@@ -31,7 +30,7 @@ type Transcript struct {
 
 // WriteTranscript puts a history where the agent, in the instance at home, finds
 // it as a session of its own. It follows no link that the agent has left there.
-func WriteTranscript(home string, req Request, history iter.Seq2[store.Entry, error]) (Transcript, error) {
+func WriteTranscript(home string, req Request, history format.History) (Transcript, error) {
 	t, data, err := composeTranscript(home, req, history)
 	if err != nil {
 		return t, err
@@ -40,12 +39,12 @@ func WriteTranscript(home string, req Request, history iter.Seq2[store.Entry, er
 }
 
 // PreviewTranscript is [WriteTranscript], but writes nothing.
-func PreviewTranscript(home string, req Request, history iter.Seq2[store.Entry, error]) (Transcript, error) {
+func PreviewTranscript(home string, req Request, history format.History) (Transcript, error) {
 	t, _, err := composeTranscript(home, req, history)
 	return t, err
 }
 
-func composeTranscript(home string, req Request, history iter.Seq2[store.Entry, error]) (t Transcript, data []byte, err error) {
+func composeTranscript(home string, req Request, history format.History) (t Transcript, data []byte, err error) {
 	d := drivers()[req.Spec.Driver]
 	h := format.Header{ID: NewNativeID(), Cwd: req.Dir, Model: req.Model, Created: time.Now()}
 	t = Transcript{NativeID: h.ID, home: home, name: path.Join(instancedir.Rel(req.Spec.SessionDir), d.transcriptName(h))}

@@ -61,6 +61,26 @@ func TestCodexCompactionHasThePromptsThatItKeeps(t *testing.T) {
 	}
 }
 
+func TestCodexRebuildHasTheLastMultiAgentVersionInItsOnlyHeader(t *testing.T) {
+	imported := func(version string) store.Entry {
+		return store.Entry{Type: store.EntryOther, Payload: []byte(codexRecordOf("turn_context", `{"multi_agent_version":"`+version+`"}`))}
+	}
+	recorded := store.AgentMessage("At six.")
+	recorded.Payload = WithMultiAgentVersion([]byte(codexSession[5]+"\n"), "v2")
+	for want, recent := range map[string][]store.Entry{
+		`"v2"`: {imported("v1"), recorded, store.AgentMessage("Another agent's.")},
+		`"v1"`: {recorded, imported("v1")},
+		"":     {imported("v9")},
+	} {
+		var b strings.Builder
+		_, err := Rebuild(&b, Codex, Header{ID: UUID("s")}, History{Effective: history(store.Compaction("so far", "")), Recent: history(recent...)})
+		require.NoError(t, err)
+		header, rest, _ := strings.Cut(b.String(), "\n")
+		assert.Equal(t, want, string(fieldsOf(fieldsOf([]byte(header))["payload"])["multi_agent_version"]))
+		assert.NotContains(t, rest, "session_meta")
+	}
+}
+
 var oldCodexSession = []string{
 	`{"id":"old","timestamp":"2025-08-01T09:00:00Z","instructions":null}`, `{"record_type":"state"}`,
 	codexMessageOf("user", "<environment_context>\n<cwd>/dock</cwd>\n</environment_context>"), codexMessageOf("user", "Depth?"),

@@ -42,11 +42,20 @@ type codexOrigin struct {
 }
 
 // begin asks for paginated history: without it, Codex prints each later reply twice.
+// Codex reads such a rollout from its end back to a session_meta, so there must be no second one.
 func (c codexEncoder) begin() {
-	c.line(c.Created, "session_meta", map[string]string{
+	meta := map[string]string{
 		"id": c.ID, "timestamp": millis(c.Created), "cwd": cmp.Or(c.Cwd, "/"),
 		"originator": "stemma", "cli_version": "0.0.0", "history_mode": "paginated",
-	})
+	}
+	var version string
+	if c.recent != nil {
+		version, c.err = lastMultiAgentVersion(c.recent)
+	}
+	if version != "" {
+		meta["multi_agent_version"] = version
+	}
+	c.line(c.Created, "session_meta", meta)
 }
 
 func (c codexEncoder) message(m *message) {

@@ -45,13 +45,22 @@ func Write(w io.Writer, name Name, h Header, history iter.Seq2[store.Entry, erro
 	return newOutput(w, h).write(name, history)
 }
 
+// History is what a transcript is rebuilt from.
+type History struct {
+	Effective iter.Seq2[store.Entry, error]
+	// Recent, if not nil, is the end of the whole history, with what a summary
+	// has replaced. A format may take the native session's settings from it.
+	Recent iter.Seq2[store.Entry, error]
+}
+
 // Rebuild is [Write] for a transcript that an agent is about to resume. It
 // returns what the format could not carry, and leaves out token counts, which
 // an agent would take for the size of its context.
-func Rebuild(w io.Writer, name Name, h Header, history iter.Seq2[store.Entry, error]) (store.LeftOut, error) {
+func Rebuild(w io.Writer, name Name, h Header, history History) (store.LeftOut, error) {
 	out := newOutput(w, h)
+	out.recent = history.Recent
 	err := out.write(name, func(yield func(store.Entry, error) bool) {
-		for e, err := range history {
+		for e, err := range history.Effective {
 			e.Usage = store.Usage{}
 			if !yield(e, err) {
 				return
@@ -139,6 +148,8 @@ type output struct {
 	preamble json.RawMessage // the header record of the file that is being continued
 	leftOut  store.LeftOut   // as the pairer counted
 	carried  int64           // media that the encoder wrote
+
+	recent iter.Seq2[store.Entry, error] // that of a [History]
 }
 
 func newOutput(w io.Writer, h Header) *output {

@@ -103,7 +103,7 @@ func withPayload(e store.Entry, payload string) store.Entry {
 
 func rebuild(t *testing.T, name Name, entries ...store.Entry) (string, store.LeftOut) {
 	var b bytes.Buffer
-	leftOut, err := Rebuild(&b, name, Header{ID: UUID("s")}, history(entries...))
+	leftOut, err := Rebuild(&b, name, Header{ID: UUID("s")}, History{Effective: history(entries...)})
 	require.NoError(t, err)
 	return b.String(), leftOut
 }

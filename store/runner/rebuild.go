@@ -18,6 +18,8 @@ const (
 	oversizedBytes = 16 << 10
 	// contextBytes is about all that a small model's context holds.
 	contextBytes = 128 << 10
+	// recentEntries is how far back a rebuild looks for the settings of the native session that it replaces.
+	recentEntries = 1000
 )
 
 // prepareRebuilt writes the effective history as a session of the agent's own, to be resumed.
@@ -36,8 +38,15 @@ func (t *turn) prepareRebuilt(ctx context.Context, r *rung) error {
 	return nil
 }
 
-// historyToRebuild yields the effective history, as the rung is to give it.
-func (t *turn) historyToRebuild(ctx context.Context, r *rung) iter.Seq2[store.Entry, error] {
+func (t *turn) historyToRebuild(ctx context.Context, r *rung) format.History {
+	return format.History{
+		Effective: t.fittedHistory(ctx, r),
+		Recent:    t.runner.store.History(ctx, store.HistoryParams{SessionID: t.begun.SessionID, Last: recentEntries}),
+	}
+}
+
+// fittedHistory yields the effective history, as the rung is to give it.
+func (t *turn) fittedHistory(ctx context.Context, r *rung) iter.Seq2[store.Entry, error] {
 	return func(yield func(store.Entry, error) bool) {
 		fit, err := t.newFitter(ctx, r)
 		if err != nil {
