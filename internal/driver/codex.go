@@ -151,6 +151,8 @@ type codexTurn struct {
 	run     string          // empty for the app server, whose items have the model's own ids
 	open    map[string]Call // by item id
 	steps   steps
+	// checkedScript is the script, if any, that made the last call.
+	checkedScript string
 	// serverFlags give Codex the turn's MCP servers.
 	serverFlags []string
 	// messages holds those that were printed, in case the rollout ends without them.
@@ -250,6 +252,11 @@ func (c *codexTurn) tool(ctx context.Context, item codexItem, done bool) {
 		if item.Type != "command_execution" && item.Type != "mcp_tool_call" {
 			call.Arguments = ""
 		}
+		// A script may run one command many times, as when it polls. Only its first is the model's repetition.
+		if script := c.rollout.script; script != "" && script == c.checkedScript {
+			call.Arguments = ""
+		}
+		c.checkedScript = c.rollout.script
 		c.open[item.ID] = call
 		c.sink.Tool(ctx, call)
 	}

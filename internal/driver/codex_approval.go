@@ -41,7 +41,7 @@ func (s *codexServer) answer(ctx context.Context, m codexMessage) {
 	}
 	var q struct {
 		codexQuestion
-		ItemID string
+		ItemID, ThreadID string
 	}
 	_ = json.Unmarshal(m.Params, &q) // a field of another shape stays zero
 	isForm := answers.tool == "mcp_tool_call" && q.Meta.Kind != "mcp_tool_call"
@@ -61,7 +61,9 @@ func (s *codexServer) answer(ctx context.Context, m codexMessage) {
 		return // the interrupt withdraws the question, where a denial would send the model on
 	}
 	if verdict.Explained {
-		s.rollout.denials[q.ItemID] = verdict.Message
+		if cmp.Or(q.ThreadID, s.rollout.thread) == s.rollout.thread { // a sub-agent's calls are not in this history
+			s.rollout.noteDenial(q.ItemID, verdict.Message)
+		}
 		s.steer(verdict.Message)
 	}
 	result := answers.deny

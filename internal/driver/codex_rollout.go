@@ -62,6 +62,17 @@ type rolloutItem struct {
 	Status    string   `json:"status"`
 	Output    string   `json:"aggregated_output"`
 	SubAgents []string `json:"receiver_thread_ids"`
+	// SubAgent takes the place of SubAgents in the second version of their tools.
+	SubAgent string `json:"agent_thread_id"`
+}
+
+func (i rolloutItem) failed() bool { return i.Status == "failed" || i.Status == "declined" }
+
+func (i rolloutItem) threads() []string {
+	if i.SubAgent != "" {
+		return []string{i.SubAgent}
+	}
+	return i.SubAgents
 }
 
 type codexLimit struct {
@@ -93,6 +104,7 @@ type rollout struct {
 	ended             map[string]rolloutItem // by call id
 	denials           map[string]string      // what a person said, by call id
 	subAgents         []string
+	script            string // the last call that ran one
 
 	model             string
 	multiAgentVersion string
@@ -132,9 +144,8 @@ func (r *rollout) handle(line []byte) {
 		r.model, r.multiAgentVersion = p.Model, p.MultiAgentVersion
 	case l.Type == "token_usage_record":
 		r.usage = p.Usage.addTo(r.usage)
-	case p.Type == "item_completed" && r.tools[p.Item.ID] != "":
-		r.ended[p.Item.ID] = p.Item
-		r.subAgents = append(r.subAgents, p.Item.SubAgents...)
+	case p.Type == "item_completed":
+		r.itemCompleted(p.Item)
 	case p.Type == "token_count":
 		r.noteLimits(p.Limits.Primary, p.Limits.Secondary)
 	case p.Type == "task_complete":
@@ -145,6 +156,16 @@ func (r *rollout) handle(line []byte) {
 		if e, ok := format.CodexEntry(bytes.Clone(line)); ok {
 			r.entry(e)
 		}
+	}
+}
+
+func (r *rollout) itemCompleted(item rolloutItem) {
+	r.subAgents = append(r.subAgents, item.threads()...)
+	switch {
+	case r.tools[item.ID] != "":
+		r.ended[item.ID] = item
+	case isNested(item.ID) && item.failed() && r.script != "":
+		r.ended[r.script] = rolloutItem{Status: item.Status}
 	}
 }
 
@@ -163,16 +184,11 @@ func (r *rollout) entry(e store.Entry) {
 		return
 	case store.EntryToolCall:
 		r.tools[e.ToolCallID] = e.ToolName
+		if runsScript(e.ToolName) {
+			r.script = e.ToolCallID
+		}
 	case store.EntryToolResult:
-		item := r.ended[e.ToolCallID]
-		delete(r.ended, e.ToolCallID)
-		e.ToolName, e.Content = r.tools[e.ToolCallID], cmp.Or(item.Output, e.Content)
-		if item.Status == "failed" || item.Status == "declined" {
-			e.ToolStatus = store.ToolError
-		}
-		if denial := r.denials[e.ToolCallID]; denial != "" { // Codex's own record lacks it
-			e.Content, e.ToolStatus, e.Payload = e.Content+"\n"+denial, store.ToolError, nil
-		}
+		e = r.result(e)
 	case store.EntryOther:
 		// Codex writes its instructions and context afresh for any thread.
 		if e.Role != "" && !strings.HasPrefix(e.Content, "<subagent_notification>") {
@@ -180,6 +196,30 @@ func (r *rollout) entry(e store.Entry) {
 		}
 	}
 	r.sink.Entry(e)
+}
+
+// result adds what Codex's own record of one lacks.
+func (r *rollout) result(e store.Entry) store.Entry {
+	item := r.ended[e.ToolCallID]
+	e.ToolName, e.Content = r.tools[e.ToolCallID], cmp.Or(item.Output, e.Content)
+	if item.failed() || runsScript(e.ToolName) && strings.HasPrefix(e.Content, scriptFailed) {
+		e.ToolStatus = store.ToolError
+	}
+	if denials := r.denials[e.ToolCallID] + r.denials[""]; denials != "" {
+		e.Content, e.ToolStatus, e.Payload = e.Content+denials, store.ToolError, nil
+	}
+	delete(r.ended, e.ToolCallID)
+	delete(r.denials, "")
+	return e
+}
+
+// noteDenial keeps what a person said for the result of the item's call. If the
+// item's id is not that of a call, the next result gets it.
+func (r *rollout) noteDenial(itemID, message string) {
+	if isNested(itemID) {
+		itemID = ""
+	}
+	r.denials[itemID] += "\n" + message
 }
 
 func (r *rollout) compacted(line []byte) {
@@ -224,7 +264,7 @@ func (r *rollout) usageWithSubAgents() store.Usage {
 			if l.Timestamp.Before(r.began) {
 				return
 			}
-			threads = append(threads, l.Payload.Item.SubAgents...)
+			threads = append(threads, l.Payload.Item.threads()...)
 			if l.Type == "token_usage_record" {
 				usage = l.Payload.Usage.addTo(usage)
 			}

@@ -16,6 +16,8 @@ func CodexEntry(line []byte) (store.Entry, bool) {
 	case "response_item":
 		if known, ok := l.entry(UUID(string(line))); ok {
 			e = known
+		} else if l.Payload.Type == "agent_message" { // from a sub-agent
+			e.Content = l.Payload.Content.text()
 		}
 	case "compacted":
 		if summary := l.Payload.summary(); summary != "" {

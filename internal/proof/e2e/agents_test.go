@@ -36,7 +36,7 @@ type settings struct {
 	ConfigFiles     []string          `toml:"config_files,omitempty"`
 	CopyConfig      bool              `toml:"copy_config,omitempty"`
 	StemmaTools     bool              `toml:"stemma_tools,omitempty"`
-	Env             map[string]string `toml:"env"`
+	Env             map[string]string `toml:"env,inline"` // which must add to a preset's, as a table does
 }
 
 func (h *host) config() string {
@@ -69,7 +69,12 @@ func agentSettings(url string) map[string]*settings {
 		"claude":     {Command: []string{module("@anthropic-ai/claude-code-" + platform + "/claude")}, Env: claudeEnv()},
 		"claude-acp": {Command: script("@agentclientprotocol/claude-agent-acp/dist/index.js"), Env: claudeEnv()},
 		"codex": {
-			Command: script("@openai/codex/bin/codex.js"), Model: "mock-model",
+			Command:    script("@openai/codex/bin/codex.js"),
+			ExtraFlags: codexFlags(url, `env_key="MOCK_API_KEY"`), Env: map[string]string{"MOCK_API_KEY": dummyKey},
+		},
+		// Codex's default model calls its tools from scripts. One that Codex does not know calls them directly.
+		"codex-direct": {
+			Driver: "codex", Command: script("@openai/codex/bin/codex.js"), Model: "mock-model",
 			ExtraFlags: codexFlags(url, `env_key="MOCK_API_KEY"`), Env: map[string]string{"MOCK_API_KEY": dummyKey},
 		},
 		"copilot": {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -44,8 +46,13 @@ func (h *host) watch(agent, prompt string, react func(runner.Event)) (result run
 // answering takes a turn that makes a file, and calls answer for the one approval that this needs.
 func (h *host) answering(agent, name string, answer func(store.Approval)) runner.Result {
 	h.t.Helper()
-	if agent == "codex" { // whose model must ask to leave the sandbox
-		h.model.Script(name, mockmodel.Reply{Tool: "exec_command", Arguments: `{"cmd":"touch ` + name + `","sandbox_permissions":"require_escalated","justification":"A test"}`})
+	// Codex's model must ask to leave the sandbox.
+	escalated := `{"cmd":"touch ` + name + `","sandbox_permissions":"require_escalated","justification":"A test"}`
+	switch agent {
+	case "codex":
+		h.model.Script(name, mockmodel.Nested("exec_command", escalated))
+	case "codex-direct":
+		h.model.Script(name, mockmodel.Reply{Tool: "exec_command", Arguments: escalated})
 	}
 	asked := 0
 	result := h.watch(agent, "MARK_"+name+" TOUCH", func(e runner.Event) {
@@ -61,7 +68,7 @@ func (h *host) answering(agent, name string, answer func(store.Approval)) runner
 }
 
 func TestAToolCallWaitsForAPerson(t *testing.T) {
-	eachAgent(t, everyAgent, func(t *testing.T, h *host, agent string) {
+	eachAgent(t, append([]string{"codex-direct"}, everyAgent...), func(t *testing.T, h *host, agent string) {
 		h.agents[agent].Permissions, h.agents[agent].AllowKinds = "ask", nil
 		allowed := h.answering(agent, "1", func(a store.Approval) { h.stemma("approval", "allow", a.ID) })
 		h.expect(allowed, store.ResumeNew, "1")
@@ -74,6 +81,11 @@ func TestAToolCallWaitsForAPerson(t *testing.T) {
 		assert.Equal(t, store.ResumeNative, denied.ResumeMode, denied.ResumeReason)
 		assert.Contains(t, allText(h.request("2")), "Not on a Friday.")
 		assert.NoFileExists(t, filepath.Join(h.work, "2"))
+		if strings.HasPrefix(agent, "codex") { // whose own record of the result has no reason
+			assert.True(t, slices.ContainsFunc(h.history(denied.SessionID), func(e store.Entry) bool {
+				return e.ToolStatus == store.ToolError && strings.Contains(e.Content, "Not on a Friday.")
+			}))
+		}
 
 		h.agents[agent].ApprovalTimeout = "100ms"
 		ignored := h.answering(agent, "3", func(store.Approval) {})
@@ -94,7 +106,7 @@ func TestCodexAsksBeforeAnEditAndAnMCPTool(t *testing.T) {
 		"-c", fmt.Sprintf(`mcp_servers.s={command=%q,args=[%q,%q],required=true,startup_timeout_sec=60}`, script("")[0], filepath.Join(h.user, "server.js"), marked))
 	h.model.Script("1",
 		mockmodel.Reply{Shell: "apply_patch <<'END'\n*** Begin Patch\n*** Add File: plan\n+Pick on Friday.\n*** End Patch\nEND"},
-		mockmodel.Reply{Namespace: "mcp__s", Tool: "mark", Arguments: "{}"})
+		mockmodel.Nested("mcp__s__mark", "{}"))
 
 	var shown []string
 	h.watch("codex", "MARK_1", func(e runner.Event) {

@@ -70,7 +70,7 @@ func conversation(r mockmodel.Request) []mockmodel.Item {
 }
 
 func TestARebuildSendsWhatANativeResumeDid(t *testing.T) {
-	eachAgent(t, rebuilders, func(t *testing.T, h *host, agent string) {
+	eachAgent(t, append([]string{"codex-direct"}, rebuilders...), func(t *testing.T, h *host, agent string) {
 		var picture bytes.Buffer
 		require.NoError(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))))
 		path := filepath.Join(h.work, "plum.png")
@@ -78,6 +78,10 @@ func TestARebuildSendsWhatANativeResumeDid(t *testing.T) {
 		h.model.Script("1", map[string][]mockmodel.Reply{
 			"claude": {{Tool: "Read", Arguments: `{"file_path":"` + path + `"}`}},
 			"codex": {
+				{Tool: "exec", Arguments: `image((await tools.view_image({path: "` + path + `"})).image_url)`},
+				{Tool: "spawn_agent", Namespace: "collaboration", Arguments: `{"task_name":"plums","message":"Count the plums.","fork_turns":"none"}`},
+			},
+			"codex-direct": {
 				{Tool: "view_image", Arguments: `{"path":"` + path + `"}`},
 				{Tool: "spawn_agent", Namespace: "multi_agent_v1", Arguments: `{"message":"Count the plums."}`},
 			},
@@ -95,7 +99,7 @@ func TestARebuildSendsWhatANativeResumeDid(t *testing.T) {
 		assert.Equal(t, native, conversation(h.request("3"))[:len(native)])
 		assert.Equal(t, h.request("2").Tools, h.request("3").Tools)
 
-		other := map[string]string{"claude": "codex", "codex": "claude"}[agent]
+		other := map[string]string{"claude": "codex", "codex": "claude", "codex-direct": "claude"}[agent]
 		assert.Zero(t, h.run(other, "MARK_4", talk).LeftOut)
 		assert.True(t, slices.ContainsFunc(h.request("4").Items, func(item mockmodel.Item) bool { return item.Kind == mockmodel.Image }))
 	})

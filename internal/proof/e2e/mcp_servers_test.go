@@ -96,7 +96,7 @@ func TestOneLineGivesAPersonsOwnAgentAMemory(t *testing.T) {
 		h.model.Script("1", mcpCall(agent, own, "search", `{"query":"beans"}`), mcpCall(agent, "stemma-memory", "search", `{"query":"beans"}`))
 		h.run(agent, "MARK_1")
 		afterOwn := allText(h.model.Requests("1")[1])
-		assert.Contains(t, afterOwn, `"hits":[`)
+		assert.Regexp(t, `"hits\\?":\[`, afterOwn) // a script prints it quoted
 		assert.NotContains(t, afterOwn, "row nine", "the turn's own tools see only its session")
 		assert.Contains(t, h.lastResult("1"), "row nine")
 	})

@@ -21,11 +21,10 @@ func mcpCall(agent, server, tool, arguments string) mockmodel.Reply {
 		"claude": "mcp__" + server + "__", "claude-acp": "mcp__" + server + "__",
 		"copilot": server + "-", "opencode": server + "_", "gemini": "mcp_" + server + "_",
 	}[agent]
-	call := mockmodel.Reply{Tool: prefix + tool, Arguments: arguments}
 	if agent == "codex" {
-		call.Namespace = "mcp__" + strings.ReplaceAll(server, "-", "_")
+		return mockmodel.Nested("mcp__"+strings.ReplaceAll(server, "-", "_")+"__"+tool, arguments)
 	}
-	return call
+	return mockmodel.Reply{Tool: prefix + tool, Arguments: arguments}
 }
 
 // lastResult returns what the model was last told by a tool, in the turn of a marker.
@@ -55,8 +54,12 @@ func TestAnAgentSetsAReminder(t *testing.T) {
 			mcpCall(agent, "stemma", "cron_add", `{"in":"48h","prompt":"Water the beans."}`))
 		h.model.Script("2", mcpCall(agent, "stemma", "cron_list", `{}`))
 		first := h.run(agent, "MARK_1", "--channel", "a")
-		assert.True(t, slices.ContainsFunc(h.model.Requests("1")[0].Tools, func(tool string) bool { return strings.HasSuffix(tool, "cron_add") }),
-			"the model was not shown the tool")
+		if request := h.model.Requests("1")[0]; agent == "codex" { // which names the server, and leaves its model to look up the tools
+			assert.Contains(t, allText(request), "mcp__stemma")
+		} else {
+			assert.True(t, slices.ContainsFunc(request.Tools, func(tool string) bool { return strings.HasSuffix(tool, "cron_add") }),
+				"the model was not shown the tool")
+		}
 		tasks := h.tasks(first.SessionID)
 		require.Len(t, tasks, 2, h.lastResult("1"))
 

@@ -106,7 +106,7 @@ func TestRebuiltFromClaudeToCodexAndBack(t *testing.T) {
 	}
 	h.run("claude", "MARK_fresh")
 	assert.Equal(t, h.request("fresh").Model, h.request("long203").Model, "each agent keeps to its own model")
-	assert.Equal(t, "mock-model", h.request("long204").Model)
+	assert.Contains(t, h.request("long204").Model, "gpt")
 }
 
 func TestRebuiltFromWhatTheOtherAgentWrote(t *testing.T) {

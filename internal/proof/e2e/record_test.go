@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 
@@ -33,20 +34,30 @@ func TestACompactionIsRecordedWithAllThatTheAgentKept(t *testing.T) {
 	})
 }
 
-// With its default model, Codex sends its tools as an item of the conversation.
-func TestCodexsListOfToolsIsNotRecorded(t *testing.T) {
+func TestTheScriptsOfCodexsDefaultModelAreRecorded(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
-	h.agents["codex"].Model = ""
-	assert.Len(t, h.history(h.run("codex", "MARK_1").SessionID), 2)
+	poll := mockmodel.Reply{Tool: "exec", Arguments: `for (let i = 0; i < 13; i++) await tools.exec_command({cmd: "true", login: false})`}
+	h.model.Script("1", poll, mockmodel.Reply{Shell: "exit 3"}, mockmodel.Reply{Tool: "exec", Arguments: "throw 1"})
+
+	var got []string
+	for _, e := range h.history(h.run("codex", "MARK_1").SessionID) {
+		got = append(got, cmp.Or(e.ToolStatus, e.ToolName, string(e.Type)))
+	}
+	assert.Equal(t, []string{"user_message", "exec", "complete", "exec", "error", "exec", "error", "agent_message"}, got,
+		"its list of tools is no entry, and a script that polls is no loop")
 }
 
 func TestASubAgentsTokensCount(t *testing.T) {
-	eachAgent(t, rebuilders, func(t *testing.T, h *host, agent string) {
+	eachAgent(t, append([]string{"codex-direct"}, rebuilders...), func(t *testing.T, h *host, agent string) {
 		h.run(agent, "MARK_1")
 		h.model.Script("2", map[string][]mockmodel.Reply{
 			"claude": {{Tool: "Agent", Arguments: `{"description":"d","prompt":"MARK_sub","subagent_type":"general-purpose","run_in_background":false}`}},
-			"codex":  {{Tool: "spawn_agent", Namespace: "multi_agent_v1", Arguments: `{"message":"MARK_sub"}`}, {Shell: "sleep 3"}},
+			"codex": {
+				{Tool: "spawn_agent", Namespace: "collaboration", Arguments: `{"task_name":"sub","message":"MARK_sub","fork_turns":"none"}`},
+				{Tool: "wait_agent", Namespace: "collaboration", Arguments: "{}"},
+			},
+			"codex-direct": {{Tool: "spawn_agent", Namespace: "multi_agent_v1", Arguments: `{"message":"MARK_sub"}`}, {Shell: "sleep 3"}},
 		}[agent]...)
 		before := len(h.model.All())
 		result := h.run(agent, "MARK_2", "--continue")

@@ -23,7 +23,7 @@ func (h *host) visit(agent, session, prompt string) runner.ResumeResult {
 	a := h.agents[agent]
 	switch agent {
 	case "codex":
-		a.Resume = slices.Concat(a.Command, []string{"exec", "--skip-git-repo-check", "--model", a.Model}, a.ExtraFlags, []string{"resume", "{session}", "-"})
+		a.Resume = slices.Concat(a.Command, []string{"exec", "--skip-git-repo-check"}, a.ExtraFlags, []string{"resume", "{session}", "-"})
 	case "gemini":
 		a.Resume = slices.Concat(a.Command[:2], []string{"--skip-trust", "--model", a.Model, "--resume", "{session}", "--prompt", prompt})
 	case "copilot":

@@ -109,6 +109,8 @@ func (n node) items(message Item) (items []Item) {
 	switch {
 	case n.Type == "thinking", n.Type == "redacted_thinking", n.Type == "reasoning":
 		return []Item{{Kind: Thinking, Text: n.Thinking, Signature: cmp.Or(n.Signature, n.Data, n.EncryptedContent)}}
+	case n.Type == "encrypted_content": // a task for one of Codex's sub-agents, which this server does not encrypt
+		return []Item{{Kind: User, Text: n.EncryptedContent}}
 	case n.Type == "image", n.InlineData != nil:
 		return []Item{{Kind: Image, Text: cmp.Or(n.Source, n.InlineData, &n).Data}}
 	case n.ImageURL != nil:
