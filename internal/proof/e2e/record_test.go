@@ -5,6 +5,7 @@ package e2e
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -63,5 +64,8 @@ func TestASubAgentsTokensCount(t *testing.T) {
 		result := h.run(agent, "MARK_2", "--continue")
 		require.Len(t, h.model.Requests("sub"), 1)
 		assert.EqualValues(t, (len(h.model.All())-before)*mockmodel.OutputTokens, result.Usage.OutputTokens)
+		if agent == "codex" { // which delivers the answer apart from any result
+			assert.True(t, slices.ContainsFunc(h.history(result.SessionID), func(e store.Entry) bool { return strings.Contains(e.Content, "reply to sub") }))
+		}
 	})
 }
