@@ -148,7 +148,7 @@ func (codexEncoder) keeps(e store.Entry) bool {
 	own := codexItemIn(e.Payload)
 	switch own.text("type") {
 	case "web_search_call", "agent_message":
-		return !bytes.Contains(e.Payload, []byte(`"encrypted_content"`))
+		return true
 	case "message":
 		return own.text("role") == "user" && (len(mediaIn(e)) > 0 ||
 			hasAnyPrefix(e.Content, "<subagent_notification>", "<turn_aborted>", "<user_shell_command>", "<skill>"))

@@ -115,7 +115,7 @@ func (p *pairer) add(e store.Entry) error {
 	}
 	var m *message
 	switch {
-	case e.Type == store.EntryThinking:
+	case e.Type == store.EntryThinking, e.Type == store.EntryOther && isEncrypted(e):
 		p.leftOut.Thinking++
 	case e.Type == store.EntryOther:
 		p.leftOut.Images += int64(len(mediaIn(e)))
@@ -163,6 +163,9 @@ func (p *pairer) add(e store.Entry) error {
 	}
 	return nil
 }
+
+// isEncrypted reports whether a record has content that only its provider can read.
+func isEncrypted(e store.Entry) bool { return bytes.Contains(e.Payload, []byte(`"encrypted_content"`)) }
 
 // placeUsage gives an entry's usage to the reply that is being written, or else to the next.
 func (p *pairer) placeUsage(e store.Entry) {

@@ -177,6 +177,15 @@ func TestCodexGetsItsOwnItemsBack(t *testing.T) {
 		{"type":"message","role":"user","content":[{"type":"input_text","text":"<subagent_notification>"}]}]`, string(marshal(items[2:])))
 }
 
+func TestAnEncryptedMessageOfASubAgentIsCountedAsLeftOut(t *testing.T) {
+	message := withPayload(other("", ""), `{"type":"response_item","payload":{"type":"agent_message","content":[{"type":"encrypted_content","encrypted_content":"gAAA"}]}}`)
+	for _, name := range []Name{Codex, Claude} {
+		written, leftOut := rebuild(t, name, store.UserMessage("Go."), message, store.AgentMessage("Done."))
+		assert.NotContains(t, written, "gAAA")
+		assert.Equal(t, store.LeftOut{Thinking: 1}, leftOut, name)
+	}
+}
+
 func TestALargeUsageIsKeptWhereClaudeCodeDoesNotLook(t *testing.T) {
 	reply := store.AgentMessage("Done.")
 	reply.Usage.CacheReadTokens = 1_089_000
