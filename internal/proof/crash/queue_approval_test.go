@@ -60,9 +60,12 @@ func queueToolCalls(t *testing.T, h *rig.Home, fake *fakeagent.Fake) (ids []stri
 		Driver      string            `toml:"driver"`
 		Command     []string          `toml:"command"`
 		Env         map[string]string `toml:"env"`
+		SessionDir  string            `toml:"session_dir"`
+		HomeEnv     map[string]string `toml:"home_env"`
 		Permissions string            `toml:"permissions"`
 	}
-	config, err := toml.Marshal(map[string]map[string]table{"agents": {"asks": {"claude", fake.Command, fake.Env, "ask"}}})
+	fake.KeepTranscripts() // so that the turn after a kill needs only one try
+	config, err := toml.Marshal(map[string]map[string]table{"agents": {"asks": {"claude", fake.Command, fake.Env, fake.SessionDir, fake.HomeEnv, "ask"}}})
 	require.NoError(t, err)
 	s := h.Open()
 	require.NoError(t, os.WriteFile(filepath.Join(h.Dir, "config.toml"), config, 0o600))
@@ -77,25 +80,42 @@ func queueToolCalls(t *testing.T, h *rig.Home, fake *fakeagent.Fake) (ids []stri
 	return ids
 }
 
-// checkApprovals returns the turns' outcomes. None may have started the agent twice, asked twice, or left its question open.
+// checkApprovals returns the turns' outcomes. None may have started the agent twice,
+// asked twice or left its question open, and no tool may have run without an answer.
 func checkApprovals(t *testing.T, s *store.Store, fake *fakeagent.Fake, ids []string) (outcomes []store.TurnOutcome) {
+	var sessionID string
+	allowed := 0
 	for _, id := range ids {
 		turn, err := s.Turn(t.Context(), id)
 		require.NoError(t, err)
-		outcomes = append(outcomes, turn.Outcome)
 		asked, err := s.ListApprovals(t.Context(), store.ListApprovalsParams{TurnID: id, All: true})
 		require.NoError(t, err)
 		var states []store.ApprovalState
 		for _, a := range asked.Approvals {
 			states = append(states, a.State)
 		}
-		if turn.Outcome == store.TurnInterrupted {
-			assert.Contains(t, [][]store.ApprovalState{nil, {store.ApprovalAllowed}, {store.ApprovalWithdrawn}}, states)
-			continue
+		possible := [][]store.ApprovalState{{store.ApprovalAllowed}}
+		switch {
+		case turn.Outcome == store.TurnInterrupted:
+			possible = append(possible, nil, []store.ApprovalState{store.ApprovalWithdrawn})
+		case slices.Contains(outcomes, store.TurnInterrupted):
+			possible = append(possible, nil) // if the prompt is framed with one that was missed, TOOL is not its last word
 		}
-		assert.Equal(t, store.TurnDone, turn.Outcome, turn.Error)
-		assert.Equal(t, []store.ApprovalState{store.ApprovalAllowed}, states)
+		assert.Contains(t, possible, states)
+		assert.Contains(t, []store.TurnOutcome{store.TurnDone, store.TurnInterrupted}, turn.Outcome, turn.Error)
+		if slices.Contains(states, store.ApprovalAllowed) {
+			allowed++
+		}
+		sessionID, outcomes = turn.SessionID, append(outcomes, turn.Outcome)
 	}
+	ran := 0
+	for e, err := range s.History(t.Context(), store.HistoryParams{SessionID: sessionID}) {
+		require.NoError(t, err)
+		if e.Type == store.EntryToolResult && e.Content == "hi" {
+			ran++
+		}
+	}
+	assert.Contains(t, []int{allowed, allowed - 1}, ran, "only a kill comes between an answer and its tool's result")
 	starts := slices.DeleteFunc(fake.Log(), func(line string) bool { return !strings.HasPrefix(line, "start ") })
 	assert.LessOrEqual(t, len(starts), len(ids), "%q", starts)
 	return outcomes
