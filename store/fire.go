@@ -213,16 +213,16 @@ type fireRow struct {
 const selectFiresWhere = `
 	SELECT f.pk, f.task, f.number, f.key, f.scheduled_at, f.missed, f.state, f.attempts, f.error, f.token,
 	       f.claimed_at, f.lease_expires_at, f.leased_at, f.leased_uptime, f.ended_at,
-		       iif(f.ended_at IS NULL, t.retry_at, NULL) AS retry_at,
+	       iif(f.ended_at IS NULL, t.retry_at, NULL) AS retry_at,
 	       coalesce((SELECT id FROM sessions WHERE pk = turn.session), f.session_id) AS session_id,
 	       t.id AS task_id, t.name, t.prompt, t.agent, t.scope, t.channel, t.max_attempts,
 	       (SELECT json_group_object(key, value) FROM cron_tags WHERE task_id = t.id) AS tags_json,
 	       s.pk AS "owner.pk", s.id AS "owner.id", turn.id AS turn_id, turn.reply, turn.session AS turn_session
 	FROM cron_fires f
-	JOIN cron_tasks t    ON t.pk = f.task
-	JOIN cron_tags tag   ON tag.task_id = t.id AND tag.key = 'sessionId'
-	JOIN sessions s      ON s.id = tag.value
-	LEFT JOIN turns turn ON turn.fire_key = f.key
+	JOIN cron_tasks t        ON t.pk = f.task
+	CROSS JOIN cron_tags tag ON tag.task_id = t.id AND tag.key = 'sessionId'
+	CROSS JOIN sessions s    ON s.id = tag.value
+	LEFT JOIN turns turn     ON turn.fire_key = f.key
 	WHERE `
 
 func selectFires(tx *sqlite.Tx, where string, args ...any) ([]fireRow, error) {

@@ -33,8 +33,8 @@ var smallByDesign = map[string]string{
 var (
 	ofSearchIndex = regexp.MustCompile(`entry_words|blob_words|index_states`)
 	derivedTable  = regexp.MustCompile(`^(?:CO-ROUTINE|MATERIALIZE) (\S+)`)
-	// Building an automatic index reads all of a table, and so may a skip-scan.
-	wholeTable = regexp.MustCompile(`^SCAN (\S+)|^SEARCH (\S+) USING AUTOMATIC|^SEARCH (\S+) .*ANY\(`)
+	// Building an automatic index reads all of a table, and so may a skip-scan. Every task has a tag with the same key.
+	wholeTable = regexp.MustCompile(`^SCAN (\S+)|^SEARCH (\S+) USING AUTOMATIC|^SEARCH (\S+) .*(?:ANY\(|cron_tags_by_value \(key=\?\))`)
 )
 
 // scansIn returns the steps of a statement's plan that read a whole table or index.
