@@ -3,7 +3,6 @@ package store
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -20,18 +19,12 @@ func BenchmarkSearch(b *testing.B) {
 	if n := os.Getenv("STEMMA_BENCH_SESSIONS"); n != "" {
 		sessions = must(strconv.Atoi(n))(b)
 	}
-	var commits []time.Time
-	s := openAt(b, b.TempDir(), Options{OnCommit: func(int) { commits = append(commits, time.Now()) }})
+	s := openAt(b, b.TempDir(), Options{})
 	fillForSearch(b, s, sessions)
 
-	commits = []time.Time{time.Now()}
+	began := time.Now()
 	require.NoError(b, s.UpdateSearchIndex(b.Context()))
-	perSecond := float64(10*sessions) / time.Since(commits[0]).Seconds()
-	gaps := make([]time.Duration, len(commits)-1)
-	for i := range gaps {
-		gaps[i] = commits[i+1].Sub(commits[i])
-	}
-	slices.Sort(gaps)
+	perSecond := float64(10*sessions) / time.Since(began).Seconds()
 
 	b.Run("rare", func(b *testing.B) {
 		start := time.Now()
@@ -44,8 +37,6 @@ func BenchmarkSearch(b *testing.B) {
 		}
 		b.ReportMetric(float64(scan)*float64(b.N)/float64(b.Elapsed()), "like/search")
 		b.ReportMetric(perSecond, "indexed/s")
-		b.ReportMetric(gaps[len(gaps)/2].Seconds()*1000, "ms/median-slice")
-		b.ReportMetric(gaps[len(gaps)-1].Seconds()*1000, "ms/longest-slice")
 	})
 	for name, p := range map[string]SearchParams{
 		"common": {}, "common in a session": {SessionID: "0"}, "common of an agent": {Agent: "echo"}, "common in a period": {Since: time.Unix(1, 0)},
